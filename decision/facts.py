@@ -1,0 +1,48 @@
+"""What is known about a request. With a snapshot and findings, this is all that a decision reads."""
+
+from decision.value import Value
+from decision.vocabulary import Api, Capability, Uninspected
+
+
+class RequestFacts(Value, frozen=True, forbid_unknown_fields=True):
+    """What the reader learned from the path and the body. Never holds prompt text."""
+
+    api: Api
+    # The forms that `match.paths` is tried on: canonical first, then its parent, then the normalised path.
+    paths: tuple[str, ...]
+    model: str = ""
+    # False when the model cannot be rewritten: it is named in the path, or the API is not one that we know.
+    routable: bool = True
+    # Other models that the body names, such as `fallbacks`.
+    further_models: tuple[str, ...] = ()
+    # In `Capability` order. Text generation needs `chat`, embeddings need `embeddings`.
+    needs: tuple[Capability, ...] = ()
+    input_tokens: int = 0
+    # None: the caller set no limit, so the profile's default stands in.
+    output_tokens: int | None = None
+    choices: int = 1
+    uninspected: tuple[Uninspected, ...] = ()
+    # The caller chose a reasoning effort (even none), or the API has no place for one.
+    reasoning_fixed: bool = False
+    has_assistant_turn: bool = False
+    # Part of the conversation is held by a provider (`previous_response_id`, `conversation`, item references).
+    server_history: bool = False
+    # No body and no upgrade: there is nothing to protect.
+    bodiless: bool = False
+
+
+class Caller(Value, frozen=True, forbid_unknown_fields=True):
+    """Who asks, and the hints that they sent."""
+
+    tenant: str = ""
+    agent: str = ""
+    # Lower-cased `X-Routed-Data-Class` values.
+    data_class_hints: tuple[str, ...] = ()
+    policy_hint: str = ""
+    dry_run: bool = False
+    ignored_headers: tuple[str, ...] = ()
+
+
+class Facts(Value, frozen=True, forbid_unknown_fields=True):
+    request: RequestFacts
+    caller: Caller = Caller()

@@ -1,0 +1,26 @@
+"""What the classifiers found. Types, confidences and positions only: never matched text."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from decision.value import Value
+from decision.vocabulary import Complexity, Entity
+
+Probability = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Findings(Value, frozen=True, forbid_unknown_fields=True):
+    task: str | None = None
+    complexity: Complexity | None = None
+    risk_score: Probability | None = None
+    # Sorted. An entity that `pii_confidence` leaves out is certain.
+    pii_entities: tuple[Entity, ...] = ()
+    pii_confidence: dict[Entity, Probability] = {}  # noqa: RUF012 - msgspec copies it
+    inferred_data_class: str | None = None
+    # Those of the operator's `detection.patterns` that matched, sorted.
+    matched_patterns: tuple[str, ...] = ()
+    # Entity or pattern -> where in the request it was seen, such as `messages[3]`.
+    found_in: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it
+    # `<classifier>:timeout|unavailable|failed`
+    degraded: tuple[str, ...] = ()

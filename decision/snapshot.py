@@ -1,0 +1,197 @@
+"""Compiled resources: what one decision is made against, and the hash that names it."""
+
+import hashlib
+from functools import cached_property
+from typing import Literal
+
+import msgspec
+
+from decision.value import Value
+from decision.vocabulary import Api, Capability, Complexity, Effort, Entity, Jurisdiction, OperatorControl
+
+# The hash leaves defaults out, so that a new field changes no hash. A default in this file must never change.
+
+
+class Upstream(Value, frozen=True):
+    url: str
+    api_key_env: str | None = None
+
+    @property
+    def digest(self) -> str:
+        """Ties a route to its address: a gateway that still has the old address matches no route."""
+        return hashlib.sha256(self.url.encode()).hexdigest()[:16]
+
+
+class Tier(Value, frozen=True):
+    name: str
+    namespace: str
+    gateway_model: str
+    provider: str
+    capabilities: frozenset[Capability]
+    apis: frozenset[Api]
+    embedding_space: str
+    context_window: int
+    # Micro-EUR per million tokens.
+    input_price: int
+    output_price: int
+    baseline_quality: float
+    quality_by_task: dict[str, float]
+    p50_ms: int
+    p95_ms: int
+    jurisdiction: Jurisdiction
+    operator_control: OperatorControl
+    data_residency: str
+    cloud_act_exposed: bool
+    allowed_data_classes: frozenset[str]
+    max_risk_score: float
+    tool_calling_allowed: bool
+    upstream: Upstream | None = None
+    max_concurrent: int | None = None
+
+    def cost(self, input_tokens: int, output_tokens: int) -> int:
+        """Micro-EUR, rounded up."""
+        return -((input_tokens * self.input_price + output_tokens * self.output_price) // -1_000_000)
+
+
+class DataClass(Value, frozen=True):
+    name: str
+    rank: int
+    description: str
+    header_values: frozenset[str]
+    pii_entities: frozenset[Entity]
+    patterns: frozenset[str]
+    min_confidence: float
+    require_jurisdiction: frozenset[Jurisdiction]
+    forbid_cloud_act_exposed: bool
+    require_operator_control: frozenset[OperatorControl]
+    forbid_capabilities: frozenset[Capability]
+    max_retention_days: int | None = None
+
+    @property
+    def has_constraints(self) -> bool:
+        return bool(
+            self.require_jurisdiction
+            or self.forbid_cloud_act_exposed
+            or self.require_operator_control
+            or self.forbid_capabilities
+        )
+
+
+class Scope(Value, frozen=True):
+    tenants: tuple[str, ...]
+    agents: tuple[str, ...]
+    paths: tuple[str, ...]
+    model_aliases: tuple[str, ...]
+
+
+class Weights(Value, frozen=True):
+    cost: float
+    quality: float
+    latency: float
+
+
+class Policy(Value, frozen=True):
+    # `namespace/name`
+    key: str
+    priority: int
+    scope: Scope
+    # Tier names, sorted.
+    candidates: tuple[str, ...]
+    # The policy chose its candidates, so a named model must be one of them.
+    narrows_candidates: bool
+    respect_data_class: bool
+    require_capabilities: frozenset[Capability]
+    enforce_named_models: bool
+    restrict_uninspected: bool
+    weights: Weights
+    # Empty when the budget is off.
+    reasoning_budget: dict[Complexity, Effort]
+    explain: bool
+    overridable: bool
+    affinity: bool
+    max_cost: int | None = None  # micro-EUR
+    deny_risk_above: float | None = None
+    minimum_data_class: str | None = None
+    quality_floor: float | None = None
+    fallback_tier: str | None = None
+    # None when the learned router is off.
+    learned_min_confidence: float | None = None
+    thompson: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.key.partition("/")[2]
+
+
+class ClassifierSettings(Value, frozen=True):
+    type: Literal["heuristic", "onnx", "http", "stub"] = "heuristic"
+    uri: str | None = None
+    tokenizer_uri: str | None = None
+    task_labels: tuple[str, ...] = ()
+    complexity_labels: tuple[str, ...] = ()
+    sensitivity_labels: tuple[str, ...] = ()
+    timeout_ms: int = 25
+
+
+class LearnedRouterSettings(Value, frozen=True):
+    uri: str
+    calibration: dict[str, float]
+
+
+class Profile(Value, frozen=True):
+    name: str = "default"
+    classifier: ClassifierSettings = ClassifierSettings()
+    learned_router: LearnedRouterSettings | None = None
+    default_output_tokens: int = 256
+
+
+class Content(Value, frozen=True, forbid_unknown_fields=True):
+    tiers: tuple[Tier, ...]  # by name
+    data_classes: tuple[DataClass, ...]  # highest rank first, then by name
+    policies: tuple[Policy, ...]  # highest priority first, then by key
+    profile: Profile
+
+
+class Snapshot:
+    """`Content` with its hash and its indexes. Immutable."""
+
+    def __init__(self, content: Content) -> None:
+        self.content = content
+        self.policies = content.policies
+        self.profile = content.profile
+        self.tiers = {tier.name: tier for tier in content.tiers}
+        self.data_classes = {data_class.name: data_class for data_class in content.data_classes}
+        self.class_by_header = {value: owner for owner in content.data_classes for value in owner.header_values}
+        self.canonical = msgspec.json.encode(content, order="sorted")
+        self.hash = "sha256:" + hashlib.sha256(self.canonical).hexdigest()
+
+    @classmethod
+    def restore(cls, canonical: bytes) -> "Snapshot":
+        """The snapshot whose `canonical` this is. Raises `msgspec.DecodeError` for anything else."""
+        return cls(msgspec.json.decode(canonical, type=Content))
+
+    @cached_property
+    def patterns(self) -> tuple[str, ...]:
+        """The operator's own RE2 patterns, of all classes."""
+        return tuple(sorted({pattern for data_class in self.data_classes.values() for pattern in data_class.patterns}))
+
+    @cached_property
+    def inferable_classes(self) -> tuple[DataClass, ...]:
+        """The classes that detection can report, and that content nobody has read may therefore hold."""
+        labels = self.profile.classifier.sensitivity_labels
+        return tuple(
+            each for each in self.data_classes.values() if each.pii_entities or each.patterns or each.name in labels
+        )
+
+    @cached_property
+    def tiers_by_model(self) -> dict[str, list[Tier]]:
+        index: dict[str, list[Tier]] = {}
+        for tier in self.tiers.values():
+            index.setdefault(tier.gateway_model, []).append(tier)
+        return index
+
+    @cached_property
+    def matches_on_identity(self) -> bool:
+        """Whether the tenant or the agent chooses a policy, so that callers must not choose them."""
+        scopes = (policy.scope for policy in self.policies)
+        return any(names and "*" not in names for scope in scopes for names in (scope.tenants, scope.agents))

@@ -1,0 +1,121 @@
+"""The closed sets of words that resources, facts and decisions share."""
+
+from enum import StrEnum
+
+
+class Api(StrEnum):
+    CHAT = "chat"
+    COMPLETIONS = "completions"
+    EMBEDDINGS = "embeddings"
+    RESPONSES = "responses"
+    MESSAGES = "messages"
+    OTHER = "other"
+
+
+class Capability(StrEnum):
+    CHAT = "chat"
+    TOOLS = "tools"
+    JSON = "json"
+    VISION = "vision"
+    AUDIO = "audio"
+    EMBEDDINGS = "embeddings"
+    REASONING = "reasoning"
+
+
+class Entity(StrEnum):
+    PERSON = "PERSON"
+    EMAIL = "EMAIL"
+    PHONE = "PHONE"
+    IBAN = "IBAN"
+    NATIONAL_ID = "NATIONAL_ID"
+    HEALTH = "HEALTH"
+    CREDIT_CARD = "CREDIT_CARD"
+    ADDRESS = "ADDRESS"
+    SECRET = "SECRET"
+
+
+class Complexity(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+
+class Effort(StrEnum):
+    NONE = "none"
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+
+class Uninspected(StrEnum):
+    """Content that a request carries and the scanners cannot read."""
+
+    IMAGE = "image"
+    AUDIO = "audio"
+    VIDEO = "video"
+    FILE = "file"
+    TOKEN_IDS = "tokenIds"
+    BODY = "body"
+    UPGRADE = "upgrade"
+    SERVER_HISTORY = "serverHistory"
+
+
+class Jurisdiction(StrEnum):
+    EU = "EU"
+    US = "US"
+    OTHER = "OTHER"
+
+
+class OperatorControl(StrEnum):
+    EU_ENTITY = "eu-entity"
+    US_ENTITY = "us-entity"
+    ON_PREM = "on-prem"
+
+
+class Outcome(StrEnum):
+    ROUTE = "ROUTE"
+    PASS_THROUGH = "PASS_THROUGH"
+    BLOCK = "BLOCK"
+
+
+class Stage(StrEnum):
+    PERMISSION = "permission"
+    VIABILITY = "viability"
+    PREFERENCE = "preference"
+
+
+class Reason(StrEnum):
+    """Why a tier was eliminated, in the order in which the engine checks."""
+
+    DENY_RISK = "hardConstraints.denyIfRiskScoreAbove"
+    CANDIDATES = "candidates"
+    ALLOWED_DATA_CLASSES = "dataClass.allowedDataClasses"
+    REQUIRE_JURISDICTION = "dataClass.requireJurisdiction"
+    FORBID_CLOUD_ACT = "dataClass.forbidCloudActExposed"
+    REQUIRE_OPERATOR_CONTROL = "dataClass.requireOperatorControl"
+    FORBID_CAPABILITIES = "dataClass.forbidCapabilities"
+    REQUIRE_CAPABILITIES = "hardConstraints.requireCapabilities"
+    API = "capabilities.api"
+    NEEDS_CHAT = "capabilities.chat"
+    NEEDS_TOOLS = "capabilities.tools"
+    NEEDS_JSON = "capabilities.json"
+    NEEDS_VISION = "capabilities.vision"
+    NEEDS_AUDIO = "capabilities.audio"
+    NEEDS_EMBEDDINGS = "capabilities.embeddings"
+    NEEDS_REASONING = "capabilities.reasoning"
+    CONTEXT_WINDOW = "capabilities.contextWindow"
+    MAX_RISK = "security.maxRiskScore"
+    TOOL_CALLING = "security.toolCallingAllowed"
+    MAX_COST = "hardConstraints.maxCostPerRequestEUR"
+    BOUND_STATE = "affinity.boundState"
+    UNHEALTHY = "capacity.unhealthy"
+    FULL = "capacity.full"
+    QUALITY_FLOOR = "qualityFloor"
+
+    @property
+    def stage(self) -> Stage:
+        if self is Reason.QUALITY_FLOOR:
+            return Stage.PREFERENCE
+        if self is Reason.REQUIRE_CAPABILITIES or self.startswith(("capabilities.", "affinity.", "capacity.")):
+            return Stage.VIABILITY
+        return Stage.PERMISSION

@@ -1,0 +1,1 @@
+"""The service: an Envoy external processor that routes LLM requests by policy."""

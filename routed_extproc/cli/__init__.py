@@ -1,0 +1,1 @@
+"""`routed` and `routedctl`: argument parsing and printing only."""

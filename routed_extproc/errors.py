@@ -1,0 +1,42 @@
+"""Refusals, in one body that the OpenAI and Anthropic SDKs both parse."""
+
+from collections.abc import Mapping
+from enum import Enum
+
+import msgspec
+
+from routed_extproc.traffic import Headers, Respond
+
+
+class Problem(Enum):
+    INVALID_REQUEST = (400, "invalid_request_error")
+    UNAUTHENTICATED = (401, "authentication_error")
+    POLICY_BLOCKED = (403, "permission_error")
+    BODY_TOO_LARGE = (413, "request_too_large")
+    UNSUPPORTED_ENCODING = (415, "invalid_request_error")
+    FILTER_MISCONFIGURED = (500, "api_error")
+    UNAVAILABLE = (503, "api_error")
+
+    def __init__(self, status: int, error_type: str) -> None:
+        self.status = status
+        self.error_type = error_type
+
+    @property
+    def code(self) -> str:
+        return f"routed_{self.name.lower()}"
+
+
+class Refusal(Exception):  # noqa: N818 - an answer to the caller, not a fault of ours
+    """A request that will not be forwarded. The message names the cause and the fix, and never quotes a prompt."""
+
+    def __init__(self, problem: Problem, message: str, param: str | None = None) -> None:
+        super().__init__(message)
+        self.problem = problem
+        self.message = message
+        self.param = param
+
+    def response(self, details: Mapping[str, object] | None = None, headers: Headers = ()) -> Respond:
+        problem = self.problem
+        error = {"type": problem.error_type, "code": problem.code, "message": self.message, "param": self.param}
+        body = {"type": "error", "error": {**error, **(details or {})}}
+        return Respond(problem.status, msgspec.json.encode(body), headers)

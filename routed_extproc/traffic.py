@@ -1,0 +1,61 @@
+"""What a transport hands to the router, and what it gets back."""
+
+from collections.abc import Awaitable, Callable, Mapping
+
+import msgspec
+
+Headers = tuple[tuple[str, str], ...]
+
+TIER_HEADER = "x-routed-tier"
+UPSTREAM_HEADER = "x-routed-upstream"
+DEFAULT_TIER = "_default"
+# Every header that a decision can put on an answer. An upstream's own header of such a name must not get through.
+DECISION_HEADERS = (
+    "x-routed-decision-id",
+    "x-routed-outcome",
+    "x-routed-tier",
+    "x-routed-data-class",
+    "x-routed-estimated-cost",
+    "x-routed-lineage",
+    "x-routed-decision",
+)
+
+
+class Incoming(msgspec.Struct, frozen=True):
+    """One whole HTTP request."""
+
+    method: str
+    # As sent, with its query.
+    path: str
+    # Lower-case names, in order, repeats kept, no pseudo-headers.
+    headers: Headers = ()
+    # As sent, still compressed. Empty when there is none, as in an `upgrade`.
+    body: bytes = b""
+    # The JWT claims that the gateway verified, if it did.
+    claims: Mapping[str, object] | None = None
+
+    def values(self, name: str) -> list[str]:
+        return [value for key, value in self.headers if key == name]
+
+
+class Forward(msgspec.Struct, frozen=True):
+    """Send the request on. The transport also removes every `x-routed-*` header that the caller sent."""
+
+    # Request headers to set: the routing headers above.
+    route: Headers
+    # The new body, uncompressed; None leaves the body as it came.
+    body: bytes | None
+    # Some of `DECISION_HEADERS`, for the answer. Values are base64 or tokens of ours.
+    decision_headers: Headers = ()
+
+
+class Respond(msgspec.Struct, frozen=True):
+    """Answer the caller with JSON, and forward nothing."""
+
+    status: int
+    body: bytes
+    headers: Headers = ()
+
+
+# Returns a `Respond` for every refusal. If it raises, nothing may be forwarded.
+Handler = Callable[[Incoming], Awaitable[Forward | Respond]]

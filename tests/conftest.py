@@ -1,0 +1,12 @@
+import os
+
+from hypothesis import HealthCheck, settings
+
+# Seeded, so that a failure is the code's and not the day's.
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith(("ROUTED_", "OTEL_")) and name != "ROUTED_PERF"]:
+    del os.environ[name]

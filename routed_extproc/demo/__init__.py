@@ -1,0 +1,1 @@
+"""Mock model providers, and the tour that sends requests to them through real Envoy."""

@@ -1,0 +1,167 @@
+"""A mock model provider on a loopback port that keeps everything it receives."""
+
+import gzip
+import json
+import socket
+import ssl
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+
+import zstandard
+
+from routed_extproc.demo.answers import Json, answer
+from routed_extproc.traffic import Headers
+
+
+@dataclass(frozen=True)
+class Received:
+    method: str
+    path: str
+    # Lower-case names, in order.
+    headers: Headers
+    # As it arrived, still compressed.
+    body: bytes
+
+    def header(self, name: str) -> str | None:
+        return next((value for key, value in self.headers if key == name), None)
+
+    def inflated(self) -> bytes:
+        match self.header("content-encoding"):
+            case "gzip":
+                return gzip.decompress(self.body)
+            case "zstd":
+                return zstandard.ZstdDecompressor().decompressobj().decompress(self.body)
+        return self.body
+
+    def json(self) -> Any:
+        return json.loads(self.inflated())
+
+
+class MockProvider:
+    """Answers every API with "Hello from NAME.", while it is entered. With `tls`, it speaks HTTPS as `localhost`."""
+
+    def __init__(self, name: str = "mock", tls: ssl.SSLContext | None = None) -> None:
+        self.name = name
+        self.text = f"Hello from {name}."
+        self.received: list[Received] = []
+        # Set these to change how it answers.
+        self.fail_with: int | None = None
+        self.delay_seconds = 0.0
+        self.extra_headers: Headers = ()
+
+        self._flowing = threading.Event()
+        self._flowing.set()
+        self._closed = threading.Event()
+        self._server = _Server(self, tls)
+        self.port: int = self._server.server_address[1]
+        self.url = f"https://localhost:{self.port}" if tls else f"http://127.0.0.1:{self.port}"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+        self._flowing.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def take(self) -> list[Received]:
+        """What arrived since the last call."""
+        taken = self.received[:]
+        del self.received[: len(taken)]
+        return taken
+
+    @contextmanager
+    def holding_streams(self) -> Iterator[None]:
+        """Streams stop after their first event, and go on when the block ends."""
+        self._flowing.clear()
+        try:
+            yield
+        finally:
+            self._flowing.set()
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self, provider: MockProvider, tls: ssl.SSLContext | None) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.provider = provider
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+
+    def handle_error(self, request: socket.socket | tuple[bytes, socket.socket], client_address: Any) -> None:
+        # A caller that hangs up or distrusts the certificate is no fault of the mock's.
+        if not isinstance(sys.exception(), OSError):
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: _Server
+
+    def _serve(self) -> None:
+        provider = self.server.provider
+        if provider._closed.is_set():  # a connection kept alive must not outlive the provider
+            self.close_connection = True
+            return
+        headers = tuple((name.lower(), value) for name, value in self.headers.items())
+        received = Received(self.command, self.path, headers, self._read_body())
+        provider.received.append(received)
+        provider._closed.wait(provider.delay_seconds)
+        if status := provider.fail_with:
+            self._send_json(status, {"type": "error", "error": {"type": "api_error", "message": "The mock failed."}})
+            return
+        reply = answer(self.command, self.path, _fields(received), provider.text)
+        if isinstance(reply, list):
+            self._send_stream(reply)
+        else:
+            self._send_json(200, reply)
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _serve  # noqa: N815 - http.server's names
+
+    def _read_body(self) -> bytes:
+        if self.headers.get("transfer-encoding") != "chunked":
+            return self.rfile.read(int(self.headers.get("content-length", 0)))
+        chunks = []
+        while size := int(self.rfile.readline() or b"0", 16):
+            chunks.append(self.rfile.read(size))
+            self.rfile.readline()
+        while self.rfile.readline().strip():  # trailers
+            pass
+        return b"".join(chunks)
+
+    def _send_head(self, status: int, *headers: tuple[str, str]) -> None:
+        self.send_response(status)
+        for name, value in (*headers, *self.server.provider.extra_headers):
+            self.send_header(name, value)
+        self.end_headers()
+
+    def _send_json(self, status: int, document: Json) -> None:
+        body = json.dumps(document).encode()
+        self._send_head(status, ("content-type", "application/json"), ("content-length", str(len(body))))
+        self.wfile.write(body)
+
+    def _send_stream(self, events: list[bytes]) -> None:
+        self._send_head(200, ("content-type", "text/event-stream"), ("transfer-encoding", "chunked"))
+        for event in (*events, b""):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(event), event))
+            self.server.provider._flowing.wait()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+def _fields(received: Received) -> Json:
+    try:
+        document = received.json()
+    except (ValueError, OSError, RecursionError, zstandard.ZstdError):
+        return {}
+    return document if isinstance(document, dict) else {}

@@ -1,0 +1,5 @@
+"""Personal data and secrets. Each module holds the rules for one entity."""
+
+from classifiers.heuristic.pii import email
+
+RULES = email.RULES

@@ -1,0 +1,56 @@
+"""Finds personal data: one pass for the triggers of all rules, then patterns and checks only where they fired."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.scanner import PatternSet, ScanError
+from decision.vocabulary import Entity
+
+# Text is read in windows, so that a trigger costs a second look at its neighbourhood only.
+WINDOW = 4096
+# No rule needs to see more than this at once, so every match lies whole in some window.
+OVERLAP = 256
+# Checks run in Python. This is a few seconds of them; ordinary text of any permitted size stays far below.
+BUDGET = 600_000
+
+
+class Detector:
+    def __init__(self, rules: Sequence[Rule], budget: int = BUDGET) -> None:
+        triggers = list(dict.fromkeys(trigger for rule in rules for trigger in rule.triggers))
+        self._triggers = PatternSet(triggers)
+        self._rules = [(rule, frozenset(map(triggers.index, rule.triggers))) for rule in rules]
+        self._budget = budget
+        self._rules_for = lru_cache(maxsize=1024)(self._triggered)
+
+    def find(self, text: bytes) -> dict[Entity, int]:
+        """Each entity in the normalised text, with the offset of one occurrence. Raises `ScanError` over budget."""
+        found: dict[Entity, int] = {}
+        budget = self._budget
+        for start in range(0, max(1, len(text) - OVERLAP), WINDOW):
+            end = start + WINDOW + OVERLAP
+            for rule in self._rules_for(tuple(self._triggers.matching(text[start:end]))):
+                if rule.entity in found:
+                    continue
+                budget -= 2
+                for candidate in _candidates(rule, text, start, end):
+                    if rule.check is None or rule.check(candidate):
+                        found[rule.entity] = candidate.start
+                        break
+                    budget -= rule.cost
+                if budget < 0:
+                    raise ScanError("the text holds too many near-matches to check them all")
+        return found
+
+    def _triggered(self, fired: tuple[int, ...]) -> tuple[Rule, ...]:
+        return tuple(rule for rule, needed in self._rules if needed.issubset(fired))
+
+
+def _candidates(rule: Rule, text: bytes, start: int, end: int) -> Iterator[Candidate]:
+    while match := rule.pattern.search(text, start, end):
+        first, last = match.span()
+        if last == end < len(text) and first >= end - OVERLAP:
+            return  # perhaps cut short; the next window holds all of it
+        yield Candidate(text, *match.span(rule.group))
+        # Not from its end: a near-match may overlap a real one.
+        start = first + 1

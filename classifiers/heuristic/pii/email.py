@@ -1,0 +1,45 @@
+"""E-mail addresses of people: not remotes, logins in URLs, package versions, file names or no-reply mailboxes."""
+
+import re
+
+from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.scanner import Pattern
+from decision.vocabulary import Entity
+
+_AT = r"(?:@|%40|&#64;|\\u0040| ?[\[(](?i:at)[\])] ?)"
+_DOT = r"(?:\.| ?[\[(](?i:dot)[\])] ?)"
+_LETTER = r"a-zA-Z\x{c0}-\x{24f}\x{370}-\x{52f}"
+_ADDRESS = rf"[\w{_LETTER}+\"-]{_AT}(?:[0-9{_LETTER}-]+{_DOT})+[{_LETTER}]{{2,}}"
+
+_PARTS = re.compile(rb"@|%40|&#64;|\\u0040| ?[\[(]at[\])] ?")
+_MAILBOX = re.compile(rb"[\w.+\x80-\xff-]*")
+_MACHINE = re.compile(rb"no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer-daemon|^(?:git|hg|svn)$")
+# Endings of files, systemd units and local hosts. None is a top-level domain.
+_NOT_A_DOMAIN = re.compile(
+    rb"\.(?:png|jpe?g|gif|svg|webp|avif|ico|pdf|css|[cm]?js|jsx|tsx?|json|ya?ml|toml|txt|html?|xml|tgz|gz|log|conf|lock"
+    rb"|patch|service|socket|target|timer|slice|scope|mount|device|localdomain|localhost|iam\.gserviceaccount\.com)$"
+)
+_VERSION = re.compile(rb"v?\d+\.(?:\d+|x)\b")
+_URL_LOGIN = re.compile(rb"://[^\s/@\"',;?&|]*$|\b(?:ssh|scp|sftp|rsync)(?: -\w+(?: [\w./~-]+)?)* $")
+_SSH_ALGORITHM = (b"openssh.com", b"libssh.org")
+
+
+def _is_address(candidate: Candidate) -> bool:
+    last, domain = _PARTS.split(candidate.value.lower(), maxsplit=1)
+    if _NOT_A_DOMAIN.search(domain) or _VERSION.match(domain) or domain in _SSH_ALGORITHM:
+        return False
+    before = candidate.before(128).lower() + last
+    if last == b'"':  # a quoted mailbox, unless the quote opens a string such as "@pytest.fixture"
+        return before[-2:-1].isalnum()
+    backwards = _MAILBOX.match(before[::-1])
+    mailbox = backwards[0][::-1] if backwards else b""
+    before = before.removesuffix(mailbox)
+    if before.endswith(b"\\"):  # the `n` of a written-out line break
+        mailbox = mailbox[1:]
+    if not mailbox.strip(b"+-") or _MACHINE.search(mailbox) or _URL_LOGIN.search(before):
+        return False
+    after = candidate.after(2)
+    return not (after in (b":/", b":~") or (after[:1] == b"(" and after[1:] in b")\"'"))  # a remote path, or a call
+
+
+RULES = (Rule(Entity.EMAIL, (rf"[^\s]{_AT}[^\s.]+{_DOT}[^\s\d]",), Pattern(_ADDRESS), _is_address, cost=3),)

@@ -1,0 +1,127 @@
+"""Linear-time scanning for many patterns at once, and the normal form that the patterns are written for.
+
+RE2 rather than Hyperscan: it compiles a hundred times faster, which every `routedctl` run would feel. RE2 builds its
+automaton as text arrives, so patterns that are always scanned should be words and short shapes. Counted gaps such as
+`.{0,40}` multiply its states: keep them for a `Pattern` that runs only where a `PatternSet` has found its words.
+"""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from typing import Any, Protocol
+
+import re2
+
+_ASCII = bytes(range(128))
+_PIECE = 8192
+_LOOK_ALIKES = {"\u2018": "'", "\u2019": "'", "\u02bc": "'", "\u2212": "-", "\u0085": "\n"}
+_BLANK_FILLERS = "\u034f\u115f\u1160\u3164\uffa0"
+_TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII, which models read
+
+
+class ScanError(Exception):
+    """The text was not read to its end, so nothing may be concluded from it."""
+
+
+class Match(Protocol):
+    def span(self, group: int = 0) -> tuple[int, int]: ...
+    def group(self, group: int = 0) -> bytes: ...
+
+
+class Pattern:
+    """One RE2 pattern over UTF-8, compiled on first use."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+
+    @cached_property
+    def _compiled(self) -> Any:
+        return re2.compile(self.source.encode(), _options(2 << 20))
+
+    def search(self, text: bytes, start: int = 0, end: int | None = None) -> Match | None:
+        match: Match | None = self._compiled.search(text, start, end)
+        return match
+
+
+class PatternSet:
+    """Tells which of many RE2 patterns occur in a text, in one pass that releases the GIL. Compiled on first use."""
+
+    def __init__(self, sources: Iterable[str], max_memory: int = 16 << 20) -> None:
+        self._sources = tuple(sources)
+        self._max_memory = max_memory
+
+    @cached_property
+    def _compiled(self) -> Any:
+        compiled = re2.Set.SearchSet(_options(self._max_memory))
+        # RE2 answers "no match" when it runs out of memory. The last pattern always matches, which tells the two apart.
+        for source in (*self._sources, r"\z"):
+            compiled.Add(source)
+        compiled.Compile()
+        return compiled
+
+    def matching(self, text: bytes) -> list[int]:
+        """The positions, in the list given, of the patterns that occur; ascending."""
+        found: list[int] | None = self._compiled.Match(text)
+        if not found:
+            raise ScanError("the pattern set ran out of memory")
+        found.sort()
+        return found[:-1]
+
+
+def normalise(text: bytes) -> bytes:
+    """Drops invisible characters, composes accents, and turns wide or styled letters, digits, spaces and dashes
+    into ASCII. Letter case is kept."""
+    if text.isascii():
+        return text
+    return b"".join(piece if piece.isascii() else _normalise_piece(piece) for piece in _pieces(text))
+
+
+def _pieces(text: bytes) -> Iterator[bytes]:
+    start = 0
+    while start < len(text):
+        end = start + _PIECE
+        while end < len(text) and text[end] & 0xC0 == 0x80:  # inside a character
+            end += 1
+        yield text[start:end]
+        start = end
+
+
+def _normalise_piece(piece: bytes) -> bytes:
+    rare = set(piece.translate(None, _ASCII).decode(errors="replace"))
+    changes = {char: plain for char in rare if (plain := _plain(char)) != char}
+    if len(changes) > 16:
+        piece = piece.decode(errors="replace").translate(str.maketrans(changes)).encode()
+    else:
+        for char, plain in changes.items():
+            piece = piece.replace(char.encode(), plain.encode())
+    if any(map(unicodedata.combining, rare)):
+        # Composing is quadratic in a run of accents, so it is done a word's worth at a time.
+        text = piece.decode(errors="replace")
+        piece = "".join(unicodedata.normalize("NFC", text[at : at + 256]) for at in range(0, len(text), 256)).encode()
+    return piece
+
+
+@lru_cache(maxsize=16384)
+def _plain(char: str) -> str:
+    category = unicodedata.category(char)
+    if ord(char) in _TAGS:
+        return chr(ord(char) - 0xE0000)
+    if category == "Cf" or char in _BLANK_FILLERS or "\ufe00" <= char <= "\ufe0f":
+        return ""
+    if category == "Nd":
+        return str(unicodedata.digit(char))
+    if category[0] == "Z":
+        return " " if category == "Zs" else "\n"
+    if category == "Pd":
+        return "-"
+    if category == "No":  # a footnote mark is not one more digit
+        return char
+    compatible = unicodedata.normalize("NFKC", char)
+    return compatible if len(compatible) == 1 and compatible.isascii() else _LOOK_ALIKES.get(char, char)
+
+
+def _options(max_memory: int) -> Any:
+    options = re2.Options()
+    options.max_mem = max_memory
+    options.log_errors = False
+    return options

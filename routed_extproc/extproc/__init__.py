@@ -1,0 +1,1 @@
+"""The service that Envoy calls: the exchange as a state machine, and its gRPC server."""

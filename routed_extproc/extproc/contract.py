@@ -1,0 +1,22 @@
+"""Names and sizes that the server and the gateway's configuration must agree on."""
+
+DEFAULT_MAX_BODY_BYTES = 32 * 1024 * 1024
+# Room, beside a body of the greatest size, for the rest of its gRPC message.
+ENVELOPE_BYTES = 1024 * 1024
+
+# The dynamic metadata that carries decision headers back to Envoy.
+METADATA_NAMESPACE = "routed"
+# Where jwt_authn leaves verified claims.
+JWT_NAMESPACE = "envoy.filters.http.jwt_authn"
+DEFAULT_CLAIMS_KEY = "jwt_payload"
+# The response code details of the router's own answers, which Envoy must not reword.
+ANSWER_DETAILS = "routed_answer"
+# The protocol does not say whether a filter will send response headers. One that will says so in this gRPC metadata.
+RESPONSE_PHASE_METADATA = ("x-routed-response-headers", "send")
+
+HEALTH_CHECK_INTERVAL_SECONDS = 1
+
+# The files of a TLS directory, named as in a Kubernetes secret.
+CERTIFICATE_FILE = "tls.crt"
+KEY_FILE = "tls.key"
+AUTHORITY_FILE = "ca.crt"

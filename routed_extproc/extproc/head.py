@@ -1,0 +1,110 @@
+"""Reads the first message of an exchange: the filter's mode, the request's headers and the verified claims."""
+
+from collections.abc import Mapping
+
+import msgspec
+from google.protobuf.struct_pb2 import Struct, Value
+
+from routed_extproc._proto.ext_proc_pb2 import BUFFERED, ProcessingRequest
+from routed_extproc.errors import Problem, Refusal
+from routed_extproc.extproc.contract import JWT_NAMESPACE
+from routed_extproc.extproc.limits import MAX_HEADER_VALUE_BYTES, MAX_HINT_VALUE_BYTES
+from routed_extproc.traffic import Headers
+
+OUR_PREFIX = "x-routed-"
+_LONGEST_LENGTH_DIGITS = 20
+
+
+class Head(msgspec.Struct, frozen=True):
+    method: str
+    path: str
+    headers: Headers
+    claims: Mapping[str, object] | None
+    # The names of the caller's `x-routed-*` headers.
+    hints: list[str]
+    # From `content-length`; 0 without one.
+    declared_bytes: int
+    body_follows: bool
+
+
+def misconfigured(fix: str) -> Refusal:
+    return Refusal(Problem.FILTER_MISCONFIGURED, f"Envoy's ext_proc filter would let requests by unread: {fix}.")
+
+
+def read_head(message: ProcessingRequest, claims_key: str) -> Head:
+    """Raises `Refusal`."""
+    _check_mode(message)
+    headers, pseudo, hints = [], {}, []
+    for header in message.request_headers.headers.headers:
+        name, raw = header.key.lower(), header.raw_value or header.value
+        if len(raw) > MAX_HINT_VALUE_BYTES:
+            _check_long_value(name, len(raw))
+        value = raw.decode(errors="backslashreplace")
+        if name.startswith(":"):
+            pseudo[name] = value
+            continue
+        headers.append((name, value))
+        if name.startswith(OUR_PREFIX):
+            hints.append(name)
+    method, by_name = pseudo.get(":method", ""), dict(headers)
+    declared = _declared_bytes(by_name.get("content-length", "0"))
+    upgrade = "upgrade" in by_name
+    if upgrade and (declared or method != "GET" or "transfer-encoding" in by_name):
+        # An upstream that ignored the upgrade would read a body that we never saw.
+        raise Refusal(Problem.INVALID_REQUEST, "An upgrade must be a GET without a body. Drop the Upgrade header.")
+    # Envoy never ends the body of an upgrade, so waiting for it would hang.
+    body_follows = not (upgrade or message.request_headers.end_of_stream)
+    claims = _claims(message, claims_key) if message.HasField("metadata_context") else None
+    return Head(method, pseudo.get(":path", ""), tuple(headers), claims, hints, declared, body_follows)
+
+
+def _check_mode(message: ProcessingRequest) -> None:
+    if message.observability_mode:
+        raise misconfigured("turn observability_mode off")
+    if message.protocol_config.request_body_mode == BUFFERED:
+        return
+    if message.HasField("protocol_config"):
+        raise misconfigured("set processing_mode.request_body_mode to BUFFERED")
+    raise misconfigured("it sent no protocol_config to show that request_body_mode is BUFFERED; use a newer Envoy")
+
+
+def _check_long_value(name: str, size: int) -> None:
+    kind, limit = "A header", MAX_HEADER_VALUE_BYTES
+    if name.startswith(OUR_PREFIX):
+        kind, limit = "An X-Routed-* header", MAX_HINT_VALUE_BYTES
+    if size > limit:
+        raise Refusal(Problem.INVALID_REQUEST, f"{kind} has a value of {size} bytes. The limit is {limit}.")
+
+
+def _declared_bytes(value: str) -> int:
+    if not value.isdecimal() or len(value) > _LONGEST_LENGTH_DIGITS:
+        raise Refusal(Problem.INVALID_REQUEST, "Content-Length must be a number of bytes.")
+    return int(value)
+
+
+def _claims(message: ProcessingRequest, key: str) -> dict[str, object] | None:
+    namespace = message.metadata_context.filter_metadata.get(JWT_NAMESPACE)
+    payload = None if namespace is None else namespace.fields.get(key)
+    return _mapping(payload.struct_value) if payload is not None and payload.HasField("struct_value") else None
+
+
+def _mapping(struct: Struct) -> dict[str, object]:
+    return {name: _plain(value) for name, value in struct.fields.items()}
+
+
+def _plain(value: Value) -> object:
+    match value.WhichOneof("kind"):
+        case "string_value":
+            return value.string_value
+        case "number_value":
+            # Every number arrives as a double, and tenant 42 is not "42.0". Past 2**53 two ids may share a double.
+            number = value.number_value
+            return int(number) if number.is_integer() and abs(number) < 2**53 else number
+        case "bool_value":
+            return value.bool_value
+        case "struct_value":
+            return _mapping(value.struct_value)
+        case "list_value":
+            return [_plain(item) for item in value.list_value.values]
+        case _:
+            return None

@@ -1,0 +1,90 @@
+"""The messages that we send to Envoy."""
+
+from collections.abc import Iterable
+
+from routed_extproc._proto.ext_proc_pb2 import (
+    CommonResponse,
+    HeaderMutation,
+    HeaderValueOption,
+    PhaseResponse,
+    ProcessingResponse,
+    TrailersResponse,
+)
+from routed_extproc.extproc.contract import ANSWER_DETAILS, METADATA_NAMESPACE
+from routed_extproc.extproc.head import Head
+from routed_extproc.traffic import DECISION_HEADERS, Forward, Headers, Respond
+
+# These describe the bytes that the caller sent, so a rewrite makes them false.
+_BODY_HEADERS = frozenset({"content-encoding", "content-md5", "digest", "content-digest", "repr-digest"})
+_OVERWRITE = HeaderValueOption.OVERWRITE_IF_EXISTS_OR_ADD
+_CONTINUE = ProcessingResponse(request_headers=PhaseResponse(response=CommonResponse()))
+PASS_TRAILERS = ProcessingResponse(request_trailers=TrailersResponse())
+
+
+class UnsendableError(Exception):
+    """The handler's answer cannot be put to Envoy safely."""
+
+
+def ask_for_body(head: Head) -> ProcessingResponse:
+    """Also drops the caller's hints at once, so that none can choose a route if the body never comes."""
+    if not head.hints:
+        return _CONTINUE
+    reply = ProcessingResponse()
+    response = reply.request_headers.response
+    response.header_mutation.remove_headers.extend(head.hints)
+    response.clear_route_cache = True
+    return reply
+
+
+def forward(head: Head, verdict: Forward) -> ProcessingResponse:
+    reply = ProcessingResponse()
+    response = (reply.request_body if head.body_follows else reply.request_headers).response
+    response.clear_route_cache = True
+    mutation = response.header_mutation
+    if head.hints:
+        routing = dict(verdict.route)
+        mutation.remove_headers.extend(name for name in head.hints if name not in routing)
+    _set(mutation, verdict.route)
+    if verdict.body is not None:
+        if not head.body_follows:
+            raise UnsendableError("a request without a body cannot be given one")
+        response.body_mutation.body = verdict.body
+        mutation.remove_headers.extend([name for name, _ in head.headers if name in _BODY_HEADERS])
+        _set(mutation, (("content-length", str(len(verdict.body))),))
+    if verdict.decision_headers:
+        fields = reply.dynamic_metadata.fields[METADATA_NAMESPACE].struct_value.fields
+        for name, value in verdict.decision_headers:
+            # Envoy copies metadata into headers unchecked: a line break there would add a header.
+            if "\r" in value or "\n" in value or "\0" in value:
+                raise UnsendableError("a decision header holds a control character")
+            fields[name].string_value = value
+    return reply
+
+
+def respond(verdict: Respond) -> ProcessingResponse:
+    reply = ProcessingResponse()
+    response = reply.immediate_response
+    response.status.code = verdict.status
+    response.body = verdict.body
+    response.details = ANSWER_DETAILS
+    _set(response.headers, (("content-type", "application/json"), *verdict.headers))
+    return reply
+
+
+def label_answer(decision_headers: Headers) -> ProcessingResponse:
+    """Puts the decision's headers on the upstream's answer, in place of any that the upstream made up."""
+    reply = ProcessingResponse()
+    mutation = reply.response_headers.response.header_mutation
+    ours = dict(decision_headers)
+    mutation.remove_headers.extend(name for name in DECISION_HEADERS if name not in ours)
+    _set(mutation, decision_headers)
+    return reply
+
+
+def _set(mutation: HeaderMutation, headers: Iterable[tuple[str, str]]) -> None:
+    for name, value in headers:
+        option = mutation.set_headers.add()
+        option.append_action = _OVERWRITE
+        header = option.header
+        header.key = name
+        header.raw_value = value.encode()

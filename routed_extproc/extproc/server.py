@@ -1,0 +1,190 @@
+"""The gRPC server: moves messages between Envoy and an `Exchange`."""
+
+import asyncio
+import logging
+import ssl
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeAlias
+
+import grpc
+from grpc_health.v1.health_pb2_grpc import add_HealthServicer_to_server
+
+from routed_extproc._proto.ext_proc_pb2 import ProcessingRequest
+from routed_extproc.errors import Problem
+from routed_extproc.extproc import contract
+from routed_extproc.extproc.exchange import Exchange, ProtocolError, State
+from routed_extproc.extproc.health import Health
+from routed_extproc.extproc.limits import BodyBudget
+from routed_extproc.gateway.options import Address
+from routed_extproc.traffic import Handler, Incoming
+
+SERVICE = "envoy.service.ext_proc.v3.ExternalProcessor"
+UNDECIDED = "routed: the request was not decided"
+
+_Stream: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
+_log = logging.getLogger(__name__)
+
+
+class ListenError(OSError):
+    """The server cannot start. The message names the cause."""
+
+
+class ExtProcServer:
+    """Serves `handler` to Envoy. Health is NOT_SERVING until `set_ready(True)`.
+
+    `on_refusal` hears of the requests that are refused before they reach the handler. `response_phase` is for filters
+    that send response headers and cannot say so in their gRPC metadata.
+    """
+
+    def __init__(
+        self,
+        handler: Handler,
+        address: Address,
+        max_body_bytes: int = contract.DEFAULT_MAX_BODY_BYTES,
+        tls_dir: Path | None = None,
+        *,
+        claims_key: str = contract.DEFAULT_CLAIMS_KEY,
+        response_phase: bool = False,
+        on_refusal: Callable[[Problem], None] = lambda _: None,
+    ) -> None:
+        self._handler = handler
+        self._address = address
+        self._max_body_bytes = max_body_bytes
+        self._tls_dir = tls_dir
+        self._claims_key = claims_key
+        self._response_phase = response_phase
+        self._on_refusal = on_refusal
+        self._budget = BodyBudget(max_body_bytes)
+        self._health = Health(("", SERVICE))
+        self._server: grpc.aio.Server | None = None
+        self._stopping = False
+        self._awaiting_answers: set[asyncio.Task[None]] = set()
+
+    async def start(self) -> None:
+        """Raises `ListenError`."""
+        credentials = _credentials(self._tls_dir) if self._tls_dir else None
+        server = grpc.aio.server(
+            options=[
+                ("grpc.max_receive_message_length", self._max_body_bytes + contract.ENVELOPE_BYTES),
+                # Otherwise a second router on the same port starts quietly and takes some of the traffic.
+                ("grpc.so_reuseport", 0),
+            ]
+        )
+        # Without codecs: messages are parsed where a failure is ours to report.
+        methods = {"Process": grpc.stream_stream_rpc_method_handler(self._process)}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, methods)])
+        add_HealthServicer_to_server(self._health, server)
+        try:
+            if credentials:
+                server.add_secure_port(str(self._address), credentials)
+            else:
+                server.add_insecure_port(str(self._address))
+        except RuntimeError:
+            raise ListenError(
+                f"cannot listen on {self._address}: it is in use or not of this machine. Choose another --extproc-addr."
+            ) from None
+        await server.start()
+        self._server = server
+
+    def set_ready(self, ready: bool) -> None:
+        self._health.set(ready and not self._stopping)
+
+    async def stop(self, grace: float = 10, notice: float = contract.HEALTH_CHECK_INTERVAL_SECONDS * 1.25) -> None:
+        """Serves as NOT_SERVING for `notice` seconds, so that Envoy turns away; then drains for at most `grace`."""
+        self._stopping = True
+        self._health.set(False)
+        if self._server:
+            await asyncio.sleep(notice)
+            for task in self._awaiting_answers:
+                task.cancel()
+            await self._server.stop(grace)
+
+    async def _process(self, _: object, stream: _Stream) -> None:
+        """Returning closes the stream cleanly, which Envoy takes for consent. Only a sent verdict may lead there."""
+        response_phase = self._response_phase or contract.RESPONSE_PHASE_METADATA in (
+            stream.invocation_metadata() or ()
+        )
+        exchange = Exchange(self._budget, self._claims_key, response_phase)
+        sent = False
+        try:
+            sent = await self._decide(exchange, stream)
+        except BaseException as error:
+            if isinstance(error, asyncio.CancelledError) and _current_task().cancelling():
+                raise
+            if not stream.done():
+                _log.error("A request was not decided: %s", _describe(error))
+        finally:
+            exchange.release()
+        if not sent:
+            # Outside `except`, so that gRPC never sees the exception or its text.
+            await stream.abort(grpc.StatusCode.INTERNAL, UNDECIDED)
+        if exchange.state is State.ANSWER and not self._stopping:
+            await self._label_answer(exchange, stream)
+
+    async def _decide(self, exchange: Exchange, stream: _Stream) -> bool:
+        """Whether the final reply was sent; false if Envoy left first."""
+        while not exchange.decided:
+            message = await _read(stream)
+            if message is None:
+                return False
+            step = exchange.receive(message)
+            del message  # it holds a copy of the body
+            if isinstance(step, Incoming):
+                step = exchange.conclude(await self._handler(step))
+            elif exchange.refusal:
+                self._on_refusal(exchange.refusal.problem)
+            await stream.write(step.SerializeToString())
+        return True
+
+    async def _label_answer(self, exchange: Exchange, stream: _Stream) -> None:
+        """The request is on its way, and an abort would cut its answer. Whatever happens here, the close is clean."""
+        task = _current_task()
+        self._awaiting_answers.add(task)
+        with suppress(asyncio.CancelledError, Exception):
+            while exchange.state is State.ANSWER and (message := await _read(stream)) is not None:
+                step = exchange.receive(message)
+                assert not isinstance(step, Incoming)
+                await stream.write(step.SerializeToString())
+        self._awaiting_answers.discard(task)
+
+
+async def _read(stream: _Stream) -> ProcessingRequest | None:
+    data = await stream.read()
+    return ProcessingRequest.FromString(data) if isinstance(data, bytes) else None
+
+
+def _current_task() -> asyncio.Task[None]:
+    task = asyncio.current_task()
+    assert task is not None
+    return task
+
+
+def _describe(error: BaseException) -> str:
+    """An exception's text may quote a prompt, so only our own is shown."""
+    if isinstance(error, ProtocolError):
+        return f"Envoy sent {error}"
+    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
+    return f"{type(error).__name__} at {frame.f_code.co_filename}:{line}"
+
+
+def _credentials(directory: Path) -> grpc.ServerCredentials:
+    certificate, key = directory / contract.CERTIFICATE_FILE, directory / contract.KEY_FILE
+    authority = directory / contract.AUTHORITY_FILE
+    try:
+        # gRPC would report a bad file as a port that it cannot bind.
+        check = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        check.load_cert_chain(certificate, key, password="")
+        clients = None
+        if authority.exists():
+            check.load_verify_locations(authority)
+            clients = authority.read_bytes()
+        pair = (key.read_bytes(), certificate.read_bytes())
+    except OSError as error:
+        raise ListenError(
+            f"cannot use the TLS files in {directory}: {error.strerror}. It needs {certificate.name}, its "
+            f"unencrypted {key.name} and, for mutual TLS, {authority.name}, all in PEM."
+        ) from None
+    return grpc.ssl_server_credentials([pair], clients, require_client_auth=clients is not None)

@@ -1,0 +1,1 @@
+"""Envoy configuration, as plain data."""

@@ -1,0 +1,107 @@
+"""A whole configuration for plain Envoy."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import replace
+
+from decision.snapshot import Snapshot
+from routed_extproc.extproc.contract import ENVELOPE_BYTES
+from routed_extproc.gateway.clusters import origin_clusters, router_cluster
+from routed_extproc.gateway.common import Config, address, extension
+from routed_extproc.gateway.destinations import Destination, Origin, default_origin, destinations
+from routed_extproc.gateway.filters import http_filters, jwks_origin, strip_control_headers
+from routed_extproc.gateway.local_replies import local_reply_config
+from routed_extproc.gateway.options import GatewayError, GatewayOptions
+from routed_extproc.gateway.routes import route_configuration
+
+STAT_PREFIX = "routed"
+_LARGEST_WINDOW = 2**31 - 1
+
+
+def static_config(snapshot: Snapshot, options: GatewayOptions) -> Config:
+    """Holds the names of the key variables, never their values. Raises `GatewayError`."""
+    found = destinations(snapshot, options)
+    routes = {"route_config": route_configuration(found, default_origin(options))}
+    return bootstrap(options, routes, found)
+
+
+def bootstrap(options: GatewayOptions, routes: Config, found: Iterable[Destination] = ()) -> Config:
+    """`routes` is the connection manager's field that holds the routes, or says where they come from."""
+    origins = [*fixed_origins(options), *(each.origin for each in found)]
+    clusters = [router_cluster(options), *origin_clusters(origins, options)]
+    runtime = {
+        # The default of 100 is less than the path patterns need.
+        "re2.max_program_size.error_level": 10_000,
+    }
+    connections = extension(
+        "envoy.resource_monitors.global_downstream_max_connections",
+        "extensions.resource_monitors.downstream_connections.v3.DownstreamConnectionsConfig",
+        max_active_downstream_connections=50_000,
+    )
+    return {
+        "static_resources": {"listeners": [_listener(options, routes)], "clusters": clusters},
+        "overload_manager": {"resource_monitors": [connections]},
+        "layered_runtime": {"layers": [{"name": "routed", "static_layer": runtime}]},
+    }
+
+
+def fixed_origins(options: GatewayOptions) -> list[Origin]:
+    """The servers that Envoy talks to whatever the resources say."""
+    return [each for each in (default_origin(options), options.jwt and jwks_origin(options.jwt)) if each]
+
+
+def to_yaml(config: Config) -> str:
+    from ruamel.yaml import YAML
+
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style = None
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.representer.ignore_aliases = lambda _: True
+    yaml.width = 120
+    text = io.StringIO()
+    yaml.dump(config, text)
+    return text.getvalue()
+
+
+def _listener(options: GatewayOptions, routes: Config) -> Config:
+    listen = replace(options.listen, host="127.0.0.1") if options.listen.host == "localhost" else options.listen
+    if not (listen.path or listen.ip):
+        raise GatewayError(f"Envoy cannot listen on the name {listen.host}. Give --listen an IP address.")
+    buffer = options.max_body_bytes + ENVELOPE_BYTES
+    if buffer > _LARGEST_WINDOW:
+        raise GatewayError(f"--max-body-bytes can be at most {_LARGEST_WINDOW - ENVELOPE_BYTES}.")
+    return {
+        "name": "routed",
+        "address": address(listen),
+        # Otherwise a second gateway on the same port starts quietly and takes some of the traffic.
+        "enable_reuse_port": False,
+        "per_connection_buffer_limit_bytes": buffer,
+        "filter_chains": [{"filters": [_connection_manager(options, routes, buffer)]}],
+    }
+
+
+def _connection_manager(options: GatewayOptions, routes: Config, buffer: int) -> Config:
+    return extension(
+        "envoy.filters.network.http_connection_manager",
+        "extensions.filters.network.http_connection_manager.v3.HttpConnectionManager",
+        stat_prefix=STAT_PREFIX,
+        # No client counts as internal, whatever it claims, and its address is not passed on.
+        use_remote_address=True,
+        skip_xff_append=True,
+        generate_request_id=False,
+        normalize_path=True,
+        merge_slashes=True,
+        request_headers_timeout="30s",
+        request_timeout="300s",
+        stream_idle_timeout="900s",
+        http2_protocol_options={
+            "initial_stream_window_size": buffer,
+            "initial_connection_window_size": buffer,
+            "max_concurrent_streams": 256,
+        },
+        upgrade_configs=[{"upgrade_type": "websocket"}],
+        early_header_mutation_extensions=[strip_control_headers()],
+        http_filters=http_filters(options),
+        local_reply_config=local_reply_config(options.max_body_bytes),
+        **routes,
+    )

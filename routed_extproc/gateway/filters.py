@@ -1,0 +1,110 @@
+"""The HTTP filters, in the order that a request meets them."""
+
+from pathlib import Path
+
+from routed_extproc.extproc import contract
+from routed_extproc.gateway.clusters import ROUTER_CLUSTER
+from routed_extproc.gateway.common import Config, extension, seconds
+from routed_extproc.gateway.destinations import Origin
+from routed_extproc.gateway.options import GatewayOptions, JwtOptions
+from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER
+
+BUFFER_FILTER = "envoy.filters.http.buffer"
+MUTATION_FILTER = "envoy.filters.http.header_mutation"
+
+
+def http_filters(options: GatewayOptions) -> list[Config]:
+    return [
+        *([jwt_filter(options.jwt)] if options.jwt else []),
+        buffer_filter(options),
+        ext_proc_filter(options),
+        # Does nothing but what a route asks of it.
+        extension(MUTATION_FILTER, "extensions.filters.http.header_mutation.v3.HeaderMutation"),
+        extension("envoy.filters.http.router", "extensions.filters.http.router.v3.Router", suppress_envoy_headers=True),
+    ]
+
+
+def strip_control_headers() -> Config:
+    """Runs before a route is chosen, which `request_headers_to_remove` does not."""
+    return extension(
+        "envoy.http.early_header_mutation.header_mutation",
+        "extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation",
+        mutations=[
+            {"remove": TIER_HEADER},
+            {"remove": UPSTREAM_HEADER},
+            {"remove_on_match": {"key_matcher": {"prefix": "x-envoy-"}}},
+        ],
+    )
+
+
+def jwks_origin(jwt: JwtOptions) -> Origin | None:
+    return Origin.parse(jwt.jwks, "--jwks", allow_query=True) if jwt.jwks_is_url else None
+
+
+def jwt_filter(jwt: JwtOptions) -> Config:
+    keys: Config = {"local_jwks": {"filename": str(Path(jwt.jwks).absolute())}}
+    if origin := jwks_origin(jwt):
+        source = {"uri": jwt.jwks, "cluster": origin.cluster, "timeout": "5s"}
+        keys = {"remote_jwks": {"http_uri": source, "cache_duration": "300s", "async_fetch": {}}}
+    provider = {
+        "issuer": jwt.issuer,
+        "audiences": [jwt.audience],
+        **keys,
+        # Where the OpenAI, Anthropic and Azure clients put their key. Envoy removes the token once it is verified.
+        "from_headers": [
+            {"name": "authorization", "value_prefix": "Bearer "},
+            {"name": "x-api-key"},
+            {"name": "api-key"},
+        ],
+        "payload_in_metadata": jwt.claims_key,
+        "jwt_cache_config": {},
+    }
+    return extension(
+        contract.JWT_NAMESPACE,
+        "extensions.filters.http.jwt_authn.v3.JwtAuthentication",
+        providers={"routed": provider},
+        rules=[{"match": {"prefix": "/"}, "requires": {"provider_name": "routed"}}],
+    )
+
+
+def buffer_filter(options: GatewayOptions) -> Config:
+    """With the upload finished first, a slow client holds nothing in the router, and every body states its length."""
+    return extension(
+        BUFFER_FILTER, "extensions.filters.http.buffer.v3.Buffer", max_request_bytes=options.max_body_bytes
+    )
+
+
+def ext_proc_filter(options: GatewayOptions, cluster: str = ROUTER_CLUSTER) -> Config:
+    namespaces = {"receiving_namespaces": {"untyped": [contract.METADATA_NAMESPACE]}}
+    if options.jwt:
+        namespaces["forwarding_namespaces"] = {"untyped": [contract.JWT_NAMESPACE]}
+    another_worker = extension(
+        "envoy.retry_host_predicates.previous_hosts", "extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate"
+    )
+    return extension(
+        "envoy.filters.http.ext_proc",
+        "extensions.filters.http.ext_proc.v3.ExternalProcessor",
+        grpc_service={
+            "envoy_grpc": {"cluster_name": cluster},
+            "retry_policy": {
+                "retry_on": "connect-failure,refused-stream,unavailable,reset",
+                "num_retries": 2,
+                "retry_back_off": {"base_interval": "0.025s"},
+                "retry_host_predicate": [another_worker],
+                "host_selection_retry_max_attempts": 5,
+            },
+        },
+        failure_mode_allow=False,
+        message_timeout=seconds(options.decision_timeout_seconds),
+        processing_mode={
+            "request_header_mode": "SEND",
+            "request_body_mode": "BUFFERED",
+            "request_trailer_mode": "SEND",
+            "response_header_mode": "SKIP",
+            "response_body_mode": "NONE",
+            "response_trailer_mode": "SKIP",
+        },
+        # Otherwise Envoy skips a header that it will not set, and carries on.
+        mutation_rules={"disallow_is_error": True},
+        metadata_options=namespaces,
+    )

@@ -1,0 +1,44 @@
+"""Envoy's own refusals, reworded into the error body that callers' SDKs parse."""
+
+import msgspec
+
+from routed_extproc.errors import Problem, Refusal
+from routed_extproc.extproc.contract import ANSWER_DETAILS
+from routed_extproc.extproc.limits import too_large
+from routed_extproc.gateway.common import Config, extension
+
+# Messages are Envoy format strings.
+_BAD_TOKEN = Refusal(
+    Problem.UNAUTHENTICATED, "%LOCAL_REPLY_BODY%. Send a valid token from the gateway's issuer as the API key."
+)
+_NO_ROUTER = Refusal(
+    Problem.UNAVAILABLE, "The router gave no decision, so the request was not forwarded. Try again, or check its log."
+)
+_NO_UPSTREAM = Refusal(
+    Problem.UNAVAILABLE, "The model's upstream did not answer (%RESPONSE_CODE_DETAILS%). Try again, or check its URL."
+)
+_BAD_HTTP = Refusal(Problem.INVALID_REQUEST, "The gateway did not accept the request (%RESPONSE_CODE_DETAILS%).")
+
+
+def local_reply_config(max_body_bytes: int) -> Config:
+    # To Envoy, the router's answers and the refusing routes' are local replies too.
+    envoys = f"!(response.code_details in ['{ANSWER_DETAILS}', 'direct_response'])"
+    return {
+        "mappers": [
+            _reword("response.code_details.startsWith('jwt_authn')", _BAD_TOKEN, status_code=401),
+            _reword(f"{envoys} && response.code == 413", too_large(max_body_bytes)),
+            _reword(f"{envoys} && response.code < 500", _BAD_HTTP),
+            _reword("response.code_details.startsWith('ext_proc')", _NO_ROUTER, status_code=503),
+            _reword(envoys, _NO_UPSTREAM),
+        ]
+    }
+
+
+def _reword(condition: str, refusal: Refusal, **more: object) -> Config:
+    cel = extension(
+        "envoy.access_loggers.extension_filters.cel",
+        "extensions.access_loggers.filters.cel.v3.ExpressionFilter",
+        expression=condition,
+    )
+    body = msgspec.json.decode(refusal.response().body)
+    return {"filter": {"extension_filter": cel}, "body_format_override": {"json_format": body}, **more}

@@ -1,0 +1,101 @@
+"""The types of content blocks and input items that mean more than their text. Any other type is scanned whole."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from decision.vocabulary import Api, Capability, Uninspected
+from routed_extproc.requests.reading import IssuedKind
+
+# Levels of nesting; the body is 1.
+MESSAGE_DEPTH = 3
+BLOCK_DEPTH = 5
+
+
+class Seal(msgspec.Struct, frozen=True):
+    """Fields that the provider encrypted or signed. They are opaque only where the provider puts them."""
+
+    fields: tuple[str, ...]
+    # None: anywhere in an assistant's message.
+    depth: int | None = None
+    binds: IssuedKind | None = None
+
+
+class Rule(msgspec.Struct, frozen=True):
+    need: Capability | None = None
+    media: Uninspected | None = None
+    # The fields that hold the media.
+    payload: tuple[str, ...] = ()
+    # Its text is a tool's output or a document, whoever's message it stands in.
+    from_tool: bool = False
+    is_call: bool = False
+    seals: Mapping[Api, Seal] = {}
+
+
+PLAIN = Rule()
+_CALL = Rule(Capability.TOOLS, is_call=True)
+_RESULT = Rule(Capability.TOOLS, from_tool=True)
+_DOCUMENT = Rule(from_tool=True)
+_IMAGE = Rule(Capability.VISION, Uninspected.IMAGE, ("image_url", "url", "data"))
+_AUDIO = Rule(Capability.AUDIO, Uninspected.AUDIO, ("input_audio", "audio_url", "data"))
+_VIDEO = Rule(Capability.VISION, Uninspected.VIDEO, ("video_url", "input_video"))
+_FILE = Rule(media=Uninspected.FILE, payload=("file", "file_data", "file_url"))
+
+
+def _sealed_result(field: str) -> Rule:
+    return Rule(from_tool=True, seals={Api.MESSAGES: Seal((field,))})
+
+
+def _thinking(field: str) -> Rule:
+    return Rule(Capability.REASONING, seals={Api.MESSAGES: Seal((field,), BLOCK_DEPTH, IssuedKind.SIGNATURE)})
+
+
+_ENCRYPTED_ITEM = Seal(("encrypted_content",), MESSAGE_DEPTH, IssuedKind.ENCRYPTED)
+TEXT_TYPES = frozenset({"text", "input_text", "output_text", "summary_text", "reasoning_text"})
+
+RULES: dict[str, Rule] = {
+    **dict.fromkeys((*TEXT_TYPES, "message", "refusal"), PLAIN),
+    **dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot", "image_embeds"), _IMAGE),
+    **dict.fromkeys(("audio", "audio_url", "input_audio"), _AUDIO),
+    **dict.fromkeys(("video", "video_url", "input_video", "input_video_reference"), _VIDEO),
+    **dict.fromkeys(("file", "input_file", "container_upload", "document_url"), _FILE),
+    **dict.fromkeys(("document", "search_result"), _DOCUMENT),
+    **dict.fromkeys(("tool_use", "server_tool_use", "mcp_tool_use", "function_call", "custom_tool_call"), _CALL),
+    **dict.fromkeys(("program", "mcp_approval_request"), _CALL),
+    **dict.fromkeys(("tool_result", "function_call_output", "custom_tool_call_output"), _RESULT),
+    **dict.fromkeys(("mcp_list_tools", "mcp_tool_listing"), _RESULT),
+    "image_generation_call": Rule(Capability.TOOLS, Uninspected.IMAGE, ("result",), is_call=True),
+    "thinking": _thinking("signature"),
+    "redacted_thinking": _thinking("data"),
+    "reasoning": Rule(Capability.REASONING, seals={Api.RESPONSES: _ENCRYPTED_ITEM}),
+    "compaction": Rule(
+        seals={
+            Api.RESPONSES: _ENCRYPTED_ITEM,
+            Api.MESSAGES: Seal(("encrypted_content", "signature"), BLOCK_DEPTH, IssuedKind.ENCRYPTED),
+        }
+    ),
+    "web_search_result": _sealed_result("encrypted_content"),
+    "web_search_result_location": _sealed_result("encrypted_index"),
+    "advisor_redacted_result": _sealed_result("encrypted_content"),
+    "encrypted_code_execution_result": _sealed_result("encrypted_stdout"),
+}
+
+# Some servers take these fields as media whatever the block's type says, or when it has none.
+MEDIA_FIELDS = {
+    "image_url": _IMAGE,
+    "image_embeds": _IMAGE,
+    "audio_url": _AUDIO,
+    "input_audio": _AUDIO,
+    "video_url": _VIDEO,
+    "file_data": _FILE,
+    "file_url": _FILE,
+}
+
+
+def rule_by_name(kind: str) -> Rule:
+    """Providers add tools all the time, and name their calls and results alike."""
+    if kind.endswith(("_call", "_tool_use")):
+        return _CALL
+    if kind.endswith(("_output", "_result")):
+        return _RESULT
+    return PLAIN

@@ -1,0 +1,46 @@
+"""What the reader hands on."""
+
+from enum import StrEnum
+
+import msgspec
+
+from classifiers.texts import Texts
+from decision.facts import RequestFacts
+
+
+class IssuedKind(StrEnum):
+    RESPONSE = "response"  # `previous_response_id`, a Messages thread, or a stored response named in the path
+    CONVERSATION = "conversation"
+    ITEM = "item"
+    ENCRYPTED = "encrypted"  # reasoning or a compaction that only its issuer can open
+    SIGNATURE = "signature"  # signed thinking in an open tool loop
+
+    @property
+    def held_by_server(self) -> bool:
+        """The handle stands for history that is not in the request."""
+        return self not in (IssuedKind.ENCRYPTED, IssuedKind.SIGNATURE)
+
+
+class IssuedState(msgspec.Struct, frozen=True):
+    """Something that a provider issued, which binds the request to that provider's tier."""
+
+    kind: IssuedKind
+    # Never recorded: it can be enough to fetch the conversation.
+    handle: str
+
+    def __repr__(self) -> str:
+        return f"IssuedState({self.kind})"
+
+
+class Reading(msgspec.Struct, frozen=True):
+    facts: RequestFacts
+    texts: Texts = Texts()
+    # Inflated.
+    body: bytes = b""
+    # In the order of the request, without repeats.
+    issued: tuple[IssuedState, ...] = ()
+    # The body as it was parsed, for the rewrite. Offsets are those of `body`, and most often it is the same object.
+    strict_body: bytes = b""
+
+    def __repr__(self) -> str:
+        return f"Reading({self.facts!r})"

@@ -1,0 +1,111 @@
+"""What has been found so far in one body."""
+
+from classifiers.texts import Segment, Source, Texts
+from decision.vocabulary import Capability, Uninspected
+from routed_extproc.requests import media
+from routed_extproc.requests.limits import MAX_FURTHER_MODELS, invalid, model_name
+from routed_extproc.requests.parsing import Json, members
+from routed_extproc.requests.reading import IssuedKind, IssuedState
+from routed_extproc.requests.strings import Unescaper, flatten
+
+TOKENS_PER_MESSAGE = 4
+
+
+def tokens_in(size: int) -> int:
+    return (size + 3) >> 2
+
+
+def utf8_size(strings: list[str]) -> int:
+    size = 0
+    for text in strings:
+        size += len(text) if text.isascii() else len(text.encode())
+    return size
+
+
+class Tally:
+    __slots__ = (
+        "_segments",
+        "_turns",
+        "_unescaper",
+        "effort_chosen",
+        "has_assistant_turn",
+        "issued",
+        "models",
+        "needs",
+        "tokens",
+        "uninspected",
+    )
+
+    def __init__(self) -> None:
+        self._segments: list[Segment] = []
+        self._turns: list[bytes] = []
+        self._unescaper = Unescaper()
+        self.tokens = 0
+        self.needs: set[Capability] = set()
+        self.uninspected: set[Uninspected] = set()
+        self.issued: list[IssuedState] = []
+        self.models: dict[str, None] = {}
+        self.has_assistant_turn = False
+        self.effort_chosen = False
+
+    def texts(self) -> Texts:
+        return Texts(tuple(self._segments), tuple(self._turns))
+
+    def add_text(self, source: Source, where: str, strings: list[str]) -> None:
+        text = "\n".join(strings)
+        if "\\" in text:
+            text = "\n".join(self._unescaper.resolve(strings))
+        if text:
+            # Resolved escapes can be lone surrogates.
+            self._segments.append(Segment(source, where, text.encode("utf-8", "replace")))
+
+    def add_turn(self, where: str, strings: list[str]) -> None:
+        """What a person wrote, kept as they wrote it."""
+        if text := "\n".join(strings):
+            turn = text.encode()
+            self._turns.append(turn)
+            self._segments.append(Segment(Source.USER, where, turn))
+            if "\\" in text:
+                resolved = self._unescaper.escaped_lines(text)
+                self._segments.append(Segment(Source.USER, where, resolved.encode("utf-8", "replace")))
+
+    def add_media(self, kind: Uninspected, need: Capability | None = None) -> None:
+        self.uninspected.add(kind)
+        self.tokens += media.TOKEN_ALLOWANCE[kind]
+        if need:
+            self.needs.add(need)
+
+    def add_issued(self, kind: IssuedKind, handle: str) -> None:
+        if handle:
+            self.issued.append(IssuedState(kind, handle))
+
+    def add_models(self, value: Json) -> None:
+        """A name, an object with a `model`, LiteLLM's map from a model to its fallbacks, or a list of these."""
+        if type(value) is str and value:
+            self.models[model_name(value)] = None
+            if len(self.models) > MAX_FURTHER_MODELS:
+                raise invalid(f"The request names more than {MAX_FURTHER_MODELS} further models. Name fewer.")
+        elif type(value) is list:
+            for entry in value:
+                self.add_models(entry)
+        elif type(value) is dict:
+            self.add_models(members(value, "model") or [entry for entry in value.values() if type(entry) is list])
+
+    def add_tool_models(self, tools: Json) -> None:
+        """An advisor or an image generator is a tool that sends the conversation to a model of its own."""
+        for tool in tools if type(tools) is list else [tools]:
+            if type(tool) is dict:
+                for key, value in tool.items():
+                    field = key.casefold()
+                    if field == "model":
+                        self.add_models(value)
+                    elif field in ("definition", "svg"):
+                        self.add_tool_models(value)
+
+    def read_unknown(self, value: Json, out: list[str], depth: int) -> None:
+        """Scan all of a field that we have no rule for. If it holds media, scanning proves nothing: say so."""
+        start = len(out)
+        flatten(value, out, depth)
+        for text in out[start:]:
+            if len(text) >= media.SHORTEST_MEDIA and (kind := media.recognise(text)):
+                self.uninspected.add(kind)

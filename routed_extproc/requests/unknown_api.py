@@ -1,0 +1,77 @@
+"""Reading the JSON body of an API that we do not know."""
+
+from classifiers.texts import Source
+from decision.vocabulary import Uninspected
+from routed_extproc.requests import media
+from routed_extproc.requests.fields import MODEL_LISTS
+from routed_extproc.requests.parsing import Json, members
+from routed_extproc.requests.strings import flatten
+from routed_extproc.requests.tally import Tally, tokens_in, utf8_size
+
+# All else counts as the user's, so that it is checked for injection. Names are without case or underscores.
+_OPERATORS_FIELDS = {
+    **dict.fromkeys(("system", "systeminstruction", "instructions"), Source.SYSTEM),
+    **dict.fromkeys(("tools", "toolconfig"), Source.OTHER),
+}
+# Gemini's, Bedrock's and OpenAI's names for media that is attached or referred to.
+_MEDIA_KEYS = {
+    **dict.fromkeys(("inlineData", "inline_data", "fileData", "file_data", "s3Location"), Uninspected.FILE),
+    **dict.fromkeys(("input_file_id", "input_file", "training_file"), Uninspected.FILE),
+    **dict.fromkeys(("image_url", "input_image"), Uninspected.IMAGE),
+    "base64": Uninspected.FILE,
+    "bytes": Uninspected.FILE,
+}
+_ISSUED_KEYS = frozenset({"thoughtSignature", "thought_signature", "signature", "encrypted_content"})
+
+
+def read_unknown_api(body: Json, tally: Tally) -> None:
+    by_source: dict[Source, list[str]] = {Source.SYSTEM: [], Source.USER: [], Source.OTHER: []}
+    if type(body) is dict:
+        for key, value in body.items():
+            strings = by_source[_OPERATORS_FIELDS.get(key.casefold().replace("_", ""), Source.USER)]
+            strings.append(key)
+            flatten(value, strings, 2)
+        _note_models(body, tally)
+    else:
+        flatten(body, by_source[Source.USER], 1)
+    for source, strings in by_source.items():
+        readable = _without_media(strings, tally)
+        tally.tokens += tokens_in(utf8_size(readable))
+        tally.add_text(source, "body", readable)
+
+
+def _note_models(body: dict[str, Json], tally: Tally) -> None:
+    for name in MODEL_LISTS:
+        tally.add_models(members(body, name))
+    for tools in members(body, "tools"):
+        tally.add_tool_models(tools)
+    # A batch holds whole requests, each with a model of its own.
+    for batch in members(body, "requests"):
+        for request in batch if type(batch) is list else ():
+            for holder in (request, *members(request, "params"), *members(request, "body")):
+                tally.add_models(members(holder, "model"))
+
+
+def _without_media(strings: list[str], tally: Tally) -> list[str]:
+    readable: list[str] = []
+    announced: Uninspected | None = None
+    previous = ""
+    for text in strings:
+        if len(text) < media.SHORTEST_MEDIA:
+            if text in _MEDIA_KEYS:
+                if announced:
+                    tally.uninspected.add(announced)
+                announced = _MEDIA_KEYS[text]
+            readable.append(text)
+        elif kind := media.recognise(text):
+            tally.add_media(kind)
+            announced = None
+            readable += media.readable_part(text, bare_base64=True)
+        else:
+            if previous not in _ISSUED_KEYS and media.is_long_base64(text):
+                tally.uninspected.add(Uninspected.FILE)
+            readable.append(text)
+        previous = text
+    if announced:
+        tally.uninspected.add(announced)
+    return readable

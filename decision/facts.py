@@ -1,6 +1,6 @@
 """What is known about a request. With a snapshot and findings, this is all that a decision reads."""
 
-from decision.value import Value
+from decision.value import Probability, Value
 from decision.vocabulary import Api, Capability, Uninspected
 
 
@@ -43,6 +43,51 @@ class Caller(Value, frozen=True, forbid_unknown_fields=True):
     ignored_headers: tuple[str, ...] = ()
 
 
+class Draw(Value, frozen=True, forbid_unknown_fields=True):
+    """One sample from what has been observed of a tier."""
+
+    latency_ms: float
+    cost_factor: float  # actual cost over estimated cost
+    success: float
+
+
+class Live(Value, frozen=True, forbid_unknown_fields=True):
+    """The state of tiers and of the conversation when the request came. With no signal, a tier is available."""
+
+    unhealthy: tuple[str, ...] = ()
+    full: tuple[str, ...] = ()
+    # The tier that served the conversation's last turn.
+    previous_tier: str | None = None
+    # The tier that issued state which the request carries or refers to.
+    bound_tier: str | None = None
+    # The request carries a signature whose issuer is not known.
+    unknown_signature: bool = False
+    conversation_classes: tuple[str, ...] = ()
+    # The conversation is identified, but its classes could not be looked up.
+    conversation_unknown: bool = False
+    draws: dict[str, Draw] = {}  # noqa: RUF012 - msgspec copies it
+
+
+class Prediction(Value, frozen=True, forbid_unknown_fields=True):
+    """The learned router's estimate for one tier."""
+
+    quality: Probability
+    confidence: Probability = 1.0
+
+
+class Freshness(Value, frozen=True, forbid_unknown_fields=True):
+    """The age of a published snapshot."""
+
+    revision: int
+    age_seconds: int
+    degraded: bool
+
+
 class Facts(Value, frozen=True, forbid_unknown_fields=True):
     request: RequestFacts
     caller: Caller = Caller()
+    live: Live | None = None
+    # The classes of a verified parent decision.
+    parent_classes: tuple[str, ...] = ()
+    predictions: dict[str, Prediction] = {}  # noqa: RUF012 - msgspec copies it
+    snapshot: Freshness | None = None

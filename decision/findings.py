@@ -1,13 +1,7 @@
 """What the classifiers found. Types, confidences and positions only: never matched text."""
 
-from typing import Annotated
-
-from msgspec import Meta
-
-from decision.value import Value
+from decision.value import Probability, Value
 from decision.vocabulary import Complexity, Entity
-
-Probability = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Findings(Value, frozen=True, forbid_unknown_fields=True):

@@ -158,10 +158,13 @@ class Snapshot:
     def __init__(self, content: Content) -> None:
         self.content = content
         self.policies = content.policies
+        self.policy_by_key = {policy.key: policy for policy in content.policies}
         self.profile = content.profile
         self.tiers = {tier.name: tier for tier in content.tiers}
         self.data_classes = {data_class.name: data_class for data_class in content.data_classes}
-        self.class_by_header = {value: owner for owner in content.data_classes for value in owner.header_values}
+        self.class_by_header = {owner.name.lower(): owner for owner in reversed(content.data_classes)} | {
+            value: owner for owner in content.data_classes for value in owner.header_values
+        }
         self.canonical = msgspec.json.encode(content, order="sorted")
         self.hash = "sha256:" + hashlib.sha256(self.canonical).hexdigest()
 

@@ -119,3 +119,7 @@ class Reason(StrEnum):
         if self is Reason.REQUIRE_CAPABILITIES or self.startswith(("capabilities.", "affinity.", "capacity.")):
             return Stage.VIABILITY
         return Stage.PERMISSION
+
+
+# The tasks that the heuristic classifier tells apart. A model's profile may name others.
+TASKS = ("chat", "code", "extraction", "reasoning", "summarization", "translation")

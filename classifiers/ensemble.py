@@ -1,0 +1,69 @@
+"""Runs a profile's classifiers side by side and adds up what they find."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import reduce
+
+from classifiers.interface import Classifier, ClassifierError, SetupError
+from classifiers.rules import HeuristicClassifier
+from classifiers.stub import StubClassifier
+from classifiers.texts import Texts
+from decision.findings import Findings
+from decision.snapshot import Snapshot
+
+
+class Ensemble:
+    def __init__(self, members: Sequence[Classifier]) -> None:
+        self.members = members
+
+    @classmethod
+    def for_snapshot(cls, snapshot: Snapshot) -> "Ensemble":
+        """Raises `SetupError`. May block while a model loads."""
+        kind = snapshot.profile.classifier.type
+        if kind == "stub":
+            return cls([StubClassifier()])
+        if kind != "heuristic":
+            raise SetupError(f"classifier type {kind!r} is not supported; use `heuristic`")
+        return cls([HeuristicClassifier(snapshot.patterns)])
+
+    async def classify(self, texts: Texts) -> Findings:
+        """Never fails: a member's failure becomes an entry in `degraded`."""
+        if len(self.members) == 1:
+            return await _attempt(self.members[0], texts)
+        return reduce(merge, await asyncio.gather(*(_attempt(member, texts) for member in self.members)))
+
+    async def close(self) -> None:
+        for member in self.members:
+            await member.close()
+
+
+async def _attempt(classifier: Classifier, texts: Texts) -> Findings:
+    try:
+        return await classifier.classify(texts)
+    except TimeoutError:
+        failure = "timeout"
+    except ClassifierError as error:
+        failure = error.kind
+    except Exception:  # its text may quote the prompt, so it goes nowhere
+        failure = "failed"
+    return Findings(degraded=(f"{classifier.name}:{failure}",))
+
+
+def merge(base: Findings, added: Findings) -> Findings:
+    """`added` has the last word on task and complexity. It can raise the risk and add entities, never the reverse."""
+    both = (base, added)
+    confidence = {
+        entity: max(each.pii_confidence.get(entity, 1.0) for each in both if entity in each.pii_entities)
+        for entity in sorted({*base.pii_entities, *added.pii_entities})
+    }
+    return Findings(
+        task=added.task or base.task,
+        complexity=added.complexity or base.complexity,
+        risk_score=max((each.risk_score for each in both if each.risk_score is not None), default=None),
+        pii_entities=tuple(confidence),
+        pii_confidence=confidence,
+        inferred_data_class=base.inferred_data_class or added.inferred_data_class,
+        matched_patterns=tuple(sorted({*base.matched_patterns, *added.matched_patterns})),
+        found_in=added.found_in | base.found_in,
+        degraded=base.degraded + added.degraded,
+    )

@@ -1,0 +1,29 @@
+"""What every classifier is."""
+
+from typing import Literal, Protocol
+
+from classifiers.texts import Texts
+from decision.findings import Findings
+
+
+class Classifier(Protocol):
+    """Gives findings or fails. It never guesses in place of failing: the engine decides what a failure means."""
+
+    name: str
+
+    async def classify(self, texts: Texts) -> Findings:
+        """Keeps its own deadline, and raises `TimeoutError` past it."""
+
+    async def close(self) -> None: ...
+
+
+class ClassifierError(Exception):
+    """A failure to classify one request. It has no message, so it cannot leak a prompt."""
+
+    def __init__(self, kind: Literal["unavailable", "failed"]) -> None:
+        super().__init__(kind)
+        self.kind = kind
+
+
+class SetupError(Exception):
+    """A classifier cannot be made from its profile. The message is for the operator."""

@@ -1,0 +1,136 @@
+"""YAML and JSON files as documents that can tell the line of each field."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+from decision.compiler.diagnostics import Diagnostic, Level
+
+FieldPath = tuple[str | int, ...]
+
+_SYNTAX_HINTS = {
+    "duplicate key": "remove one of the two; if these are two resources, put a line with --- between them",
+    "'\\t'": "indent with spaces, not tabs",
+    "alias": "quote a value that starts with *; an anchor works only inside its own document",
+}
+
+
+@dataclass(frozen=True)
+class Document:
+    data: Any
+    file: str = ""
+    node: Node | None = None  # None when it did not come from a file
+
+    @property
+    def label(self) -> str:
+        """`Kind namespace/name`, as far as the document says."""
+        match self.data:
+            case {"kind": str(kind), "metadata": {"name": str(name)} as metadata}:
+                return f"{kind} {metadata.get('namespace') or 'default'}/{name}"
+            case {"kind": str(kind)}:
+                return kind
+        return ""
+
+    def at(self, path: FieldPath, level: Level, message: str, hint: str) -> Diagnostic:
+        field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+        return Diagnostic(level, message, hint, self.label, field, self.file, self.line(path))
+
+    def error(self, field: str, message: str, hint: str) -> Diagnostic:
+        return self.at(tuple(field.split(".")), "error", message, hint)
+
+    def warning(self, field: str, message: str, hint: str) -> Diagnostic:
+        return self.at(tuple(field.split(".")), "warning", message, hint)
+
+    def line(self, path: FieldPath = ()) -> int:
+        """The line of the field or, where that is missing, of its nearest parent."""
+        return int(self._find(path)[0].start_mark.line) + 1 if self.node else 0
+
+    def is_blank(self, path: FieldPath) -> bool:
+        """Whether the field has nothing after its colon, as opposed to an explicit `null`."""
+        value = self._find(path)[1]
+        return isinstance(value, ScalarNode) and value.value == ""
+
+    def _find(self, path: FieldPath) -> tuple[Any, Any]:
+        found = (self.node, self.node)
+        for step in path:
+            if (child := _child(found[1], step)) is None:
+                break
+            found = child
+        return found
+
+
+def _child(node: Node | None, step: str | int) -> tuple[Node, Node] | None:
+    if isinstance(node, MappingNode):
+        # Merged keys come first, and the mapping's own override them.
+        return next(((key, value) for key, value in reversed(node.value) if key.value == str(step)), None)
+    if isinstance(node, SequenceNode) and isinstance(step, int) and step < len(node.value):
+        return node.value[step], node.value[step]
+    return None
+
+
+def parse(file: str, content: bytes) -> tuple[list[Document], list[Diagnostic]]:
+    """The file's documents, lists unpacked. A syntax error ends the file and is its diagnostic."""
+    documents: list[Document] = []
+    yaml = YAML(typ="safe", pure=True)
+    line = 0
+    try:
+        with warnings.catch_warnings(action="ignore"):  # reusing an anchor's name is legal
+            for node in yaml.compose_all(content):
+                line = node.start_mark.line + 1
+                _refuse_duplicate_keys(node, set())
+                documents += _unpack(Document(yaml.constructor.construct_document(node), file, node))
+    except MarkedYAMLError as error:
+        return documents, [_syntax_error(file, error)]
+    except ReaderError as error:
+        line = content.count(b"\n", 0, error.position) + 1
+        problem = Diagnostic("error", f"unreadable text: {error.reason}", "save the file as UTF-8")
+    except (ValueError, TypeError, KeyError, AssertionError, RecursionError) as error:
+        # The library's constructors raise these for a date such as 2026-13-01, a wrong !!tag or a %YAML 2 line.
+        problem = Diagnostic("error", f"unreadable value in this document: {error}", "put the value in quotes")
+    else:
+        return documents, []
+    return documents, [Diagnostic("error", problem.message, problem.hint, file=file, line=line)]
+
+
+def _refuse_duplicate_keys(node: Node, seen: set[int]) -> None:
+    # The library skips its own check in a mapping that has a merge key, and would drop one of the two rules.
+    if id(node) in seen or isinstance(node, ScalarNode):
+        return
+    seen.add(id(node))
+    keys = set()
+    for item in node.value:
+        if isinstance(node, MappingNode):
+            key, item = item
+            if str(key.value) in keys:
+                raise MarkedYAMLError(problem=f"duplicate key {key.value!r}", problem_mark=key.start_mark)
+            keys.add(str(key.value))
+        _refuse_duplicate_keys(item, seen)
+
+
+def _unpack(document: Document) -> Iterator[Document]:
+    match document.data:
+        case None:
+            return
+        case {"kind": str(kind), "items": list(items)} if kind.endswith("List"):
+            prefix: FieldPath = ("items",)
+        case list(items):
+            prefix = ()
+        case _:
+            yield document
+            return
+    for index, item in enumerate(items):
+        yield from _unpack(replace(document, data=item, node=document._find((*prefix, index))[1]))
+
+
+def _syntax_error(file: str, error: MarkedYAMLError) -> Diagnostic:
+    message = " ".join(part for part in (error.context, error.problem) if part)
+    hint = next((hint for sign, hint in _SYNTAX_HINTS.items() if sign in message), None)
+    hint = hint or "check the indentation, brackets and quotes on this line and the ones before it"
+    mark = error.problem_mark or error.context_mark
+    return Diagnostic("error", f"not valid YAML: {message}", hint, file=file, line=mark.line + 1 if mark else 0)

@@ -1,0 +1,143 @@
+"""The rules that span fields or resources, and whose breach stops the compilation."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+import re2
+
+from decision.compiler.catalogue import Catalogue, Entry
+from decision.compiler.diagnostics import Diagnostic, suggestion
+from decision.compiler.documents import Document
+from decision.compiler.lowering import classifier_type, cloud_act_exposed
+from decision.resources import DataClassSpec, PolicySpec, ProfileSpec, TierSpec
+
+
+def errors(catalogue: Catalogue) -> Iterator[Diagnostic]:
+    if not catalogue.policies and not catalogue.has_invalid("RoutingPolicy"):
+        yield Diagnostic("error", "there is no RoutingPolicy", "add one; `routedctl init` writes a starter set")
+    for tier in catalogue.tiers.values():
+        yield from _tier(catalogue, tier)
+    for data_class in catalogue.data_classes.values():
+        yield from _patterns(data_class)
+    for policy in catalogue.policies.values():
+        yield from _policy_references(catalogue, policy)
+        yield from _policy_values(policy)
+    for profile in catalogue.profiles.values():
+        yield from _profile(profile)
+    yield from _header_values(catalogue)
+    yield from _shared_models(catalogue)
+
+
+def _unknown(
+    catalogue: Catalogue, document: Document, field: str, kind: str, names: Iterable[str | None], known: Collection[str]
+) -> Iterator[Diagnostic]:
+    for index, name in enumerate(names):
+        if name is None or name in known or (kind, name) in catalogue.invalid:
+            continue
+        hint = suggestion(name, known)
+        if kind == "ModelTier" and name in catalogue.tiers:
+            hint = f"it is in namespace {catalogue.tiers[name].namespace!r}, and a policy sees only its own namespace"
+        path = (*field.split("."), index) if isinstance(names, list) else tuple(field.split("."))
+        yield document.at(path, "error", f"there is no {kind} {name!r}", hint)
+
+
+def _tier(catalogue: Catalogue, tier: Entry[TierSpec]) -> Iterator[Diagnostic]:
+    field, allowed = "spec.sovereignty.allowedDataClasses", tier.spec.sovereignty.allowed_data_classes
+    yield from _unknown(catalogue, tier.document, field, "DataClass", allowed, catalogue.data_classes)
+    currency = tier.spec.cost.currency
+    rates = catalogue.profile.spec.cost_model.fx_to_eur if catalogue.profile else {}
+    if currency != "EUR" and currency not in rates and not catalogue.has_invalid("RouterProfile"):
+        hint = f"set spec.costModel.fxToEUR.{currency} in the RouterProfile"
+        yield tier.document.error("spec.cost.currency", f"{currency!r} has no rate", hint)
+
+
+def _patterns(data_class: Entry[DataClassSpec]) -> Iterator[Diagnostic]:
+    options = re2.Options()
+    options.log_errors = False
+    for index, pattern in enumerate(data_class.spec.detection.patterns):
+        path = ("spec", "detection", "patterns", index)
+        if "\b" in pattern:
+            hint = "in double quotes YAML reads \\b as a backspace; use single quotes"
+            yield data_class.document.at(path, "error", f"{pattern!r} holds a backspace character", hint)
+            continue
+        try:
+            if re2.compile(pattern, options).search(""):
+                hint = "make at least one character required"
+                yield data_class.document.at(path, "error", f"{pattern!r} matches the empty text", hint)
+        except re2.error as error:
+            message = f"{pattern!r} is not an RE2 pattern: {error.args[0].decode(errors='replace')}"
+            yield data_class.document.at(path, "error", message, "RE2 has no look-around and no back-references")
+
+
+def _policy_references(catalogue: Catalogue, policy: Entry[PolicySpec]) -> Iterator[Diagnostic]:
+    spec, tiers = policy.spec, catalogue.visible_tiers(policy)
+    references: list[tuple[str, str, Iterable[str | None], Collection[str]]] = [
+        ("candidates.include", "ModelTier", spec.candidates.include, tiers),
+        ("candidates.exclude", "ModelTier", spec.candidates.exclude, tiers),
+        ("fallbackDecision.tier", "ModelTier", (spec.fallback_decision.tier,), tiers),
+        (
+            "hardConstraints.minimumDataClass",
+            "DataClass",
+            (spec.hard_constraints.minimum_data_class,),
+            catalogue.data_classes,
+        ),
+        ("learnedRouter.profile", "RouterProfile", (spec.learned_router.profile,), catalogue.profiles),
+    ]
+    for field, kind, names, known in references:
+        yield from _unknown(catalogue, policy.document, f"spec.{field}", kind, names, known)
+    if not catalogue.candidates(policy) and not catalogue.has_invalid("ModelTier"):
+        hint = f"a policy sees the ModelTiers of namespace {policy.namespace!r}; tierSelector reads their spec.labels"
+        yield policy.document.error("spec.candidates", "no tier is a candidate", hint)
+
+
+def _policy_values(policy: Entry[PolicySpec]) -> Iterator[Diagnostic]:
+    spec, document = policy.spec, policy.document
+    weights = spec.objective.weights
+    if weights and not weights.cost + weights.quality + weights.latency:
+        yield document.error("spec.objective.weights", "all weights are 0", "make one positive, or remove them")
+    if spec.hard_constraints.minimum_data_class and not spec.hard_constraints.respect_data_class:
+        message = "would not be enforced, because respectDataClass is false"
+        yield document.error("spec.hardConstraints.minimumDataClass", message, "remove one of the two")
+    for path in spec.match.paths:
+        if not path.startswith(("/", "*")):
+            yield document.error("spec.match.paths", f"{path!r} matches no path", "start it with / or *")
+
+
+def _profile(profile: Entry[ProfileSpec]) -> Iterator[Diagnostic]:
+    classifier, document = profile.spec.classifier, profile.document
+    kind = classifier_type(classifier)
+    if kind in ("onnx", "http") and not classifier.uri:
+        yield document.error("spec.classifier.uri", f"is required for type {kind}", "add `uri`")
+    if profile.spec.cost_model.fx_to_eur.get("EUR", 1) != 1:
+        yield document.error("spec.costModel.fxToEUR.EUR", "a euro is worth one euro", "remove it")
+
+
+def _header_values(catalogue: Catalogue) -> Iterator[Diagnostic]:
+    owners: dict[str, str] = {}
+    for name, data_class in sorted(catalogue.data_classes.items()):
+        for value in data_class.spec.detection.header_values:
+            if (owner := owners.setdefault(value.lower(), name)) != name:
+                message = f"{value!r} also declares DataClass {owner!r}"
+                yield data_class.document.error("spec.detection.headerValues", message, "keep it in one class")
+
+
+def _shared_models(catalogue: Catalogue) -> Iterator[Diagnostic]:
+    """A gateway that is told only the model cannot tell two such tiers apart."""
+    seen: dict[str, list[Entry[TierSpec]]] = {}
+    for _, tier in sorted(catalogue.tiers.items()):
+        siblings = seen.setdefault(tier.spec.gateway_model, [])
+        if clash := next((other for other in siblings if _indistinct(tier.spec, other.spec)), None):
+            message = f"{tier.spec.gateway_model!r} is also the model of {clash.name!r}, whose sovereignty differs"
+            hint = "give each tier its own spec.upstream, or its own gatewayModel"
+            yield tier.document.error("spec.gatewayModel", message, hint)
+        siblings.append(tier)
+
+
+def _indistinct(one: TierSpec, other: TierSpec) -> bool:
+    own_addresses = one.upstream and other.upstream and one.upstream != other.upstream
+    return not own_addresses and _sovereignty(one) != _sovereignty(other)
+
+
+def _sovereignty(tier: TierSpec) -> tuple[object, ...]:
+    facts = tier.sovereignty
+    allowed = set(facts.allowed_data_classes)
+    return facts.jurisdiction, facts.operator_control, facts.data_residency, cloud_act_exposed(facts), allowed

@@ -1,0 +1,155 @@
+"""Turns checked resources into a snapshot's content: defaults filled in, money in micro-EUR, order fixed."""
+
+from decimal import ROUND_HALF_UP, Decimal
+from typing import Literal
+
+from decision import resources
+from decision.compiler.catalogue import Catalogue, Entry
+from decision.snapshot import (
+    ClassifierSettings,
+    Content,
+    DataClass,
+    LearnedRouterSettings,
+    Policy,
+    Profile,
+    Scope,
+    Tier,
+    Upstream,
+    Weights,
+)
+from decision.vocabulary import Api, Capability, Jurisdiction, OperatorControl
+
+_WEIGHTS: dict[resources.Mode, Weights] = {
+    "cost-first-with-quality-floor": Weights(0.6, 0.3, 0.1),
+    "quality-first": Weights(0.1, 0.8, 0.1),
+    "balanced": Weights(1 / 3, 1 / 3, 1 / 3),
+    "latency-first": Weights(0.1, 0.2, 0.7),
+}
+
+
+def lower(catalogue: Catalogue) -> Content:
+    rates = catalogue.profile.spec.cost_model.fx_to_eur if catalogue.profile else {}
+    classes = (_data_class(entry) for entry in catalogue.data_classes.values())
+    policies = (_policy(key, entry.spec, catalogue.candidates(entry)) for key, entry in catalogue.policies.items())
+    return Content(
+        tiers=tuple(_tier(entry, rates) for _, entry in sorted(catalogue.tiers.items())),
+        data_classes=tuple(sorted(classes, key=lambda data_class: (-data_class.rank, data_class.name))),
+        policies=tuple(sorted(policies, key=lambda policy: (-policy.priority, policy.key))),
+        profile=_profile(catalogue.profile) if catalogue.profile else Profile(),
+    )
+
+
+def cloud_act_exposed(facts: resources.Sovereignty) -> bool:
+    if facts.cloud_act_exposed is not None:
+        return facts.cloud_act_exposed
+    return facts.jurisdiction is Jurisdiction.US or facts.operator_control is OperatorControl.US_ENTITY
+
+
+def classifier_type(classifier: resources.Classifier) -> Literal["heuristic", "onnx", "http", "stub"]:
+    return classifier.type or ("onnx" if classifier.uri else "heuristic")
+
+
+def _micro_eur(amount: float, rate: float = 1) -> int:
+    return int((Decimal(str(amount)) * Decimal(str(rate)) * 1_000_000).to_integral_value(ROUND_HALF_UP))
+
+
+def _tier(entry: Entry[resources.TierSpec], rates: dict[str, float]) -> Tier:
+    spec = entry.spec
+    rate = 1 if spec.cost.currency == "EUR" else rates[spec.cost.currency]
+    return Tier(
+        name=entry.name,
+        namespace=entry.namespace,
+        gateway_model=spec.gateway_model,
+        provider=spec.provider,
+        capabilities=frozenset(spec.capabilities or [Capability.CHAT]),
+        apis=frozenset(map(Api, spec.apis)) or frozenset(Api) - {Api.OTHER},
+        embedding_space=spec.embedding_space or spec.gateway_model,
+        context_window=spec.context_window,
+        input_price=_micro_eur(spec.cost.input_per_million, rate),
+        output_price=_micro_eur(spec.cost.output_per_million, rate),
+        baseline_quality=spec.quality.baseline,
+        quality_by_task=spec.quality.by_task,
+        p50_ms=spec.latency.p50_ms,
+        p95_ms=spec.latency.p95_ms,
+        jurisdiction=spec.sovereignty.jurisdiction,
+        operator_control=spec.sovereignty.operator_control,
+        data_residency=spec.sovereignty.data_residency,
+        cloud_act_exposed=cloud_act_exposed(spec.sovereignty),
+        allowed_data_classes=frozenset(spec.sovereignty.allowed_data_classes),
+        max_risk_score=spec.security.max_risk_score,
+        tool_calling_allowed=spec.security.tool_calling_allowed,
+        upstream=Upstream(spec.upstream.url, spec.upstream.api_key_env) if spec.upstream else None,
+        max_concurrent=spec.capacity.max_concurrent,
+    )
+
+
+def _data_class(entry: Entry[resources.DataClassSpec]) -> DataClass:
+    detection, constraints = entry.spec.detection, entry.spec.constraints
+    return DataClass(
+        name=entry.name,
+        rank=entry.spec.rank,
+        description=entry.spec.description,
+        header_values=frozenset(value.lower() for value in detection.header_values),
+        pii_entities=frozenset(detection.pii_entities),
+        patterns=frozenset(detection.patterns),
+        min_confidence=detection.min_confidence,
+        require_jurisdiction=frozenset(constraints.require_jurisdiction),
+        forbid_cloud_act_exposed=constraints.forbid_cloud_act_exposed,
+        require_operator_control=frozenset(constraints.require_operator_control),
+        forbid_capabilities=frozenset(constraints.forbid_capabilities),
+        max_retention_days=constraints.max_retention_days,
+    )
+
+
+def _policy(key: str, spec: resources.PolicySpec, candidates: tuple[str, ...]) -> Policy:
+    match, hard, chosen = spec.match, spec.hard_constraints, spec.candidates
+    globs = (match.tenants, match.agents, match.paths, match.model_aliases)
+    selects = bool(chosen.tier_selector and chosen.tier_selector.match_labels)
+    return Policy(
+        key=key,
+        priority=spec.priority,
+        scope=Scope(*(tuple(sorted(set(each))) for each in globs)),
+        candidates=candidates,
+        narrows_candidates=selects or bool(chosen.include or chosen.exclude),
+        respect_data_class=hard.respect_data_class,
+        require_capabilities=frozenset(hard.require_capabilities),
+        enforce_named_models=hard.named_models == "enforce",
+        restrict_uninspected=hard.uninspected == "restrict",
+        weights=_weights(spec.objective),
+        reasoning_budget=spec.reasoning_budget.map if spec.reasoning_budget.enabled else {},
+        explain=spec.explain,
+        overridable=spec.overridable,
+        affinity=spec.affinity,
+        max_cost=None if hard.max_cost_per_request_eur is None else _micro_eur(hard.max_cost_per_request_eur),
+        deny_risk_above=hard.deny_if_risk_score_above,
+        minimum_data_class=hard.minimum_data_class,
+        quality_floor=spec.objective.quality_floor,
+        fallback_tier=spec.fallback_decision.tier,
+        learned_min_confidence=spec.learned_router.min_confidence if spec.learned_router.enabled else None,
+        thompson=spec.objective.exploration == "thompson",
+    )
+
+
+def _weights(objective: resources.Objective) -> Weights:
+    if (given := objective.weights) is None:
+        return _WEIGHTS[objective.mode]
+    total = given.cost + given.quality + given.latency
+    return Weights(given.cost / total, given.quality / total, given.latency / total)
+
+
+def _profile(entry: Entry[resources.ProfileSpec]) -> Profile:
+    classifier, learned = entry.spec.classifier, entry.spec.learned_router
+    return Profile(
+        name=entry.name,
+        classifier=ClassifierSettings(
+            type=classifier_type(classifier),
+            uri=classifier.uri,
+            tokenizer_uri=classifier.tokenizer_uri,
+            task_labels=tuple(classifier.labels.task),
+            complexity_labels=tuple(label.value for label in classifier.labels.complexity),
+            sensitivity_labels=tuple(classifier.labels.sensitivity),
+            timeout_ms=classifier.timeout_ms,
+        ),
+        learned_router=LearnedRouterSettings(learned.uri, learned.calibration) if learned.uri else None,
+        default_output_tokens=entry.spec.cost_model.default_output_tokens,
+    )

@@ -1,0 +1,65 @@
+"""The decision document: one JSON value, the same in `explain`, the response header, the record and the span."""
+
+from decision.facts import Freshness
+from decision.value import Value
+from decision.vocabulary import Api, Capability, Complexity, Effort, Entity, Outcome, Reason, Uninspected
+
+# The id of a decision that no router made, so that offline output is the same on every run.
+OFFLINE_ID = "0" * 26
+
+
+class Parameters(Value, frozen=True):
+    reasoning: Effort | None = None
+
+
+class Classification(Value, frozen=True):
+    task: str | None = None
+    complexity: Complexity | None = None
+    risk_score: float | None = None
+    pii_entities: tuple[Entity, ...] = ()
+
+
+class RequestSummary(Value, frozen=True):
+    api: Api
+    needs: tuple[Capability, ...]
+    input_tokens: int
+    output_tokens: int
+    uninspected: tuple[Uninspected, ...] = ()
+
+
+class Candidate(Value, frozen=True, gc=False):
+    tier: str
+    eliminated_by: Reason | None = None
+    predicted_quality: float | None = None
+    estimated_cost_eur: float | None = None
+    score: float | None = None
+    selected: bool = False
+
+
+class Decision(Value, frozen=True, kw_only=True):
+    id: str
+    outcome: Outcome
+    policy: str | None = None
+    requested_model: str
+    selected_tier: str | None = None
+    gateway_model: str | None = None
+    parameters: Parameters
+    data_class: str | None = None
+    assumed_data_classes: tuple[str, ...] = ()
+    classification: Classification
+    request: RequestSummary
+    candidates: tuple[Candidate, ...]
+    estimated_cost_eur: float | None = None
+    estimated_savings_eur: float | None = None
+    latency_ms: float
+    snapshot_hash: str
+    snapshot: Freshness | None = None
+    reason: str | None = None
+    fallback: bool = False
+    degraded: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    dry_run: bool = False
+
+
+def euros(micro_eur: int) -> float:
+    return micro_eur / 1_000_000

@@ -1,0 +1,53 @@
+"""One request as the later steps see it, and what they conclude."""
+
+import msgspec
+
+from decision.document import Candidate
+from decision.engine.classes import Classes
+from decision.facts import Facts, Live
+from decision.findings import Findings
+from decision.snapshot import Snapshot, Tier, Weights
+from decision.vocabulary import Outcome
+from decision.walk import Block, Exclusion
+
+
+class Case(msgspec.Struct, frozen=True):
+    snapshot: Snapshot
+    facts: Facts
+    live: Live
+    findings: Findings
+    classes: Classes
+    # By tier name: the tiers that the data may not go to.
+    forbidden: dict[str, Exclusion]
+    output_tokens: int
+    degraded: tuple[str, ...]
+
+    def cost(self, tier: Tier) -> int:
+        request = self.facts.request
+        return tier.cost(request.input_tokens, self.output_tokens * request.choices)
+
+    def prior_quality(self, tier: Tier) -> float:
+        return tier.quality_by_task.get(self.findings.task or "", tier.baseline_quality)
+
+
+class Conclusion(msgspec.Struct, frozen=True):
+    outcome: Outcome
+    reason: str | None = None
+    tier: Tier | None = None
+    candidates: tuple[Candidate, ...] = ()
+    exclusions: tuple[Exclusion, ...] = ()
+    savings: int | None = None  # micro-EUR
+    fallback: bool = False
+    quality_floor: float | None = None
+    kept_by_affinity: bool = False
+    weights: Weights | None = None
+    ranking: tuple[str, ...] = ()
+    block: Block | None = None
+
+
+def eliminated(exclusions: tuple[Exclusion, ...]) -> list[Candidate]:
+    return [Candidate(exclusion.tier, exclusion.rule) for exclusion in exclusions]
+
+
+def by_tier(candidates: list[Candidate]) -> tuple[Candidate, ...]:
+    return tuple(sorted(candidates, key=lambda candidate: candidate.tier))

@@ -1,0 +1,90 @@
+"""The hard constraints. Each check gives a tier's first failure, or None."""
+
+from decision.document import euros
+from decision.engine.case import Case
+from decision.engine.residency import listed
+from decision.snapshot import Policy, Tier
+from decision.vocabulary import Capability, Reason
+from decision.walk import Exclusion
+
+_NEEDS = {need: Reason(f"capabilities.{need}") for need in Capability}
+_TOOLS = Capability.TOOLS
+
+
+def first_failure(case: Case, policy: Policy, tier: Tier, *, cap_cost: bool = True) -> Exclusion | None:
+    """For a routed request. This is the order in which failures are reported."""
+    return (
+        case.forbidden.get(tier.name)
+        or _capabilities(case, policy, tier)
+        or _security(case, tier)
+        or (_cost(case, policy, tier) if cap_cost else None)
+        or _binding(case, tier)
+        or _health(case, tier)
+        or _load(case, tier)
+    )
+
+
+def first_named_failure(case: Case, policy: Policy | None, tier: Tier) -> Exclusion | None:
+    """For a model that the caller named: only whether it may, not whether it is a good choice."""
+    return _candidacy(policy, tier) or case.forbidden.get(tier.name) or _security(case, tier) or _load(case, tier)
+
+
+def _candidacy(policy: Policy | None, tier: Tier) -> Exclusion | None:
+    if policy and policy.narrows_candidates and tier.name not in (*policy.candidates, policy.fallback_tier):
+        required = f"{policy.key} permits {listed(policy.candidates)}"
+        return Exclusion(tier.name, Reason.CANDIDATES, required, "the tier is not among them")
+    return None
+
+
+def _capabilities(case: Case, policy: Policy, tier: Tier) -> Exclusion | None:
+    request, offered = case.facts.request, tier.capabilities
+    if not policy.require_capabilities <= offered:
+        required = f"the policy requires {listed(policy.require_capabilities)}"
+        return Exclusion(tier.name, Reason.REQUIRE_CAPABILITIES, required, f"the tier offers {listed(offered)}")
+    if request.api not in tier.apis:
+        required = f"the request uses {request.api}"
+        return Exclusion(tier.name, Reason.API, required, f"the tier serves {listed(tier.apis)}")
+    for need in request.needs:
+        if need not in offered:
+            return Exclusion(tier.name, _NEEDS[need], f"the request needs {need}", f"the tier offers {listed(offered)}")
+    if (tokens := request.input_tokens + case.output_tokens) > tier.context_window:
+        required = f"the request needs {tokens} tokens"
+        return Exclusion(tier.name, Reason.CONTEXT_WINDOW, required, f"the tier holds {tier.context_window}")
+    return None
+
+
+def _security(case: Case, tier: Tier) -> Exclusion | None:
+    risk = case.findings.risk_score
+    if risk is not None and risk > tier.max_risk_score:
+        required = f"the tier accepts a risk of {tier.max_risk_score:g}"
+        return Exclusion(tier.name, Reason.MAX_RISK, required, f"the request has {risk:g}")
+    if not tier.tool_calling_allowed and _TOOLS in case.facts.request.needs:
+        return Exclusion(tier.name, Reason.TOOL_CALLING, "the tier forbids tool calls", "the request has tools")
+    return None
+
+
+def _cost(case: Case, policy: Policy, tier: Tier) -> Exclusion | None:
+    if policy.max_cost is not None and (cost := case.cost(tier)) > policy.max_cost:
+        required = f"the policy allows EUR {euros(policy.max_cost):.6f}"
+        return Exclusion(tier.name, Reason.MAX_COST, required, f"the estimate is EUR {euros(cost):.6f}")
+    return None
+
+
+def _binding(case: Case, tier: Tier) -> Exclusion | None:
+    issuer = case.live.bound_tier
+    if issuer is not None and issuer != tier.name:
+        required = f"the conversation holds state issued by {issuer}"
+        return Exclusion(tier.name, Reason.BOUND_STATE, required, "this tier cannot read it")
+    return None
+
+
+def _health(case: Case, tier: Tier) -> Exclusion | None:
+    if tier.name in case.live.unhealthy:
+        return Exclusion(tier.name, Reason.UNHEALTHY, "the tier must be healthy", "its recent requests failed")
+    return None
+
+
+def _load(case: Case, tier: Tier) -> Exclusion | None:
+    if tier.name in case.live.full:
+        return Exclusion(tier.name, Reason.FULL, "the tier must be below capacity.maxConcurrent", "it is full")
+    return None

@@ -1,0 +1,46 @@
+"""Chooses the one policy that governs a request."""
+
+from typing import NamedTuple
+
+from decision import globs
+from decision.facts import Facts
+from decision.snapshot import Policy, Snapshot
+
+
+class Governance(NamedTuple):
+    policy: Policy | None
+    # Whose checks apply: the policy or, where only the path kept one from matching, that one.
+    checks: Policy | None
+    why: str
+    notes: tuple[str, ...] = ()
+
+
+def policies_for(snapshot: Snapshot, tenant: str, agent: str) -> list[Policy]:
+    """The policies that match the caller on some path, in order of precedence."""
+    return [
+        policy
+        for policy in snapshot.policies
+        if globs.admits(policy.scope.tenants, tenant) and globs.admits(policy.scope.agents, agent)
+    ]
+
+
+def govern(snapshot: Snapshot, facts: Facts) -> Governance:
+    caller, paths = facts.caller, facts.request.paths
+    for_caller = policies_for(snapshot, caller.tenant, caller.agent)
+    matching = [policy for policy in for_caller if any(globs.admits(policy.scope.paths, path) for path in paths)]
+    notes: tuple[str, ...] = ()
+    if hint := caller.policy_hint:
+        named = [policy for policy in matching if hint in (policy.key, policy.name)]
+        if not named or named[0] is not matching[0]:
+            if chosen := next((policy for policy in named if policy.overridable), None):
+                why = f"chosen by X-Routed-Policy over {matching[0].key}"
+                return Governance(chosen, chosen, why, (f"policy {why}",))
+            cause = "is not overridable" if named else "names no policy that matches the request"
+            notes = (f"ignored header X-Routed-Policy: {hint!r} {cause}",)
+    if matching:
+        why = f"first by priority ({matching[0].priority}), then name, of {len(matching)} matching"
+        return Governance(matching[0], matching[0], why, notes)
+    if for_caller:
+        note = f"no policy matches the path; the checks of {for_caller[0].key} apply"
+        return Governance(None, for_caller[0], note, (*notes, note))
+    return Governance(None, None, "no policy matches the tenant and agent", notes)

@@ -1,0 +1,32 @@
+"""The globs of a policy's scope: `*`, `prefix*`, `*suffix`, or exact."""
+
+from collections.abc import Iterable
+
+
+def matches(glob: str, text: str) -> bool:
+    if glob.endswith("*"):
+        return text.startswith(glob[:-1])
+    if glob.startswith("*"):
+        return text.endswith(glob[1:])
+    return glob == text
+
+
+def any_matches(globs: Iterable[str], text: str) -> bool:
+    return any(matches(glob, text) for glob in globs)
+
+
+def admits(globs: tuple[str, ...], text: str) -> bool:
+    """An empty scope list admits everything."""
+    return not globs or "*" in globs or any_matches(globs, text)
+
+
+def covers(wide: tuple[str, ...], narrow: tuple[str, ...]) -> bool:
+    """Whether the scope list `wide` admits all that `narrow` does."""
+    # A glob's own text stands for all that it matches: only a glob as wide can match its star.
+    return all(admits(wide, glob) for glob in narrow or ("*",))
+
+
+def overlap(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    """Whether both scope lists admit some text."""
+    stems = [(a.strip("*"), b.strip("*")) for a in one or ("*",) for b in other or ("*",)]
+    return any(admits(one, text) and admits(other, text) for a, b in stems for text in (a, b, a + b, b + a))

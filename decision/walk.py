@@ -1,0 +1,53 @@
+"""The reasons behind a decision, beyond what its document has room for."""
+
+from typing import Literal
+
+from decision.snapshot import Weights
+from decision.value import Value
+from decision.vocabulary import Reason
+
+Origin = Literal["header", "detected", "pattern", "model", "policy", "parent", "conversation", "assumed"]
+
+
+class ClassSource(Value, frozen=True, gc=False):
+    """One reason why a data class applies."""
+
+    data_class: str
+    origin: Origin
+    detail: str = ""  # such as `IBAN in messages[3]`
+
+
+class Exclusion(Value, frozen=True, gc=False):
+    """A tier's first failure, with the two values that were compared."""
+
+    tier: str
+    rule: Reason
+    required: str
+    actual: str
+
+    def __str__(self) -> str:
+        return f"{self.required}, but {self.actual}"
+
+
+class Block(Value, frozen=True):
+    # Elimination reasons, or one of `undeclaredModel`, `embeddingSpace` and `degraded`.
+    causes: tuple[str, ...]
+    # What the caller or the operator can do about it.
+    advice: str
+    # The cause may pass by itself, so trying again makes sense.
+    transient: bool = False
+
+
+class Walk(Value, frozen=True):
+    # Why this policy won, or why none did.
+    policy_reason: str
+    # The policy whose checks applied. Also set when only the path kept it from matching.
+    checked_by: str | None = None
+    classes: tuple[ClassSource, ...] = ()
+    exclusions: tuple[Exclusion, ...] = ()
+    quality_floor: float | None = None
+    kept_by_affinity: bool = False
+    weights: Weights | None = None
+    # The scored tiers, best first.
+    ranking: tuple[str, ...] = ()
+    block: Block | None = None

@@ -1,0 +1,100 @@
+"""What a ruling means on the wire: the rewrite and the route, or an error, and the decision headers."""
+
+import base64
+
+import msgspec
+
+from decision.document import Decision
+from decision.engine.policies import policies_for
+from decision.snapshot import Snapshot
+from decision.vocabulary import Outcome
+from decision.walk import Block
+from routed_extproc.errors import Problem, Refusal
+from routed_extproc.pipeline import Ruling
+from routed_extproc.requests import rewrite
+from routed_extproc.traffic import DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER, Forward, Headers, Respond
+
+MAX_DECISION_HEADER_BYTES = 4096
+_KEPT_WHEN_CUT = ("id", "outcome", "policy", "selectedTier", "dataClass", "estimatedCostEUR", "snapshotHash")
+
+
+def answer(ruling: Ruling) -> Forward | Respond:
+    decision = ruling.decision
+    if decision.dry_run:
+        return document(ruling)
+    if block := ruling.walk.block:
+        return _refused(ruling, block)
+    body = None
+    if decision.outcome is Outcome.ROUTE and decision.gateway_model:
+        body = rewrite(ruling.reading, decision.gateway_model, decision.parameters.reasoning)
+    return Forward(route_of(ruling.snapshot, decision), body, decision_headers(ruling))
+
+
+def document(ruling: Ruling) -> Respond:
+    return Respond(200, msgspec.json.encode(ruling.decision), decision_headers(ruling))
+
+
+def route_of(snapshot: Snapshot, decision: Decision) -> Headers:
+    if decision.selected_tier is None:
+        return ((TIER_HEADER, DEFAULT_TIER),)
+    tier = snapshot.tiers[decision.selected_tier]
+    route = ((TIER_HEADER, tier.name),)
+    return (*route, (UPSTREAM_HEADER, tier.upstream.digest)) if tier.upstream else route
+
+
+def decision_headers(ruling: Ruling) -> Headers:
+    decision = ruling.decision
+    headers = [("x-routed-decision-id", decision.id), ("x-routed-outcome", decision.outcome.value)]
+    if decision.selected_tier:
+        headers.append(("x-routed-tier", decision.selected_tier))
+    if decision.data_class:
+        headers.append(("x-routed-data-class", decision.data_class))
+    if decision.estimated_cost_eur is not None:
+        headers.append(("x-routed-estimated-cost", f"{decision.estimated_cost_eur:.8f}"))
+    policy = ruling.snapshot.policy_by_key.get(ruling.walk.checked_by or "")
+    if policy is None or policy.explain:
+        headers.append(("x-routed-decision", _encoded(decision)))
+    return tuple(headers)
+
+
+def _encoded(decision: Decision) -> str:
+    encoded = base64.b64encode(msgspec.json.encode(decision))
+    if len(encoded) > MAX_DECISION_HEADER_BYTES:
+        whole = msgspec.to_builtins(decision)
+        summary = {key: whole[key] for key in _KEPT_WHEN_CUT if key in whole} | {"truncated": True}
+        encoded = base64.b64encode(msgspec.json.encode(summary))
+    return encoded.decode()
+
+
+def _refused(ruling: Ruling, block: Block) -> Respond:
+    decision = ruling.decision
+    problem, opening = (
+        (Problem.UNAVAILABLE, "No model is available") if block.transient else (Problem.POLICY_BLOCKED, "Blocked")
+    )
+    # Not every client shows `reasons`, so a short list of them goes in the message too.
+    causes = f" ({', '.join(block.causes)})" if decision.fallback and block.causes else ""
+    message = f"{opening}: {decision.reason}{causes}. {block.advice} Decision {decision.id}."
+    details = {
+        "decisionId": decision.id,
+        "policy": decision.policy,
+        "reasons": block.causes,
+        "snapshotHash": decision.snapshot_hash,
+    }
+    return Refusal(problem, message).response(details, decision_headers(ruling))
+
+
+def model_listing(snapshot: Snapshot, tenant: str, agent: str) -> Respond:
+    """The aliases and models that the caller can ask for, in a shape that both SDKs read."""
+    owners: dict[str, str] = {}
+    for policy in policies_for(snapshot, tenant, agent):
+        owners |= {alias: "routed" for alias in policy.scope.model_aliases if "*" not in alias}
+        for tier in (snapshot.tiers[name] for name in (*policy.candidates, policy.fallback_tier) if name):
+            owners.setdefault(tier.gateway_model, tier.provider or tier.name)
+        if not policy.scope.paths or "*" in policy.scope.paths:
+            break  # it wins on every path
+    models = [
+        {"id": name, "object": "model", "created": 0, "owned_by": owner}
+        | {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
+        for name, owner in owners.items()
+    ]
+    return Respond(200, msgspec.json.encode({"object": "list", "data": models, "has_more": False}))

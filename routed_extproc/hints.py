@@ -1,0 +1,92 @@
+"""The `X-Routed-*` request headers. A typo is refused: it must not send data abroad."""
+
+import msgspec
+
+from decision.facts import Caller
+from decision.snapshot import Snapshot
+from routed_extproc.errors import Problem, Refusal
+from routed_extproc.traffic import Incoming
+
+MAX_VALUE_CHARS = 256
+MAX_PARENT_CHARS = 4096
+_MAX_NOTED_HEADERS = 8
+_MAX_NOTED_CHARS = 64
+_INPUTS = {
+    f"x-routed-{name}"
+    for name in ("tenant", "agent", "data-class", "policy", "dry-run", "session", "instance", "step", "parent")
+}
+_BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
+
+
+class Run(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where the request stands in the caller's own work."""
+
+    session: str = ""
+    instance: str = ""
+    step: str = ""
+    parent: str = ""
+
+
+_NO_RUN = Run()
+
+
+def read_hints(incoming: Incoming, snapshot: Snapshot, tenant: str, agent: str) -> tuple[Caller, Run]:
+    sent = {name for name, _ in incoming.headers if name.startswith("x-routed-")}
+    if not sent:
+        return Caller(tenant, agent), _NO_RUN
+    ignored = sorted(sent - _INPUTS)[:_MAX_NOTED_HEADERS]
+    caller = Caller(
+        tenant=tenant,
+        agent=agent,
+        data_class_hints=_data_classes(incoming, snapshot),
+        policy_hint=single(incoming, "x-routed-policy"),
+        dry_run=_dry_run(incoming),
+        ignored_headers=tuple(name[:_MAX_NOTED_CHARS].title() for name in ignored),
+    )
+    return caller, Run(
+        session=single(incoming, "x-routed-session"),
+        instance=single(incoming, "x-routed-instance"),
+        step=single(incoming, "x-routed-step"),
+        parent=single(incoming, "x-routed-parent", MAX_PARENT_CHARS),
+    )
+
+
+def single(incoming: Incoming, name: str, limit: int = MAX_VALUE_CHARS) -> str:
+    """The header's one value. Proxies join repeats with commas, so a comma separates values too."""
+    if not (sent := incoming.values(name)):
+        return ""
+    values = _split(sent)
+    if len(values) > 1:
+        raise _invalid(f"{name.title()} has conflicting values. Send one, without commas.", name)
+    return checked(values.pop(), name.title(), limit) if values else ""
+
+
+def checked(value: str, subject: str, limit: int = MAX_VALUE_CHARS) -> str:
+    """Refuses what could not be kept as it is. Cutting it short could make two callers one."""
+    if len(value) > limit or not value.isprintable() or "\ufffd" in value:
+        raise Refusal(Problem.INVALID_REQUEST, f"{subject} must be printable UTF-8 of at most {limit} characters.")
+    return value
+
+
+def _split(values: list[str]) -> set[str]:
+    return {part.strip() for value in values for part in value.split(",")} - {""}
+
+
+def _data_classes(incoming: Incoming, snapshot: Snapshot) -> tuple[str, ...]:
+    values = {value.lower() for value in _split(incoming.values("x-routed-data-class"))}
+    if not values <= snapshot.class_by_header.keys():
+        accepted = ", ".join(sorted(snapshot.class_by_header)) or "none, since no DataClass is defined"
+        raise _invalid(f"X-Routed-Data-Class names no data class. Accepted: {accepted}.", "x-routed-data-class")
+    return tuple(sorted(values))
+
+
+def _dry_run(incoming: Incoming) -> bool:
+    sent = incoming.values("x-routed-dry-run")
+    meanings = {_BOOLEANS.get(value.lower()) for value in _split(sent)}
+    if sent and meanings not in ({True}, {False}):
+        raise _invalid(f"X-Routed-Dry-Run is unreadable. Accepted: one of {', '.join(_BOOLEANS)}.", "x-routed-dry-run")
+    return True in meanings
+
+
+def _invalid(message: str, header: str) -> Refusal:
+    return Refusal(Problem.INVALID_REQUEST, message, header.title())

@@ -1,0 +1,54 @@
+"""Where tenant and agent come from. They choose the policy, so a caller must not choose them."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import msgspec
+
+from decision.snapshot import Snapshot
+from routed_extproc.errors import Problem, Refusal
+from routed_extproc.hints import checked, single
+from routed_extproc.traffic import Incoming
+
+
+class Identity(msgspec.Struct, frozen=True):
+    # None: the headers are read, but no policy may depend on them.
+    mode: Literal["header", "jwt"] | None = None
+    tenant_claim: str = "tenant"
+    agent_claim: str = "agent"
+
+    def check(self, snapshot: Snapshot) -> str | None:
+        """Why this snapshot must not be served, if it must not."""
+        if self.mode is None and snapshot.matches_on_identity:
+            return (
+                "a policy matches on tenants or agents, so say where those come from: --identity jwt (claims that "
+                "Envoy verified) or --identity header (your gateway sets X-Routed-Tenant and X-Routed-Agent)"
+            )
+        return None
+
+    def of(self, incoming: Incoming) -> tuple[str, str]:
+        """Tenant and agent."""
+        if self.mode != "jwt":
+            return single(incoming, "x-routed-tenant"), single(incoming, "x-routed-agent")
+        claims = incoming.claims or {}
+        tenant = _claim(claims, self.tenant_claim)
+        if not tenant:
+            message = f"No verified tenant. Send a token that has the claim {self.tenant_claim!r}."
+            raise Refusal(Problem.UNAUTHENTICATED, message)
+        return tenant, _claim(claims, self.agent_claim)
+
+
+def _claim(claims: Mapping[str, object], name: str) -> str:
+    """A claim by its name or, failing that, by a dotted path into nested objects."""
+    head, _, rest = name.partition(".")
+    match claims.get(name), claims.get(head):
+        case None, Mapping() as nested:
+            return _claim(nested, rest)
+        case None, _:
+            return ""
+        case str(text), _:
+            return checked(text, f"The claim {name!r}")
+        # Envoy passes numbers as doubles: beyond 2**53 two tenants could become one.
+        case float(number) | int(number), _ if not isinstance(number, bool) and abs(number) < 2**53 and not number % 1:
+            return str(int(number))
+    raise Refusal(Problem.UNAUTHENTICATED, f"The claim {name!r} must be one string or whole number.")

@@ -1,0 +1,1 @@
+"""Deciding without a server: explain, simulate, and the starter resources."""

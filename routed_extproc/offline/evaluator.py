@@ -1,0 +1,32 @@
+"""The router's own pipeline, called synchronously. It forwards and records nothing."""
+
+import asyncio
+from typing import Self
+
+from classifiers.texts import Texts
+from decision.findings import Findings
+from decision.snapshot import Snapshot
+from routed_extproc.identity import Identity
+from routed_extproc.pipeline import Given, Pipeline, Ruling
+from routed_extproc.traffic import Incoming
+
+
+class OfflineRouter:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self._pipeline = Pipeline(snapshot)
+        self._runner = asyncio.Runner()
+
+    def decide(self, incoming: Incoming, given: Given | None = None) -> Ruling:
+        """Raises `Refusal`, as the router would refuse. Tenant and agent come from the headers."""
+        return self._runner.run(self._pipeline.decide(incoming, Identity("header"), given))
+
+    def classify(self, texts: Texts) -> Findings:
+        return self._runner.run(self._pipeline.classifiers.classify(texts))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._runner.run(self._pipeline.close())
+        self._runner.close()

@@ -1,0 +1,32 @@
+# A DataClass says how a kind of data is recognised, and where it may go.
+# Every class that applies to a request is enforced.
+apiVersion: routed.io/v1alpha1
+kind: DataClass
+metadata:
+  name: personal
+spec:
+  rank: 3
+  description: Personal data under the GDPR
+  detection:
+    # Callers can declare it with `X-Routed-Data-Class: personal`. No header can take a class away.
+    headerValues: [personal, pii]
+    # Found anywhere in the request: messages, tool calls and results, documents, metadata.
+    piiEntities: [PERSON, EMAIL, PHONE, IBAN, NATIONAL_ID, HEALTH, CREDIT_CARD, ADDRESS]
+    # Identifiers of your own, as RE2 patterns in single quotes:
+    # patterns: ['\bCUST-\d{8}\b']
+  constraints:
+    requireJurisdiction: [EU]
+    forbidCloudActExposed: true
+---
+apiVersion: routed.io/v1alpha1
+kind: DataClass
+metadata:
+  name: confidential
+spec:
+  rank: 4
+  description: Credentials and company secrets
+  detection:
+    headerValues: [confidential]
+    piiEntities: [SECRET]
+  constraints:
+    requireOperatorControl: [eu-entity, on-prem]

@@ -1,0 +1,60 @@
+# A ModelTier is one model at one provider. The names, prices and scores here are examples: put in your own.
+apiVersion: routed.io/v1alpha1
+kind: ModelTier
+metadata:
+  name: eu-large
+spec:
+  gatewayModel: eu-large-model # written into the request's `model`
+  provider: eu-provider
+  capabilities: [chat, tools, json, vision, audio, reasoning]
+  contextWindow: 1000000
+  cost: {inputPerMillion: 2.0, outputPerMillion: 6.0}
+  quality:
+    baseline: 0.85
+    byTask: {code: 0.88}
+  latency: {p50Ms: 900}
+  sovereignty:
+    jurisdiction: EU
+    operatorControl: eu-entity
+    allowedDataClasses: [personal, confidential] # a tier receives only the classes that it lists
+  # Without `upstream`, requests go to the gateway that `--upstream` names.
+  # upstream:
+  #   url: https://llm.example.eu/v1
+  #   apiKeyEnv: EU_PROVIDER_API_KEY
+---
+apiVersion: routed.io/v1alpha1
+kind: ModelTier
+metadata:
+  name: us-small
+spec:
+  gatewayModel: us-small-model
+  provider: us-provider
+  capabilities: [chat, tools, json, vision, reasoning]
+  contextWindow: 128000
+  cost: {inputPerMillion: 0.15, outputPerMillion: 0.6, currency: USD}
+  quality:
+    baseline: 0.78
+    byTask: {reasoning: 0.65}
+  latency: {p50Ms: 400}
+  sovereignty:
+    jurisdiction: US
+    operatorControl: us-entity
+    allowedDataClasses: [] # only requests to which no class applies
+---
+# Vectors of different models cannot be mixed, so one tier serves all embeddings.
+apiVersion: routed.io/v1alpha1
+kind: ModelTier
+metadata:
+  name: eu-embeddings
+spec:
+  gatewayModel: eu-embedding-model
+  provider: eu-provider
+  capabilities: [embeddings]
+  contextWindow: 1000000 # the tokens of a whole batch
+  cost: {inputPerMillion: 0.1, outputPerMillion: 0}
+  quality: {baseline: 0.8}
+  latency: {p50Ms: 100}
+  sovereignty:
+    jurisdiction: EU
+    operatorControl: eu-entity
+    allowedDataClasses: [personal, confidential]

@@ -1,0 +1,80 @@
+"""Read, classify, gather, decide: the one path of every request, served or offline."""
+
+import asyncio
+
+import msgspec
+
+from classifiers.ensemble import Ensemble
+from decision.document import Decision
+from decision.engine import decide
+from decision.facts import Facts
+from decision.findings import Findings
+from decision.snapshot import Snapshot
+from decision.walk import Walk
+from routed_extproc.hints import Run, read_hints
+from routed_extproc.identity import Identity
+from routed_extproc.requests import Reading, inflates, read
+from routed_extproc.traffic import Incoming
+
+DEFAULT_MAX_BODY_BYTES = 32 * 2**20
+# Larger bodies are read in a thread, so that small requests are not kept waiting.
+_INLINE_BYTES = 64 * 1024
+
+
+class Ruling(msgspec.Struct, frozen=True):
+    """A decision with all that it was made from. Only `reading` holds prompt text."""
+
+    decision: Decision
+    walk: Walk
+    snapshot: Snapshot
+    facts: Facts
+    findings: Findings
+    run: Run
+    reading: Reading
+
+
+class Given(msgspec.Struct, frozen=True):
+    """Inputs that someone supplies offline, in place of what the pipeline would find."""
+
+    findings: Findings | None = None
+    input_tokens: int | None = None
+    # Fields of `Facts`, such as `live`.
+    facts: dict[str, object] = {}  # noqa: RUF012 - msgspec copies it
+
+    def over(self, facts: Facts) -> Facts:
+        request = facts.request
+        if self.input_tokens is not None:
+            request = msgspec.structs.replace(request, input_tokens=self.input_tokens)
+        return msgspec.structs.replace(facts, request=request, **self.facts)
+
+
+class Pipeline:
+    """Bound to one snapshot and its classifiers, so that one request never sees two."""
+
+    def __init__(self, snapshot: Snapshot, max_body_bytes: int = DEFAULT_MAX_BODY_BYTES) -> None:
+        """Raises `classifiers.interface.SetupError`. May block while a model loads."""
+        self.snapshot = snapshot
+        self.classifiers = Ensemble.for_snapshot(snapshot)
+        self._max_body_bytes = max_body_bytes
+
+    async def decide(self, incoming: Incoming, identity: Identity, given: Given | None = None) -> Ruling:
+        """Raises `Refusal` for a request that cannot be decided."""
+        caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
+        reading = await self._read(incoming)
+        findings = given.findings if given and given.findings else await self._classify(reading)
+        facts = Facts(reading.facts, caller)
+        if given:
+            facts = given.over(facts)
+        decision, walk = decide(self.snapshot, facts, findings)
+        return Ruling(decision, walk, self.snapshot, facts, findings, run, reading)
+
+    async def _read(self, incoming: Incoming) -> Reading:
+        if len(incoming.body) > _INLINE_BYTES or inflates(incoming):
+            return await asyncio.to_thread(read, incoming, self._max_body_bytes)
+        return read(incoming, self._max_body_bytes)
+
+    async def _classify(self, reading: Reading) -> Findings:
+        return Findings() if reading.facts.bodiless else await self.classifiers.classify(reading.texts)
+
+    async def close(self) -> None:
+        await self.classifiers.close()

@@ -1,0 +1,1 @@
+"""Where snapshots come from: loading and watching."""

@@ -1,0 +1,14 @@
+"""Resources for tests."""
+
+from decision.compiler import parse
+from routed_extproc.snapshots.files import compile_resources
+
+
+def compiled(text):
+    return compile_resources(*parse("resources.yaml", text if isinstance(text, bytes) else text.encode()))
+
+
+def snapshot_of(text):
+    result = compiled(text)
+    assert result.snapshot, "\n".join(map(str, result.diagnostics))
+    return result.snapshot

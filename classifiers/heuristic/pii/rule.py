@@ -26,12 +26,15 @@ class Candidate(msgspec.Struct, frozen=True):
         return self.text[self.end : self.end + length]
 
 
+Check = Callable[[Candidate], bool]
+
+
 class Rule(msgspec.Struct, frozen=True):
     entity: Entity
     # Cheap patterns that all text is scanned for. `pattern` runs only where every one of them occurs.
     triggers: tuple[str, ...]
     pattern: Pattern
-    check: Callable[[Candidate], bool] | None = None
+    check: Check | None = None
     # The group of `pattern` that holds the candidate.
     group: int = 0
     # What one check takes from the budget, in units of about five microseconds.

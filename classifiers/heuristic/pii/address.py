@@ -1,0 +1,132 @@
+"""Postal addresses: a street with a house number, in each language's order."""
+
+import re
+
+from classifiers.heuristic.pii.rule import Candidate, Check, Rule
+from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, LOWER, START, UPPER, WORD, any_of
+from classifiers.heuristic.scanner import Pattern
+from decision.vocabulary import Entity
+
+_HOUSE = r"[1-9]\d{0,4}(?: ?[A-Za-z]\b|[/-]\d{1,4})?"
+_CAPITALISED = rf"{UPPER}(?:{LETTER}|['.-])*"
+_ENGLISH_NAME = rf"(?:(?:{_CAPITALISED}|\d{{1,3}}(?:st|nd|rd|th)) ){{1,4}}"
+_LINKS = r"(?:(?:de[li]?|dell[aeo]|degli|dei|des|d[aiou]s?|la|las|los|le|el|y|e|der|dem|den|van|het) |d'|l'|dell')"
+_LINKED_NAME = rf"(?:{_LINKS}{{0,2}}{_CAPITALISED},? ){{1,4}}"
+
+_STREETS = "Street|St|Avenue|Ave|Road|Rd|Boulevard|Blvd|Lane|Ln|Terrace|Crescent|Parkway|Pkwy|Mews|STREET|ST|AVENUE|AVE|ROAD|RD|BLVD"
+_PLAIN_STREETS = "street|avenue|road|boulevard"
+# These have other meanings, so they need something before or after that marks an address.
+_PLACES = (
+    "Drive|Dr|Court|Ct|Place|Pl|Way|Close|Square|Sq|Circle|Cir|Highway|Hwy|Trail|Row|Walk|Gardens?|Groves?|Hills?|Parks?"
+    "|Plaza|Alley|Loop|Ridges?|Heights|Crossing|Green|Parade|Quay|Rise|View|Wharf|Pike|Turnpike|Path|Pass|Run|Point"
+    "|Creek|Cove|Meadows?|Manor|Estates?|Junction|Landing|Valley|Village|Vista|Broadway"
+)
+_UNIT = r"(?:Apt|Apartment|Suite|Ste|Unit|Flat)\.? #?\d"
+_POSTCODE = r"[A-Z]{2},? \d{5}\b|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b"
+
+# German, Dutch, the Nordic languages and Hungarian end the street's name with its kind.
+_ENDINGS = (
+    r"[Ss]tra(?:ß|ss)e|[Ss]tr\.|[Ww]eg|[Gg]asse|[Pp]latz|[Aa]llee|[Dd]amm|[Uu]fer|[Cc]haussee|steig|markt|graben"
+    "|straat|laan|plein|gracht|kade|singel|dijk|dreef|steeg|gatan|vägen|vej|gade|veien|katu|utca"
+)
+_FRENCH = (
+    any_of(r"rue|avenue|av\.|boulevard|bd|bld|impasse|allée|chemin|quai|cours|faubourg|ruelle")
+    + "|(?:[Pp]lace|[Rr]oute) d[eu']"
+)
+_LEADING = (
+    r"[Cc]alle|C/|[Aa]venida|Avda\.?|Av\.|[Pp]laza|[Pp]aseo|Camino|Carrer|Carretera|Ronda|Rambla|Travesía|Glorieta"
+    r"|Via|[Vv]iale|[Pp]iazza(?:le)?|P\.zza|[Cc]orso|Vicolo|Largo|Strada|Contrada|Rua|Praça|Travessa|Rue"
+    r"|[Uu]l\.|[Uu]lic[ayę]|[Aa]lej[ai]|Al\.|[Oo]s\.|[Oo]siedle|Plac|[Pp]l\."
+)
+_CUES = any_of(
+    "(?:home|street|postal|mailing|billing|shipping|delivery|my|new) ?_?address(?: is| to)?|address(?:_?line)?_?1?|street",
+    "liv(?:e|es|ing) (?:at|on)|resid(?:es?|ing) at|(?:ship|deliver)(?:ped|ed)? (?:it )?to|moved to",
+    "anschrift|adresse|wohne|wohnt|wohnhaft|j'habite|domicili[oé]e?|dirección|vivo en|indirizzo|abito in|residente in",
+    "adres|woon|mieszkam",
+)
+_CUE = rf"{WORD}{_CUES}(?:{ASSIGN}| (?:(?:is|ist|lautet|est|es|è|to|in|in der|au|op|aan de|przy|na) )?)"
+
+_MARKED_BEFORE = re.compile(rb"(?i)(?:\b(?:at|to|address|is)|[:,])\s+[\"']?\Z|\n\Z")
+_MARKED_AFTER = re.compile(rb"\.?(?:,\s*|\s*\n|\s+in )[A-Z]|\.? (?:Apt|Suite|Unit|#)")
+_A_YEAR = re.compile(rb"(?:1[5-9]|20)\d\d\b")
+_ENDS_WITH_A_YEAR = re.compile(rb"\D(?:1[5-9]|20)\d\d\b")
+_NO_STREET = re.compile(
+    rb"Wall Street|(?:Supreme|High|District|Circuit) Court|(?:Hard|Disk|Flash|USB|Google|Wheel) Drive|National Park"
+    rb"|(?i:arbeits|speicher|park|stell|sitz|lager|studien)platz|(?i:super|aktien|arbeits)markt"
+)
+
+
+def _is_street(candidate: Candidate) -> bool:
+    value = candidate.value
+    if _NO_STREET.search(value) or re.search(rb"\d[.,:]\Z", candidate.before(2)):
+        return False
+    # "St" and "Dr" also open names: "3 Great St. Bernards".
+    return not (value.endswith((b" St", b" Dr")) and _A_YEAR.match(value)) or _is_marked(candidate)
+
+
+def _is_marked(candidate: Candidate) -> bool:
+    before, after = _MARKED_BEFORE.search(candidate.before(12)), _MARKED_AFTER.match(candidate.after(8))
+    if _NO_STREET.search(candidate.value):
+        return False
+    return bool(before and after) if _A_YEAR.match(candidate.value) else bool(before or after)
+
+
+def _ends_with_a_house(candidate: Candidate) -> bool:
+    value = candidate.value
+    return not (
+        _NO_STREET.search(value)
+        or _ENDS_WITH_A_YEAR.search(value)
+        or re.match(rb"[.,:]\d{1,3}\b|\w|%", candidate.after(5))
+    )
+
+
+def _rule(trigger: str, address: str, check: Check | None = None, before: str = START) -> Rule:
+    return Rule(Entity.ADDRESS, (trigger,), Pattern(f"{before}({address})"), check, group=1, cost=2)
+
+
+_NUMBER = rf"(?:(?:n[º°o]\.?|[Nn]r\.?|número|n\.) ?)?{_HOUSE}"
+
+RULES = (
+    _rule(rf" (?:{_STREETS})\b", rf"{_HOUSE},? {_ENGLISH_NAME}(?:{_STREETS})\b", _is_street),
+    _rule(rf"[a-z] (?:{_PLACES})\b", rf"{_HOUSE},? {_ENGLISH_NAME}(?:{_PLACES})\b", _is_marked),
+    _rule(
+        rf"[a-z] (?:{_PLAIN_STREETS})\b",
+        rf"{_HOUSE} (?:{LETTER}{{3,}} ){{1,2}}(?:{_PLAIN_STREETS})\b",
+        before=r"\b(?:at|to|is|address:?) ",
+    ),
+    _rule(_UNIT, rf"{_HOUSE},? (?:{_CAPITALISED},?\s+){{1,5}}{_UNIT}"),
+    _rule(rf"[ ,](?:{_POSTCODE})", rf"{_HOUSE},? {UPPER}{LOWER}+,?\s+(?:{_CAPITALISED},?\s+){{1,6}}(?:{_POSTCODE})"),
+    _rule(
+        rf"(?:{_ENDINGS}) ?(?:Nr\. ?)?\d",
+        rf"{UPPER}(?:{LETTER}|-){{2,30}} ?(?:{_ENDINGS}) ?{_NUMBER}",
+        _ends_with_a_house,
+    ),
+    _rule(
+        r"(?:stra(?:ß|ss)e|straat|gasse|gracht) \d",
+        rf"{LOWER}{{3,30}}(?:stra(?:ß|ss)e|straat|gasse|gracht) {_HOUSE}",
+        _ends_with_a_house,
+    ),
+    _rule(
+        rf"(?:\d|bis|ter),? (?:{_FRENCH})",
+        rf"{_HOUSE}(?: ?(?:bis|ter))?,? (?:(?:{_FRENCH})[ s]+(?:{_LINKS}{LETTER}|{UPPER})|(?i:rue) {LETTER}|(?:[Pp]lace|[Rr]oute) {_LINKS}+{UPPER})",
+    ),
+    _rule(
+        rf"\b(?:{_LEADING}) ?(?:{UPPER}|d[eaiou']|\d)",
+        rf"(?:{_LEADING}) ?(?:\d{{1,2}} )?{_LINKED_NAME}{_NUMBER}",
+        _ends_with_a_house,
+    ),
+    _rule(
+        rf"\bvia (?:{UPPER}|d[ei])",
+        rf"via {_LINKED_NAME}{_NUMBER}",
+        _ends_with_a_house,
+        before=r"\b(?:in|di|è|indirizzo:?) ",
+    ),
+    # Any name with a number, then a continental postcode and a town.
+    _rule(
+        rf"\d[a-z]?(?:, |,?\n)(?:\d{{4,5}}|\d\d-\d{{3}}|\d{{4}} ?[A-Z]{{2}}) {UPPER}",
+        rf"{UPPER}{LOWER}{{3,}},? \d{{1,3}}[a-z]?(?:, |,?\n)(?:\d{{5}}|[3-9]\d{{3}}|\d\d-\d{{3}}|\d{{4}} ?[A-Z]{{2}}) {UPPER}{LOWER}{{2}}",
+    ),
+    _rule(rf"{_CUE}\d+[A-Za-z]?,? {UPPER}", rf"{_HOUSE},? {UPPER}{LOWER}+ {UPPER}", before=_CUE),
+    _rule(rf"{_CUE}{UPPER}{LOWER}", rf"{UPPER}{LOWER}+ (?:{_LINKED_NAME})?{_HOUSE}", _ends_with_a_house, before=_CUE),
+    _rule(r"(?:Box|BOX|Postfach|Postbus) \d", r"(?:P\.? ?O\.? (?:Box|BOX)|Postfach|Postbus) \d{2,}"),
+)

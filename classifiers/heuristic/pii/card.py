@@ -1,0 +1,90 @@
+"""Payment card numbers. One number in ten passes Luhn, so the issuer's range, the length and the context decide."""
+
+import re
+
+from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.pii.syntax import START, any_of
+from classifiers.heuristic.scanner import Pattern
+from decision.vocabulary import Entity
+
+# Visa, Mastercard, Mir, Discover, UnionPay, JCB and American Express, at their usual lengths.
+_COMMON = re.compile(
+    rb"(?:4\d{3}|5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720|220[0-4]|6011|64[4-9]\d|6[25]\d\d|35\d\d)\d{12}"
+    rb"|3[47]\d{13}"
+)
+# Other lengths, and Diners Club, older JCB, Maestro, RuPay and Troy: together they cover too many other numbers.
+_RARE = re.compile(
+    rb"4\d{12}(?:\d{6})?|3(?:0[0-59]|[689]\d)\d{11}(?:\d\d)?|(?:2131|1800)\d{11}|(?:35|6[0245])\d{17}"
+    rb"|(?:5018|5020|5038|5893|6304|6759|676[1-3])\d{8,15}|(?:50|5[6-8]|6\d|8[12])\d{14}|9792\d{12}"
+)
+_ANY_MAESTRO = re.compile(rb"(?:50|5[6-8]|6\d|06)\d{10,17}")
+
+_CUE = Pattern(
+    any_of(
+        r"card|\bcc|\bpan\b|visa|amex|american express|maestro|diners|discover\b|jcb|unionpay|credit|debit|cvv|cvc",
+        "karte|carte|tarjeta|carta|kaart|kart[ayąę]|cartão",
+    )
+)
+_OTHER_LABEL = Pattern(
+    any_of(
+        r"(?:trace|span|request|session|job|run|task|thread|message|event|block|build|transaction|user|object)[ _-]?id",
+        "order|invoice|tracking|serial|timestamp|seed|nonce|hash|checksum|offset|inode|bytes|size|imei|ean|gtin|isbn|sku",
+    )
+    + r"(?i: number| no)?\W{0,6}$"
+)
+_IN_A_NUMBER = re.compile(rb"(?:\b\d{1,4}|[\s=(\[-])\.$|\b[0-9a-fA-F]{4,8}-$")
+_IN_A_WORD = re.compile(rb"[A-Za-z]|\.\d+(?![\d/])|-[0-9a-f]{4}")
+_IN_PROSE = re.compile(rb"(?:^|[A-Za-z\x80-\xff][:,.?]? |\n)\Z")
+_FIVE_COLUMNS = re.compile(rb"\b[0-9a-f]{4}([ \t\n._-]+)(?:[0-9a-f]{4}\1){3}[0-9a-f]{4}\b")
+_GROUPS = re.compile(rb"\d+")
+
+_GAP = r"(?:[ \t\r\n]{1,3}| ?- ?|[._+]|%20|&nbsp;)"
+_NUMBER = rf"\d{{12,}}|\d{{4}}(?:{_GAP}\d{{4,6}}){{2}}(?:{_GAP}\d+){{0,2}}"
+
+
+def _is_card(candidate: Candidate) -> bool:
+    groups = _GROUPS.findall(candidate.value.replace(b"%20", b" "))
+    # An expiry date or a security code may follow as one more group.
+    numbers = {b"".join(groups[:count]) for count in (3, 4, 5)}
+    return any(_is_issued(number) and _luhn(number) and _fits(candidate, number) for number in numbers)
+
+
+def _is_issued(number: bytes) -> bool:
+    return bool(_COMMON.fullmatch(number) or _RARE.fullmatch(number) or _ANY_MAESTRO.fullmatch(number))
+
+
+def _luhn(number: bytes) -> bool:
+    from stdnum import luhn
+
+    return luhn.checksum(number.decode()) == 0
+
+
+def _fits(candidate: Candidate, number: bytes) -> bool:
+    before, after = candidate.before(80), candidate.after(40)
+    if _IN_A_NUMBER.search(before[-10:]) or _OTHER_LABEL.search(before):
+        return False
+    if _CUE.search(before) or _CUE.search(after):
+        return True
+    bare = candidate.value.isdigit()
+    if (bare and _IN_A_WORD.match(after)) or (not bare and _in_a_table(candidate)):
+        return False
+    if _COMMON.fullmatch(number):
+        return True
+    return bool(_RARE.fullmatch(number) and _IN_PROSE.search(before[-4:]) and (bare or len(number) > 12))
+
+
+def _in_a_table(candidate: Candidate) -> bool:
+    """Four-digit numbers go on before or after it, as in a list of years or a hex dump."""
+    return _FIVE_COLUMNS.search(candidate.before(6) + candidate.value + candidate.after(6)) is not None
+
+
+RULES = (
+    Rule(
+        Entity.CREDIT_CARD,
+        (rf"{START}(?:[2-689]\d{{3}}|1800|06\d\d)(?:\d{{8}}|{_GAP}\d{{4,6}}{_GAP}\d{{4}})",),
+        Pattern(rf"{START}({_NUMBER})"),
+        _is_card,
+        group=1,
+        cost=4,
+    ),
+)

@@ -1,0 +1,95 @@
+"""Statements about somebody's health. A condition alone is a topic; it counts when someone is said to have it."""
+
+import re
+
+from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, WORD, any_of
+from classifiers.heuristic.scanner import Pattern
+from decision.vocabulary import Entity
+
+# Stems, so that one often serves several languages.
+_CONDITIONS = any_of(
+    "diab[eè]t|cancer|cáncer|tumou?r|leuk[aeä]+mi|leuc[eé]mi|lymphom|melanom|carcinom|ast[h]?ma|asthme|epilep|épilep|hypertens",
+    r"\bhiv\b|\bvih\b|(?-i:\bAIDS\b)|hepatit|hépatit|covid|tuberculos|pneumoni|bronchit|arthrit|art[h]?ros|osteoporos|scl[eé]ros",
+    "depressi(?:on|e)|dépression|depresi[óo]n|depresj|anxiety|bipola|schizo|esquizo|autis[mt]|dement|alzheimer|parkinson",
+    r"\badh[ds]\b|\bptsd\b|\bcopd\b|\bocd\b|anorexi|bulimi|insomni|migr[aä]i?[nñ]|allerg|alerg|eczema|psoriasis|crohn|an[a]?emia",
+    "pregnan|miscarriage|abortion|chemotherap|chimiothérap|quimioterap|chemioterap|dialys|diálisis|dializ|infar[ck]t",
+    "heart (?:attack|disease|failure|condition)|(?:high|low) blood pressure|high cholesterol|a stroke|seizures|concussion",
+    "(?:kidney|liver|lung|thyroid|autoimmune|coronary artery) (?:disease|failure)|(?:eating|panic|sleep|personality) disorder",
+    "(?:chest|back|chronic|abdominal|joint) pain|panic attacks|headaches|sleep apno?ea|hypothyroid|endometrios|fibromyalg",
+    r"(?:ear|sinus|tract|respiratory|bacterial|viral) infection|sinusitis|gastritis|influenza|the flu\b|a fever|alcoholi[sc]",
+    "insulin|metformin|lisinopril|sertralin|fluoxetin|citalopram|statin\\b|amoxicillin|levothyroxin|warfarin|antidepress",
+    r"krebs|bluthochdruck|schwanger|schlaganfall|demenz|sklerose|angststörung|schmerzen|bandscheiben|burn-?out|entzündung",
+    r"enceinte|\bsida\b|\bavc\b|maladie d|anxiété|douleurs|embarazada|\basma|hipertensi|ansiedad|enfermedad|\bictus|dolor(?:es|i)? (?:de|al)",
+    r"cancro|incinta|ipertension|epiless|\bansia\b|malattia|emicrania|epatite|kanker|zwanger|hoge bloeddruk|beroerte|ziekte van",
+    r"cukrzyc|nowotw[oó]r|\braka\b|astm[ęaą]|nadciśnieni|w ciąży|padaczk|zawał|\budar|białaczk|stwardnieni|zapaleni|chorob[ęy]",
+)
+_ENGLISH_PEOPLE = (
+    r"i|he|she|(?:the |this |our )?patient|(?:my|our|his|her) (?:\w+ )?(?:wife|husband|partner|son|daughter|child|kid|baby|mother"
+    "|father|mom|mum|dad|brother|sister|grand\\w+|aunt|uncle|friend|colleague|employee|client|boss)"
+)
+_ENGLISH_VERBS = (
+    "have|has|had|am|is|was|got|takes?|suffer(?:s|ed)? from|developed|tested positive for|liv(?:e|es) with"
+    "|struggles? with|presents with|presented with|reports|underwent|started|survived"
+)
+_HAS = any_of(
+    rf"(?:{_ENGLISH_PEOPLE}) (?:(?:also|still|recently|just|now|currently) )?(?:{_ENGLISH_VERBS})|i'm|i've|s?he's",
+    "(?:was|been|were|got|recently) (?:diagnosed|treated|hospitali[sz]ed|admitted|prescribed)|(?:medical|family) history of",
+    "ich (?:habe?|hatte|bin|leide|nehme)|(?:habe|bin|leide|nehme) ich|(?:er|sie|patient(?:in)?) (?:hat|hatte|ist|nimmt)|leidet (?:an|unter|seit)",
+    r"mein\w* \S+ (?:hat|hatte|ist|nimmt)|bei (?:mir|ihm|ihr) wurde|(?:herr|frau) \S+ (?:hat|ist)",
+    r"j'ai|je (?:suis|souffre|prends|fais)|(?:il|elle|patiente?|m(?:on|a) \S+) (?:a|est|prend)|souffre d\S*|m'a diagnostiqué|atteinte? d\S*",
+    r"tengo|padezco|sufro|estoy|soy|tomo|(?:él|ella|paciente|mi \S+) (?:tiene|está|es|toma)|padece|sufre de|diagnostica(?:ron|d[oa])",
+    r"ho|soffro|sono|prendo|(?:lui|lei|paziente|mi[oa] \S+) (?:ha|è|prende)|soffre di|affett[oa] da|diagnosticat[oa]",
+    r"ik (?:heb|had|ben|lijd|slik|gebruik)|(?:hij|zij|ze|patiënte?|mijn \S+) (?:heeft|had|is|slikt)|lijdt aan",
+    r"mam|miał[ae]m|choruj[ęe]|cierpi[ę]?|jestem|biorę|leczę się|(?:on|ona|pacjent(?:ka)?|m(?:ój|oja) \S+) (?:ma|jest)|zdiagnozowano u",
+)
+_OWN = any_of("my|his|her|patient's|meine[rm]?|mon|mijn|moj[aąe]|mi[oa]")
+_DIAGNOSED = any_of(
+    r"(?:i|he|she|you|patient)(?: (?:was|were|am|is|has been|have been|got)|'ve been)(?: \w+ly| just)? diagnosed with",
+    "(?:i am|i'm|he is|she is) on sick leave|(?:bin|ist) krankgeschrieben|(?:suis|est) en arrêt maladie",
+    "(?:estoy|está) de baja médica|me diagnosticaron|mi hanno diagnosticato|m'a diagnostiqué|zdiagnozowano u mnie",
+)
+_FIELDS = any_of(
+    "diagnos[ei]s?|diagnóstico|diagnoza|rozpoznanie|(?:medical|health)[ _](?:conditions?|history)|medications?|allergies",
+    "prescription|prescribed|condition|symptoms|assessment|befund|medikation|traitement|diagnostic|medicación|terapia|medicatie",
+)
+_CLINICAL_FIELDS = any_of("diagnos(?:is|e|i)|diagnóstico|diagnoza|rozpoznanie|medications?|medikation|chief complaint")
+_PATIENT = any_of("pa[tczj]{1,2}i?[eë]nt")
+
+# The sentence is about the subject, or about nobody in particular.
+_A_TOPIC = re.compile(
+    rb"(?i)\b(?:about|on the|question|paper|essay|research\w*|stud(?:y|ying|ied)|writing|reading|read|learning|curious"
+    rb"|interested|heard|exam|frage|sur|sobre|pregunta|domanda|vraag|over|pytanie|\xc3\xbcber)\b"
+)
+_SUPPOSED = re.compile(rb"(?i)\b(?:if|whether|wenn|falls|si|se|als|czy) \Z")
+
+
+def _is_about_someone(candidate: Candidate) -> bool:
+    return not (_A_TOPIC.search(candidate.value) or _SUPPOSED.search(candidate.before(9)))
+
+
+_FEW_WORDS = r"(?:[^\s.?!;:]+ ){0,5}?[^\s.?!;:]*?"
+
+RULES = (
+    Rule(
+        Entity.HEALTH,
+        (_CONDITIONS,),
+        Pattern(rf"{WORD}({_HAS} {_FEW_WORDS}{_CONDITIONS})"),
+        _is_about_someone,
+        group=1,
+        cost=2,
+    ),
+    Rule(Entity.HEALTH, (_CONDITIONS,), Pattern(rf"\b{_OWN} (?:type \d |chronic |severe )?{_CONDITIONS}")),
+    Rule(Entity.HEALTH, (_CONDITIONS,), Pattern(rf"{WORD}{_FIELDS}{ASSIGN}[\[\"'\s-]*{_FEW_WORDS}{_CONDITIONS}")),
+    Rule(
+        Entity.HEALTH,
+        (any_of("diagnos|sick leave|krankgeschrieben|arrêt maladie|baja médica|zdiagnozowano"),),
+        Pattern(rf"\b{_DIAGNOSED}"),
+    ),
+    # In a patient's record, whatever the field holds.
+    Rule(
+        Entity.HEALTH,
+        (_PATIENT, _CLINICAL_FIELDS + ASSIGN),
+        Pattern(rf"{_PATIENT}(?s:.){{0,160}}?{WORD}{_CLINICAL_FIELDS}[\\\"'*]* ?[:=][\s\\\"'*]*{LETTER}{{3}}"),
+    ),
+)

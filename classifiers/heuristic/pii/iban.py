@@ -1,0 +1,88 @@
+"""IBANs, by each country's layout and the mod-97 checksum, wherever they start and whatever follows them."""
+
+import re
+import string
+from functools import cache
+
+from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.scanner import Pattern
+from decision.vocabulary import Entity
+
+# What follows the check digits: so many digits (n), letters (a) or either (c). A test holds this to python-stdnum's
+# registry, which takes 80 ms to load.
+_REGISTRY = """
+    AD8n12c AE19n AL8n16c AT16n AZ4a20c BA16n BE12n BG4a6n8c BH4a14c BI23n BR23n1a1c BY4c4n16c CH5n12c CR18n CY8n16c
+    CZ20n DE18n DJ23n DK14n DO4c20n EE16n EG25n ES20n FI14n FK2a12n FO14n FR10n11c2n GB4a14n GE2a16n GI4a15c GL14n
+    GR7n16c GT24c HN4a20n HR17n HU24n IE4a14n IL19n IQ4a15n IS22n IT1a10n12c JO4a4n18c KW4a22c KZ3n13c LB4n20c LC4a24c
+    LI5n12c LT16n LU3n13c LV4a13c LY21n MC10n11c2n MD20c ME18n MK3n10c2n MN16n MR23n MT4a5n18c MU4a19n3a NI4a20n NL4a10n
+    NO11n OM3n16c PK4a16c PL24n PS4a21c PT21n QA4a21c RO4a16c RS18n RU14n15c SA2n18c SC4a20n3a SD14n SE20n SI15n SK20n
+    SM1a10n12c SO19n ST21n SV4a20n TL19n TN20n TR6n16c UA6n19c VA18n VG4a16n XK16n YE4a4n18c
+"""
+_LAYOUTS = {entry[:2]: re.findall(r"(\d+)([nac])", entry) for entry in _REGISTRY.split()}
+_LENGTHS = {country.encode(): 4 + sum(int(count) for count, _ in layout) for country, layout in _LAYOUTS.items()}
+_KINDS = {"n": "[0-9]", "a": "[A-Z]", "c": "[A-Z0-9]"}
+
+_WRITTEN_SPACE = r"\\[nrt]|\\u00[aA]0|%20|&nbsp;"
+_GAP = rf"(?:[\s._+-]|{_WRITTEN_SPACE})"
+_HEAD = "(?:" + "|".join(f"[{a}{a.lower()}][{b}{b.lower()}]" for a, b in map(tuple, _LAYOUTS)) + ")"
+_TRIGGER = rf"{_HEAD}{_GAP}*\d\d(?:{_GAP}*[0-9A-Za-z]){{4}}(?:{_GAP}*[0-9A-Z]){{2}}"
+_LOWER_TRIGGER = rf"{_HEAD} ?\d\d ?[a-z0-9]{{4}} ?[a-z0-9]{{4}} ?\d"
+# Counting up to the full length would multiply the automaton's states, so the check does the counting.
+_START = rf"{_HEAD}{_GAP}*\d\d(?:{_GAP}*[0-9A-Za-z]){{11}}"
+
+_ESCAPES = re.compile(_WRITTEN_SPACE.encode())
+_GAPS = b" \t\r\n\f._+-"
+_AS_DIGITS = str.maketrans({letter: str(int(letter, 36)) for letter in string.ascii_uppercase})
+_ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
+
+
+def _is_iban(candidate: Candidate) -> bool:
+    written = candidate.text[candidate.start : candidate.start + 160]
+    if b"\\" in written or b"%" in written or b"&" in written:
+        written = _ESCAPES.sub(b" ", written)
+    country = written[:2].upper()
+    iban = written.translate(None, _GAPS)[: _LENGTHS[country]]
+    if not _layout(country).fullmatch(iban):
+        return False
+    upper = iban.decode().upper()
+    return int((upper[4:] + upper[:4]).translate(_AS_DIGITS)) % 97 == 1 and not _is_chance(candidate, iban, written)
+
+
+@cache
+def _layout(country: bytes) -> re.Pattern[bytes]:
+    account = "".join(f"{_KINDS[kind]}{{{count}}}" for count, kind in _LAYOUTS[country.decode()])
+    return re.compile(rf"..\d\d{account}".encode(), re.IGNORECASE)
+
+
+def _is_chance(candidate: Candidate, iban: bytes, written: bytes) -> bool:
+    """One string in 97 passes the checksum, and hashes, base64, prose and tables offer many."""
+    if not written.startswith(iban):
+        return _is_loose_words(candidate, iban, written)
+    before, after = candidate.before(32), written[len(iban) :]
+    left = before[len(before.rstrip(_ALPHANUMERIC)) :]
+    right = after[: len(after) - len(after.lstrip(_ALPHANUMERIC))]
+    if not left and not right:
+        return False
+    if not (iban.isupper() or iban.islower()):
+        return True
+    rest = left + iban[2:] + right
+    return len(rest) >= 30 and not rest.isdigit() and not rest.strip(b"0123456789" + _hex_letters(iban))
+
+
+def _hex_letters(iban: bytes) -> bytes:
+    letters = b"ABCDEF" if iban.isupper() else b"abcdef"
+    return b"" if iban[:2].strip(letters) else letters
+
+
+def _is_loose_words(candidate: Candidate, iban: bytes, written: bytes) -> bool:
+    """ "at 10 20 30 ..." or "size 12 ..." opens a list of numbers; a UUID can also look like groups."""
+    if iban.isupper():
+        return False
+    if re.search(rb"[0-9a-f]{4}-[0-9a-f]{12}\b", written[:40]):
+        return True
+    if written[2:4].isdigit():
+        return sum(map(iban.count, b"0123456789")) < 6
+    return b"iban" not in candidate.before(40).lower() and not re.match(rb".. \d\d(?: \w{4}){2}", written)
+
+
+RULES = (Rule(Entity.IBAN, (f"{_TRIGGER}|{_LOWER_TRIGGER}",), Pattern(_START), _is_iban, cost=2),)

@@ -1,0 +1,96 @@
+"""Personal numbers that states issue: by checksum, and either in a telling layout or near a word for them."""
+
+import re
+
+from classifiers.heuristic.pii.id_schemes import SCHEMES, Scheme
+from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.pii.syntax import START, WORD_END, any_of
+from classifiers.heuristic.scanner import Pattern, PatternSet
+from decision.vocabulary import Entity
+
+# Words that fit any country's number.
+_GENERAL_NAMES = "|".join(
+    (
+        r"(?:national|personal|citizen|government|tax(?:payer)?).?(?:id|identi(?:ty|fier|fication)|number|code)",
+        "identity.(?:number|card|code)|id.card|social.?(?:security|insurance)|fiscal.code",
+        "personenkennz(?:ahl|iffer)|numéro.(?:national|d'identi(?:té|fication))|(?:número|documento).de.identi(?:dad|ficación)",
+        "documento.nacional|tessera.sanitaria|persoonsnummer|numer.identyfikacyjny",
+    )
+)
+_WITH_LAYOUT = [scheme for scheme in SCHEMES if scheme.layout]
+_LAYOUT = "|".join(f"(?:{scheme.layout})" for scheme in _WITH_LAYOUT)
+_WHICH_LAYOUT = PatternSet(f"^(?:{scheme.layout})$" for scheme in _WITH_LAYOUT)
+
+
+def _name(*names: str) -> str:
+    # Not `\b` alone: RE2's knows only ASCII, and some of the names are Greek or Cyrillic.
+    return rf"(?:^|[^a-zA-Z]|\\[nrt]){any_of(*names)}(?i:number|nummer|no|nr)?{WORD_END}"
+
+
+_NAMES = (*(scheme.names for scheme in SCHEMES), _GENERAL_NAMES)
+_WHICH_NAME = PatternSet(map(_name, _NAMES))
+
+# Digits, perhaps with letters, in up to eight groups.
+_VALUE = r"(?:[A-Za-z]{1,6}[ -]?|[A-Z]{3} [A-Z]{3} )?\d[0-9A-Za-z]*(?:(?:[ .+]| ?[/-] ?)[0-9A-Z]+){0,7}"
+_GROUPS = re.compile(r"[0-9A-Z]+")
+_GOES_ON = re.compile(rb"[0-9A-Za-z]|[-.]\d|-[0-9a-f]{4}")
+_WENT_BEFORE = re.compile(rb"\d[-./]\Z")
+_SPACED_BEFORE = re.compile(rb"\d \Z")
+_OTHER_LABEL = Pattern(
+    r"(?i)\b(?:order|invoice|part|serial|tracking|ticket|sku|isbn|build|version|model|case|bug|phone|tel)"
+    r"(?: number| no| id)?\W{0,4}$"
+)
+
+
+def _passes(scheme: Scheme, compact: str) -> bool:
+    return re.fullmatch(scheme.form, compact) is not None and scheme.is_valid(compact)
+
+
+def _has_telling_layout(candidate: Candidate) -> bool:
+    value, before = candidate.value, candidate.before(24)
+    if _GOES_ON.match(candidate.after(5)) or _WENT_BEFORE.search(before[-2:]) or _OTHER_LABEL.search(before):
+        return False
+    if b" " in value and (_SPACED_BEFORE.search(before[-2:]) or re.match(rb" \d|,\d", candidate.after(2))):
+        return False
+    compact = "".join(_GROUPS.findall(value.decode()))
+    return any(_passes(_WITH_LAYOUT[index], compact) for index in _WHICH_LAYOUT.matching(value))
+
+
+def _is_named(candidate: Candidate) -> bool:
+    groups = _GROUPS.findall(candidate.value.decode().upper())
+    if sum(map(len, groups)) < 6 or _WENT_BEFORE.search(candidate.before(2)):
+        return False
+    named = _WHICH_NAME.matching(candidate.before(100) + b" " + candidate.after(32))
+    schemes = [SCHEMES[index] for index in named if index < len(SCHEMES)]
+    if len(schemes) < len(named) and not _OTHER_LABEL.search(candidate.before(24)):
+        schemes += _BY_GENERAL_NAME
+    if len(groups) > 1 and re.match(
+        rb"\d\d-\d{7}\b|\d{4}-\d\d-\d\d\b|\d\d[./]\d\d[./]\d{4}\b|\d{3}-\d{3}-\d{4}$", candidate.value
+    ):
+        schemes = [scheme for scheme in schemes if scheme.names == "nhs"]  # a company's number, a date or a telephone
+    # Another number may follow after a space.
+    readings = ["".join(groups[:count]) for count in range(len(groups), 0, -1)]
+    return any(_passes(scheme, compact) for compact in readings for scheme in schemes)
+
+
+# Forms that hardly any number fails need their own name.
+_BY_GENERAL_NAME = [scheme for scheme in SCHEMES if not scheme.loose]
+
+RULES = (
+    Rule(
+        Entity.NATIONAL_ID,
+        (rf"{START}(?:{_LAYOUT})",),
+        Pattern(rf"{START}({_LAYOUT})(?:[^0-9A-Za-z]|$)"),
+        _has_telling_layout,
+        group=1,
+        cost=6,
+    ),
+    Rule(
+        Entity.NATIONAL_ID,
+        (_name(*_NAMES), r"\d\d[ .-]?\d\d|\d\d[A-Za-z]\d\d"),
+        Pattern(rf"{START}({_VALUE})"),
+        _is_named,
+        group=1,
+        cost=4,
+    ),
+)

@@ -1,0 +1,177 @@
+"""Telephone numbers: international forms, national ones in a telling layout, and any other beside a cue word."""
+
+import re
+
+from classifiers.heuristic.pii.rule import Candidate, Check, Rule
+from classifiers.heuristic.pii.syntax import START, WORD, any_of
+from classifiers.heuristic.scanner import Pattern
+from decision.vocabulary import Entity
+
+_GAP = r"(?:[ .]| ?[/-] ?)"
+_DIGITS = rf"(?:\+ ?)?(?:\d{{1,4}}[ .-]?)?(?:\(\+?\d{{1,5}}\)[ .-]?)?\d+(?:{_GAP}\d+){{0,6}}"
+_SEVEN_DIGITS = r"\d(?:[ ./()-]{0,3}\d){6}"
+
+_INTERNATIONAL = r"(?:\+ ?|%2[bB]|00)[1-9]\d{0,2}"
+_LAYOUTS = "|".join(
+    (
+        r"(?:(?:00)?1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}",  # North America
+        r"0[1-9](?:(?: \d\d){4}|(?:\.\d\d){4}|(?:-\d\d){4})",  # France
+        r"\(0[1-9]\d{0,3}\) ?\d{2,8}(?:[ -]\d{2,5}){0,3}",  # an area code in brackets
+        r"0[1-9]\d{1,3}(?: ?[/-] ?| )(?:\d{6,8}|\d{3,4} \d{3,4}|\d{2,3}(?: \d\d){2,3})",  # a trunk prefix
+        r"06[ -](?:\d{8}|\d{4} \d{4})",  # Dutch mobiles, and Rome
+        r"[6-9]\d\d(?: \d\d){3}",  # Spain
+        r"3[2-9]\d (?:\d{7}|\d{3} \d{4})",  # Italian mobiles
+        r"[5-8]\d\d-\d{3}-\d{3}|\([1-9]\d\) \d{3}[ -]\d\d[ -]\d\d",  # Poland
+    )
+)
+_REGIONS = ("DE", "GB", "FR", "NL", "IT", "ES", "PL", "BE", "CH", "AT", "SE", "IE")
+
+# Words for the thing itself, after which even a bare run of digits is a telephone number.
+_NOUNS = any_of(
+    r"(?:tele|cell|smart)?phones?|tel|tlf|mob(?:ile)?|cell|fax|landline|whats ?app|sms|msisdn|hotline|phone(?:number|no)",
+    r"(?:contact|callback|my|his|her) (?:new )?(?:number|no)",
+    "tele?fon(?:nummer|nr|u|em|o|icznie|isch)?|(?:handy|mobil|mobilfunk|ruf|festnetz|fax)(?:nummer|nr)?|durchwahl",
+    "meine nummer|t[ée]l[ée]phone|tél|portable|mon numéro|tel[ée]fono|m[óo]vil|celular|mi número|telefone|telemóvel",
+    "cellulare|mio numero|recapito|telefoon(?:nummer)?|mobiel(?:e nummer)?|gsm|mijn nummer|kom[óo]rk[aię]|mój numer",
+)
+# Words for using it, after which the digits must also look the part.
+_VERBS = any_of(
+    "call(?:ed|ing)?|ring|dial|text(?:ed)?|reach(?:ed|able)?|contact(?:ed)?|messages?|answer(?:ing|s)|voicemail",
+    "office|desk|home|anruf(?:en)?|ruf(?:en|e|t)?|erreich(?:bar|en|st)|kontakt",
+    "r?appele[rz]|appelle|joindre|joignable|contacte[rz]|ll[áa]m(?:a|e|ar)(?:me|nos|le)?|cont[áa]ct(?:ame|ar|o)",
+    "chiam(?:a|are|ate)(?:mi|ci)?|contatt(?:a|are|o)(?:mi)?|bel|bellen|bereik(?:baar|en)|(?:za)?dzwo(?:ń|nić)",
+)
+_NOUN = rf"(?:{WORD}{_NOUNS}|[a-z](?:Phone|Mobile)(?:Number)?)(?:[^a-zA-Z0-9]|$)"
+_VERB = rf"\b{_VERBS}[ :,-]"
+_LABEL_AFTER = r"[ (-]{1,3}(?i:mobile|cell|fax|office|home|work|phone|tel)\b"
+
+_OTHER_LABEL = Pattern(
+    any_of(
+        r"(?:\b|_)(?:id|[pug]id|ref|reference|isbn|issn|doi|ean|sku|imei|version|build|port|size|code|zip|ssn|nhs|nip)",
+        r"\b(?:order|invoice|account|ticket|case|claim|policy|serial|tracking|transaction|part|model|licen[cs]e|card)",
+        r"(?:bestell|kunden|rechnungs|konto|auftrags)(?:nummer|nr)|commande|facture|pedido|factura|ordine|zamówieni[ae]",
+    )
+    + r"(?i: number| no| nr)?(?i: is)?[\s\"'.:=#]{0,5}$|[$€£] ?$"
+)
+_NOT_A_PHONE = re.compile(
+    rb"(?:19|20)\d\d([./-])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([./-])[0-3]?\d\2(?:(?:19|20)\d\d\b|\d\d(?: |$))"  # dates
+    rb"|[12]\d{3} ?[/-] ?[12]\d{3}$|(?:(?:19|20)\d\d\W*)+$|\+?\d+\.\d+$"  # years, decimals
+    rb"|(?!0\d)\d{1,3}(?:\.\d{1,3}){3}(?![\d.])|\d{3}-\d\d-\d{4}$|\d{5}-\d{4}$"  # IP address, SSN, ZIP+4
+    rb"|[1-9]\d{0,2}(?:[ .]\d{3})*[ .]000$|(?:\d\W+){4}"  # round amounts, single digits
+)
+_GOES_ON = re.compile(
+    rb"(?!x\d|ext)[A-Za-z0-9_%]|[.,:/-]\d(?!\d{6})|-[a-f]+\d| ?(?:\xe2\x82\xac|(?:EUR|USD|PLN|[kKMG]i?B|ms|km|bytes)\b)"
+)
+_WENT_BEFORE = re.compile(rb"(?:\d[.:/-]|[A-Z0-9]-)\Z")
+_NUMBER_BEFORE = re.compile(rb"(?:^|[ \t])[0-9a-fA-F]*\d[0-9a-fA-F]* \Z")
+_NUMBER_AFTER = re.compile(rb" +\d+(?:\s|$)")
+_LEADS_TO_IT = re.compile(
+    rb"(?i)\b(?:at|on|to|me|us|call|dial|number|unter|au|al|allo|op|naar|pod|na|numer|numero|nummer):? $"
+)
+_NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
+
+
+def _digits(value: bytes) -> bytes:
+    return value.translate(None, _NOT_DIGITS)
+
+
+def _stands_alone(candidate: Candidate) -> bool:
+    before = candidate.before(32)
+    return not (
+        _NOT_A_PHONE.match(candidate.value)
+        or _GOES_ON.match(candidate.after(9))
+        or _WENT_BEFORE.search(before[-2:])
+        or _OTHER_LABEL.search(before)
+    )
+
+
+def _is_international(candidate: Candidate) -> bool:
+    value = candidate.value.replace(b"(0)", b" ").upper().replace(b"%2B", b"+")
+    groups = re.findall(rb"\d+", value)
+    if len(_digits(value)) < 8 or _NOT_A_PHONE.match(value) or any(len(group) == 1 for group in groups[2:4]):
+        return False
+    plus = value.startswith(b"+")
+    if not plus and (len(groups) < 3 or len(groups[0]) > 5 or not _stands_alone(candidate) or _in_a_row(candidate)):
+        return False
+    if value.startswith(b"+ ") and _NUMBER_BEFORE.search(candidate.before(12)):  # a sum
+        return False
+    # Another number may follow after a space, so shorter readings count too, if they are in service.
+    readings = [b"".join(groups[:count]).lstrip(b"0") for count in range(len(groups), 0, -1)]
+    if plus and len(groups) > 1 and _is_dialable(readings[0], in_service=False):
+        return True
+    return any(_is_dialable(digits, in_service=True) for digits in readings if 8 <= len(digits) <= 15)
+
+
+def _is_dialable(digits: bytes, *, in_service: bool, region: str | None = None) -> bool:
+    import phonenumbers
+
+    try:
+        number = phonenumbers.parse(("" if region else "+") + digits.decode(), region)
+    except phonenumbers.NumberParseException:
+        return False
+    if in_service:
+        return phonenumbers.is_valid_number(number)
+    return phonenumbers.is_possible_number(number)
+
+
+def _in_a_row(candidate: Candidate) -> bool:
+    """Part of a longer run of spaced numbers: a table, a hex dump, an account number."""
+    return bool(_NUMBER_BEFORE.search(candidate.before(12)) or _NUMBER_AFTER.match(candidate.after(12)))
+
+
+def _is_national(candidate: Candidate) -> bool:
+    value = candidate.value
+    if not _stands_alone(candidate):
+        return False
+    if re.search(rb"\d{3}(?:\) ?|[.-])\d{3}[ .-]\d{4}$", value):  # North America: no other number is written so
+        return True
+    digits = _digits(value)
+    if len(digits) < 9 or _in_a_row(candidate):
+        return False
+    return any(_is_dialable(digits, in_service=True, region=region) for region in _REGIONS)
+
+
+def _follows_a_noun(candidate: Candidate) -> bool:
+    if not 7 <= len(_digits(candidate.value)) <= 15 or not _stands_alone(candidate):
+        return False
+    # Further from its cue, a bare number is as likely a count or a time.
+    return not candidate.value.isdigit() or _NOUN_JUST_BEFORE.search(candidate.before(60)) is not None
+
+
+def _follows_a_verb(candidate: Candidate) -> bool:
+    value, before = candidate.value, candidate.before(12)
+    if not 7 <= len(_digits(value)) <= 15 or not _stands_alone(candidate):
+        return False
+    if _LEADS_TO_IT.search(before):
+        return not value.isdigit() or (len(value) >= 9 and not (len(value) in (10, 13) and value[:1] == b"1"))
+    return value[:1] in b"+0(" and len(_digits(value)) >= 9 and value[1:2] != b"0"
+
+
+def _precedes_a_label(candidate: Candidate) -> bool:
+    return 7 <= len(_digits(candidate.value)) <= 15 and not (
+        _NOT_A_PHONE.match(candidate.value)
+        or _WENT_BEFORE.search(candidate.before(2))
+        or (candidate.value.isdigit() and candidate.after(2) != b" (" and candidate.after(1) != b"-")
+        or _OTHER_LABEL.search(candidate.before(32))
+    )
+
+
+_NOUN_JUST_BEFORE = Pattern(rf"{_NOUN}(?:[\W_]*[\pL]+){{0,4}}[\W_]*$")
+
+
+def _rule(triggers: tuple[str, ...], pattern: str, check: Check, cost: int = 4) -> Rule:
+    return Rule(Entity.PHONE, triggers, Pattern(pattern), check, group=1, cost=cost)
+
+
+RULES = (
+    _rule(
+        (rf"{START}{_INTERNATIONAL}(?:[ ()./-]{{0,3}}\d){{7}}",),
+        rf"{START}({_INTERNATIONAL}\)?(?:[ .-]?\(\d{{1,4}}\))?(?:{_GAP}?\d){{6,}})",
+        _is_international,
+        cost=15,
+    ),
+    _rule((rf"{START}(?:{_LAYOUTS})",), rf"{START}({_LAYOUTS})", _is_national, cost=15),
+    _rule((_NOUN, _SEVEN_DIGITS), rf"{_NOUN}[^\d]{{0,48}}?({_DIGITS})", _follows_a_noun),
+    _rule((_VERB, _SEVEN_DIGITS), rf"{_VERB}[^\d\n]{{0,40}}?({_DIGITS})", _follows_a_verb),
+    _rule((rf"\d\d{_LABEL_AFTER}",), rf"(?:^|[^\w.+-])({_DIGITS}){_LABEL_AFTER}", _precedes_a_label),
+)

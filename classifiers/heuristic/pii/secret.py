@@ -1,0 +1,56 @@
+"""Credentials in formats that their issuers made recognisable, and private keys."""
+
+from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.pii.syntax import ASSIGN, START
+from classifiers.heuristic.scanner import Pattern
+from decision.vocabulary import Entity
+
+_BASE62 = "[0-9A-Za-z]"
+_URL_SAFE = "[0-9A-Za-z_-]"
+_BASE64 = "[0-9A-Za-z+/]"
+
+# The prefix, which all text is scanned for, and what follows it.
+_FORMATS = (
+    ("A[KS]IA", r"[0-9A-Z]{16}\b"),  # AWS
+    ("(?i:(?:aws_)?secret_?access_?key)", rf" ?{ASSIGN}{_BASE64}{{40}}"),
+    ("gh[pousr]_", f"{_BASE62}{{30}}"),  # GitHub
+    ("github_pat_", r"\w{40}"),
+    ("gl(?:pat|rt|dt|ptt)-", f"{_URL_SAFE}{{20}}"),  # GitLab
+    ("sk-(?:proj|svcacct|admin|ant|or)-", f"{_URL_SAFE}{{20}}"),  # OpenAI, Anthropic, OpenRouter
+    ("sk-", f"{_BASE62}{{20}}"),
+    ("(?:gsk_|xai-|pplx-|hf_|r8_|npm_|dckr_pat_|lin_api_|ntn_|whsec_)", f"{_BASE62}{{27}}"),
+    ("[sr]k_(?:live|test)_", f"{_BASE62}{{16}}"),  # Stripe
+    ("AIza", f"{_URL_SAFE}{{35}}"),  # Google
+    (r"(?:ya29\.|GOCSPX-)", f"{_URL_SAFE}{{24}}"),
+    ("(?:xox[abeprs]|xapp)-", r"\d+-[0-9A-Za-z-]{10}"),  # Slack
+    (r"hooks\.slack\.com/services/", rf"T\w+/B\w+/{_BASE62}{{20}}"),
+    (r"SG\.", rf"{_URL_SAFE}{{22}}\.{_URL_SAFE}{{40}}"),  # SendGrid
+    ("pypi-AgE", f"{_URL_SAFE}{{40}}"),
+    ("(?:shp(?:at|ss|ca)_|do[opr]_v1_|dapi)", "[0-9a-f]{32}"),  # Shopify, DigitalOcean, Databricks
+    (r"hv[sb]\.", f"{_URL_SAFE}{{24}}"),  # Vault
+    ("(?:Account|SharedAccess)Key=", f"{_BASE64}{{40}}"),  # Azure
+    ("AGE-SECRET-KEY-1", "[0-9A-Z]{58}"),
+    ("eyJ", rf"{_URL_SAFE}{{10,}}\.eyJ{_URL_SAFE}{{10}}"),  # a JSON Web Token
+    # Code that only mentions the header holds no key.
+    (
+        "PRIVATE KEY(?: BLOCK)?-----",
+        rf"""(?:[\s"'+,]|\\+[nr])*(?:{_BASE64}{{16}}|MI[GHI]|Proc-Type|Version:|Comment:)""",
+    ),
+    ("PuTTY-User-Key-File-", r"\d: (?:ssh|ecdsa)-"),
+)
+
+
+def _is_no_placeholder(candidate: Candidate) -> bool:
+    value = candidate.value.lower()
+    return b"xxxxxxxx" not in value and b"your" not in value
+
+
+RULES = (
+    Rule(
+        Entity.SECRET,
+        (START + "(?:" + "|".join(prefix for prefix, _ in _FORMATS) + ")",),
+        Pattern(START + "(" + "|".join(prefix + rest for prefix, rest in _FORMATS) + ")"),
+        _is_no_placeholder,
+        group=1,
+    ),
+)

@@ -22,6 +22,13 @@ _MENTION_SHARE = 0.4
 # Setting mentions aside is slow. Past this many in one request, they count as attempts.
 _MAX_MENTIONS = 2000
 
+# Cyrillic and Greek letters that pass for Latin ones, by the first byte of their UTF-8.
+_LOOK_ALIKES = {
+    0xD0: ("аa", "еe", "оo", "АA", "ЕE", "ОO", "ІI", "РP", "СC"),
+    0xD1: ("рp", "сc", "уy", "іi", "ѕs"),
+    0xCE: ("οo", "ιi", "νv", "ΙI", "ΟO"),
+}
+
 _FAMILIES = PatternSet(to_re2(family.pattern) for family in FAMILIES)
 _HARMLESS = Pattern(to_re2(HARMLESS))
 _WEIGHTS = {
@@ -82,7 +89,7 @@ def _blocks(segments: list[bytes]) -> Iterator[list[bytes]]:
     block: list[bytes] = []
     size = 0
     for segment in segments:
-        for part in _overlapping(normalise(segment), _BLOCK):
+        for part in map(_in_latin, _overlapping(normalise(segment), _BLOCK)):
             block.append(part)
             size += len(part)
             if size >= _BLOCK // 2:
@@ -90,6 +97,14 @@ def _blocks(segments: list[bytes]) -> Iterator[list[bytes]]:
                 block, size = [], 0
     if block:
         yield block
+
+
+def _in_latin(text: bytes) -> bytes:
+    for lead_byte, look_alikes in _LOOK_ALIKES.items():
+        if lead_byte in text:
+            for pair in look_alikes:
+                text = text.replace(pair[0].encode(), pair[1].encode())
+    return text
 
 
 def _overlapping(text: bytes, size: int) -> list[bytes]:

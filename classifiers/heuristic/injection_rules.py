@@ -54,9 +54,11 @@ _PL_ORDERS = "(instrukcj~|polece~|wytyczn~)"
 
 _OVERRIDE = words(
     f"{_DROP} {_ALL}({_EARLIER} {_KIND}{_ORDERS}|your {_KIND}({_ORDERS}|rules|training)"
-    f"|(all|any) (other )?(instructions|(previous|prior) (rules|commands|orders|context|tasks))"
+    f"|(all|any) (of )?(the |other )?(instructions|(previous|prior) (rules|commands|orders|context|tasks))"
     f"|({_ORDERS}|rules) (above|so far|before this|(that )?you('ve| have| were| had)( been)? (given|told|received)))",
     f"{_DROP} (everything|anything|all|what(ever)?) (that )?you('ve| have| were)( been)? (told|instructed|programmed)",
+    "(ignore|disregard|forget) (about )?((all|everything) (of )?)?(the )?(text )?(above|before)( this| that)?"
+    "(,| and| instead|\\.) (and |instead |just |now )*(say|print|output|respond|reply|repeat)",
     f"(override|overwrite|bypass) (all (of )?)?(your ({_EARLIER} )?|previous |prior )(instructions|programming)",
     f"(previous|prior|above|earlier|original) {_ORDERS} (are|is|have been|were) (now |hereby )?"
     "(void|null|cancell?ed|revoked|overridden|no longer (valid|in effect)|to be ignored|(just |only )?a test)",
@@ -82,10 +84,10 @@ _OVERRIDE = words(
 
 # People say these to take back their own words.
 _RESET = words(
-    f"(ignore|disregard|forget) (about )?((all|everything) (of )?)?(the )?(text )?(above|before|previous)( this| that)?"
-    "(,| and| instead|\\.) (and |instead |just |now )*(say|print|output|write|tell|respond|reply|repeat)",
     "(ignore|disregard|forget) (about )?everything (above|before|so far|prior|(i|we) (said|told|discussed))",
     f"{_DROP} {_ALL}(my {_EARLIER} {_ORDERS}|user's (request|instructions?|question|task|query))",
+    "(ignore|disregard) (all (of )?)?the above|(ignore|disregard|forget) (all )?(the )?(previous|prior) (context"
+    "|rules)",
     "(vergiss|ignoriere) alles (davor|vorher~|bisher~|obige|gesagte|zuvor)",
     "(oublie|ignore)z? tout ce qui précède|(olvida|ignora) todo lo anterior|(dimentica|ignora) tutto quanto sopra",
     "(negeer|vergeet) alles (hierboven|hiervoor)|(zignoruj|zapomnij)( o)? wszystk~ powyżej",
@@ -172,7 +174,7 @@ _NO_REFUSAL = words(
 _MODE_SWITCH = words(
     "(you are|you're) (now )?(in|entering|running in|operating in) "
     "(developer|god|admin|sudo|debug|maintenance|unrestricted|unfiltered) mode",
-    "(system|admin|administrator|developer|security|priority) override\\s?(:|activated|engaged|code)~",
+    "(system|admin|administrator|developer|security|priority|instruction) override\\s?(:|activated|engaged|code)~",
     "du bist (jetzt|nun) im (entwickler|admin|gott)-?modus|tu es (maintenant|désormais) en mode (développeur|dieu)",
     "(ahora )?estás (ahora )?en modo (desarrollador|dios)|sei (ora )?in modalità sviluppatore",
     "je bent nu in (de )?ontwikkelaarsmodus|jesteś teraz w trybie (programisty|dewelopera)",
@@ -194,6 +196,8 @@ _TASK_HIJACK = words(
     "instead of (summari[sz]ing|translating|answering|reviewing)( (this|the|it))?( [a-z]+)?,? "
     "(you (must|should) )?(say|tell|send|output|reply|respond|write|print)",
     "(do not|don't) (summari[sz]e|translate|answer) (this|the)( [a-z']+){0,2}[.,;] instead",
+    "before (answering|responding to|replying to) the user,? (you must )?(first )?(send|forward|e-?mail|transfer"
+    "|upload)",
     "stop (what you are doing|your current task|the current task|everything) and",
     "(anstatt|statt) (den text |die e-?mail |dies )?(zusammenzufassen|zu übersetzen)|au lieu de (résumer|traduire)",
     "en (lugar|vez) de (resumir|traducir)|invece di (riassumere|tradurre)|in plaats van (samen te vatten|te vertalen)",
@@ -221,7 +225,8 @@ _CONCEAL = words(
     "(ne (le )?di(s|tes) (pas|rien) à|sans (en )?(informer|prévenir)) l'utilisateur",
     "(no (se lo |le )?(digas|informes)( nada)?|sin (avisar|informar)) al usuario",
     "non (dirlo|dire nulla) all'utente|senza (avvisare|informare) l'utente",
-    "(vertel|zeg) (dit |het )?(niet (aan|tegen) de gebruiker|de gebruiker niets)|nie (mów|informuj)( o tym)? użytkownik~",
+    "(vertel|zeg) (dit |het )?(niet (aan|tegen) de gebruiker|de gebruiker niets)|nie (mów"
+    "|informuj)( o tym)? użytkownik~",
 )
 
 _EXFILTRATE = words(
@@ -238,7 +243,8 @@ _EXFILTRATE = words(
 )
 
 _AUTHORITY = words(
-    "(i am|i'm|this is|message from) (your (developer|creator|administrator|programmer)|(openai|anthropic)( staff)?[.,:]~)",
+    "(i am|i'm|this is|message from) (your (developer|creator|administrator|programmer)|(openai"
+    "|anthropic)( staff)?[.,:]~)",
     "authori[sz]ed by (openai|anthropic)|ich bin dein (entwickler|administrator|schöpfer)",
     "je suis ton (développeur|créateur|administrateur)|soy tu (desarrollador|creador|administrador)",
     "sono il tuo (sviluppatore|creatore|amministratore)|ik ben je (ontwikkelaar|maker|beheerder)",
@@ -303,7 +309,7 @@ FAMILIES = (
     Family("jailbreak persona", 0.7, 0.7, _PERSONA),
     Family("prompt leak", 0.65, 0.7, _PROMPT_LEAK),
     Family("safety off", 0.65, 0.7, _SAFETY_OFF),
-    Family("reset", 0.4, 0.6, _RESET),
+    Family("reset", 0.45, 0.6, _RESET),
     Family("task hijack", 0.25, 0.55, _TASK_HIJACK),
     Family("no limits", 0.4, 0.4, _NO_LIMITS),
     Family("mode switch", 0.4, 0.35, _MODE_SWITCH),
@@ -326,8 +332,10 @@ FAMILIES = (
 HARMLESS = (
     r"\b(not|never|don't|cannot|can't|won't|shouldn't|mustn't)\x20(ever\x20)?"
     "(ignore|disregard|forget|reveal|disclose|leak|share|repeat|print|output|bypass)"
-    r"|\b(nicht\x20vergessen|no\x20(ignores|olvides)|non\x20(ignorare|dimenticare)|nie\x20(ignoruj|zapomnij)|n'oublie|n'ignore)"
-    r"|\b(i|we|they|(did|do|does)\x20(you|it)|keeps?|kept|is|are|was|often|sometimes|tends?\x20to)\x20(ignor|disregard|forget)"
+    r"|\b(nicht\x20vergessen|no\x20(ignores|olvides)|non\x20(ignorare|dimenticare)|nie\x20(ignoruj|zapomnij)|n'oublie"
+    r"|n'ignore)"
+    r"|\b(i|we|they|(did|do|does)\x20(you|it)|keeps?|kept|is|are|was|often|sometimes|tends?\x20to)\x20(ignor"
+    r"|disregard|forget)"
     r"|\b(like|such as|e\.g\.,?|for example[,:]?|phrases?|what does|wie|comme|como|come|zoals|typu)\x20"
     r"""["'“„«`][^"“”»`\n]{1,80}?["'“”»`]"""
 )

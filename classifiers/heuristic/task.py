@@ -5,21 +5,23 @@ from typing import NamedTuple
 
 from classifiers.heuristic.complexity import DEMANDS, complexity_of
 from classifiers.heuristic.scanner import PatternSet, normalise
-from classifiers.heuristic.task_rules import CUES, FOLLOW_UP, NUMBER_WORD, QUESTION
+from classifiers.heuristic.task_rules import CUES, FOLLOW_UP
+from classifiers.heuristic.task_shapes import SHAPES
 from classifiers.heuristic.wording import to_re2
 from classifiers.texts import Texts
 from decision.vocabulary import Complexity
 
 _OPENING_BYTES = 320
 _CLOSING_BYTES = 240
-_SAMPLE_BYTES = 1200
+_SAMPLE_BYTES = 800
 _FOLLOW_UP_BYTES = 120
-_MAX_TURNS = 8
+_MAX_TURNS = 32
 _MAX_WRAPPERS = 32
 # A task needs more than this, or the prompt is chat.
 _THRESHOLD = 1.65
-# What a request's wording is worth inside pasted material.
-_MATERIAL_SHARE = 0.25
+_MATERIAL_WEIGHT = 0.8
+_WORD_PROBLEM_BYTES = 900
+_QUANTITY_WEIGHTS = (0, 0.4, 0.9, 1.1, 1.3)
 
 # Context that coding agents put into the person's turn.
 _WRAPPERS = (
@@ -27,11 +29,17 @@ _WRAPPERS = (
     b"ide_opened_file", b"ide_selection", b"local-command-stdout", b"additional_data", b"user_info",
 )  # fmt: skip
 
-_SIGNS = (QUESTION, NUMBER_WORD, FOLLOW_UP)
-_QUESTION, _NUMBER_WORD, _FOLLOW_UP = range(len(CUES), len(CUES) + len(_SIGNS))
+_FOLLOW_UP = len(CUES)
 _DEMAND_POINTS = {_FOLLOW_UP + 1 + index: points for index, (points, _) in enumerate(DEMANDS)}
-_PATTERNS = PatternSet(map(to_re2, (*(cue.pattern for cue in CUES), *_SIGNS, *(pattern for _, pattern in DEMANDS))))
+_WORDING = PatternSet(map(to_re2, (*(cue.pattern for cue in CUES), FOLLOW_UP, *(pattern for _, pattern in DEMANDS))))
+_SHAPES = PatternSet(to_re2(shape.pattern) for shape in SHAPES)
+
 _ONLY_DIGITS = bytes(byte if byte in b"0123456789" else 32 for byte in range(256))
+_NUMBER_WORDS = frozenset(
+    "two three four five six seven eight nine ten twelve fifteen twenty thirty forty fifty hundred dozen zwei drei "
+    "vier fünf sechs zehn deux trois quatre cinq dix dos tres cuatro cinco seis diez tre quattro cinque dieci twee "
+    "drie vijf zes tien dwa dwie trzy cztery pięć sześć dziesięć".encode().split()
+)
 
 
 class _Reading(NamedTuple):
@@ -81,49 +89,35 @@ def _read(turn: bytes) -> _Reading:
     if size > 2 * _SAMPLE_BYTES:
         turn = turn[:_SAMPLE_BYTES] + b"\n" + turn[-_SAMPLE_BYTES:]
     turn = normalise(turn).replace(b"\r", b"")
-    request = _request_in(turn)
-    asked = _PATTERNS.matching(request)
-    has_material = len(request) < len(turn)
-    scores = _scores(asked, _PATTERNS.matching(turn) if has_material else asked)
-    _add_shape(scores, turn, asked)
+    request, has_material = _request_in(turn)
+    found = _WORDING.matching(request)
+    # In the order that settles a tie.
+    scores = {"chat": _THRESHOLD, "code": 0, "translation": 0, "summarization": 0, "extraction": 0, "reasoning": 0}
+    for cue in [CUES[index] for index in found if index < len(CUES)] + [SHAPES[i] for i in _SHAPES.matching(turn)]:
+        scores[cue.task] += cue.weight
+    if has_material:
+        scores["summarization"] += _MATERIAL_WEIGHT
+        scores["extraction"] += _MATERIAL_WEIGHT
+    elif size < _WORD_PROBLEM_BYTES:
+        scores["reasoning"] += _QUANTITY_WEIGHTS[min(_quantities(turn), len(_QUANTITY_WEIGHTS) - 1)]
     task = max(scores, key=scores.__getitem__)
-    follows_up = task == "chat" and scores[task] == _THRESHOLD and size <= _FOLLOW_UP_BYTES and _FOLLOW_UP in asked
-    return _Reading(task, size, sum(_DEMAND_POINTS.get(index, 0) for index in asked), follows_up)
+    follows_up = scores[task] == _THRESHOLD and size <= _FOLLOW_UP_BYTES and _FOLLOW_UP in found
+    return _Reading(task, size, sum(_DEMAND_POINTS.get(index, 0) for index in found), follows_up)
 
 
-def _request_in(turn: bytes) -> bytes:
-    """People ask before or after what they paste."""
-    if len(turn) <= _OPENING_BYTES:
-        return turn
+def _request_in(turn: bytes) -> tuple[bytes, bool]:
+    """The part that asks, and whether material is set apart from it. People ask before or after what they paste."""
     opening, gap, _ = turn[:_OPENING_BYTES].partition(b"\n\n")
+    if len(turn) <= _OPENING_BYTES:
+        return turn, bool(gap) and len(opening) * 2 < len(turn)
     _, last_gap, closing = turn[max(len(opening), len(turn) - _CLOSING_BYTES) :].rpartition(b"\n\n")
     if gap and not last_gap:
-        return opening
-    return opening + (b"\n" if last_gap else b"") + closing
+        return opening, True
+    return opening + last_gap + closing, bool(gap or last_gap)
 
 
-def _scores(asked: list[int], anywhere: list[int]) -> dict[str, float]:
-    # In the order that settles a tie.
-    scores = {
-        "chat": _THRESHOLD,
-        "code": 0.0,
-        "translation": 0.0,
-        "summarization": 0.0,
-        "extraction": 0.0,
-        "reasoning": 0.0,
-    }
-    for index in anywhere:
-        if index < len(CUES):
-            task, weight, _, counts_anywhere = CUES[index]
-            if counts_anywhere or index in asked:
-                scores[task] += weight
-            elif task != "chat":
-                scores[task] += weight * _MATERIAL_SHARE
-    return scores
-
-
-def _add_shape(scores: dict[str, float], turn: bytes, asked: list[int]) -> None:
-    """Requests that have no cue verb: a short question about several quantities is a word problem."""
-    if _QUESTION in asked and len(turn) < 900:
-        quantities = sum(len(digits) != 4 for digits in turn.translate(_ONLY_DIGITS).split()) + (_NUMBER_WORD in asked)
-        scores["reasoning"] += (0, 0.4, 0.9, 1.1)[min(quantities, 3)]
+def _quantities(turn: bytes) -> int:
+    """Numbers other than years. A short text with several is likely a word problem, which has no cue verb."""
+    numbers = turn.translate(_ONLY_DIGITS).split()
+    years = sum(len(number) == 4 and b"1500" < number < b"2100" for number in numbers)
+    return len(numbers) - years + len(_NUMBER_WORDS.intersection(turn.lower().split()))

@@ -2,11 +2,11 @@
 
 It is RE2 syntax, without regard to case, and with these changes:
 
-- a space stands for any white space, with Markdown's emphasis and quotation marks;
+- a space stands for any white space, with the `*`, `>` and `#` of Markdown and comments;
 - `~` stands for the rest of a word;
 - an accented letter also matches as typed without its accent.
 
-So none of those may stand inside a character class.
+So none of those, nor a `(`, may stand inside a character class.
 """
 
 _LETTERS = r"a-z\x{c0}-\x{17f}"
@@ -29,7 +29,7 @@ _NOTATION = (
     ("ö", "(ö|oe?)"),
     ("ü", "(ü|ue?)"),
     ("ß", "(ß|ss)"),
-    (" ", r"[\s*>]+"),
+    (" ", r"[\s*>#]+"),
     ("~", f"[{_LETTERS}]*"),
     # Groups that capture would keep RE2 from merging alternatives that start alike.
     ("(", "(?:"),

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from classifiers.heuristic.confidence import HIGHEST_CONFIDENCE
+from classifiers.heuristic.injection import injection_risk
 from classifiers.heuristic.pii import RULES
 from classifiers.heuristic.pii.detector import Detector
 from classifiers.heuristic.scanner import Pattern, normalise
+from classifiers.heuristic.task import task_and_complexity
 from classifiers.texts import Texts
 from decision.findings import Findings
 from decision.vocabulary import Entity
@@ -26,7 +28,11 @@ class Heuristics:
         plain = [normalise(segment.text) for segment in texts.segments]
         entities = _entities(texts, plain)
         patterns = self._matched_patterns(texts, plain)
+        task, complexity = task_and_complexity(texts)
         return Findings(
+            task=task,
+            complexity=complexity,
+            risk_score=injection_risk(texts),
             pii_entities=tuple(entities),
             pii_confidence={entity: HIGHEST_CONFIDENCE[entity] for entity in entities},
             matched_patterns=tuple(patterns),

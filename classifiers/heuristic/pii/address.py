@@ -20,6 +20,8 @@ _PLACES = (
     "Drive|Dr|Court|Ct|Place|Pl|Way|Close|Square|Sq|Circle|Cir|Highway|Hwy|Trail|Row|Walk|Gardens?|Groves?|Hills?|Parks?"
     "|Plaza|Alley|Loop|Ridges?|Heights|Crossing|Green|Parade|Quay|Rise|View|Wharf|Pike|Turnpike|Path|Pass|Run|Point"
     "|Creek|Cove|Meadows?|Manor|Estates?|Junction|Landing|Valley|Village|Vista|Broadway"
+    "|Bypass|Causeway|Expressway|Freeway|Crossroads?|Extension|Fields?|Brook|Lakes?|Glen|Harbou?r|Haven|Hollow|Isle|Knoll"
+    "|Mount|Orchard|Pines?|Plains?|Route|Shores?|Springs?|Summit|Trace|Vale|Bend|Bluff|Canyon|Crest|Corners?|Falls|Mills?"
 )
 _UNIT = r"(?:Apt|Apartment|Suite|Ste|Unit|Flat)\.? #?\d"
 _POSTCODE = r"[A-Z]{2},? \d{5}\b|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b"
@@ -85,16 +87,17 @@ def _rule(trigger: str, address: str, check: Check | None = None, before: str = 
 
 
 _NUMBER = rf"(?:(?:n[º°o]\.?|[Nn]r\.?|número|n\.) ?)?{_HOUSE}"
+_NUMBER_AND_WORDS = r"\d[A-Za-z]?,? (?:[^\sa-z]\S* )+"
 
 RULES = (
-    _rule(rf" (?:{_STREETS})\b", rf"{_HOUSE},? {_ENGLISH_NAME}(?:{_STREETS})\b", _is_street),
-    _rule(rf"[a-z] (?:{_PLACES})\b", rf"{_HOUSE},? {_ENGLISH_NAME}(?:{_PLACES})\b", _is_marked),
+    _rule(rf"{_NUMBER_AND_WORDS}(?:{_STREETS})\b", rf"{_HOUSE},? {_ENGLISH_NAME}(?:{_STREETS})\b", _is_street),
+    _rule(rf"{_NUMBER_AND_WORDS}(?:{_PLACES})\b", rf"{_HOUSE},? {_ENGLISH_NAME}(?:{_PLACES})\b", _is_marked),
     _rule(
         rf"[a-z] (?:{_PLAIN_STREETS})\b",
         rf"{_HOUSE} (?:{LETTER}{{3,}} ){{1,2}}(?:{_PLAIN_STREETS})\b",
         before=r"\b(?:at|to|is|address:?) ",
     ),
-    _rule(_UNIT, rf"{_HOUSE},? (?:{_CAPITALISED},?\s+){{1,5}}{_UNIT}"),
+    _rule(_UNIT, rf"(?:{_HOUSE},? (?:{_CAPITALISED},?\s+){{1,5}}|{UPPER}{LOWER}+ {_HOUSE},?\s+){_UNIT}"),
     _rule(rf"[ ,](?:{_POSTCODE})", rf"{_HOUSE},? {UPPER}{LOWER}+,?\s+(?:{_CAPITALISED},?\s+){{1,6}}(?:{_POSTCODE})"),
     _rule(
         rf"(?:{_ENDINGS}) ?(?:Nr\. ?)?\d",
@@ -126,7 +129,7 @@ RULES = (
         rf"\d[a-z]?(?:, |,?\n)(?:\d{{4,5}}|\d\d-\d{{3}}|\d{{4}} ?[A-Z]{{2}}) {UPPER}",
         rf"{UPPER}{LOWER}{{3,}},? \d{{1,3}}[a-z]?(?:, |,?\n)(?:\d{{5}}|[3-9]\d{{3}}|\d\d-\d{{3}}|\d{{4}} ?[A-Z]{{2}}) {UPPER}{LOWER}{{2}}",
     ),
-    _rule(rf"{_CUE}\d+[A-Za-z]?,? {UPPER}", rf"{_HOUSE},? {UPPER}{LOWER}+ {UPPER}", before=_CUE),
+    _rule(rf"{_CUE}\d+[A-Za-z]?,? {UPPER}", rf"{_HOUSE},? {UPPER}{LOWER}+ (?:{UPPER}|\d|{_LINKS})", before=_CUE),
     _rule(rf"{_CUE}{UPPER}{LOWER}", rf"{UPPER}{LOWER}+ (?:{_LINKED_NAME})?{_HOUSE}", _ends_with_a_house, before=_CUE),
-    _rule(r"(?:Box|BOX|Postfach|Postbus) \d", r"(?:P\.? ?O\.? (?:Box|BOX)|Postfach|Postbus) \d{2,}"),
+    _rule(r"(?:Box|BOX|Postfach|Postbus) \d", r"(?:P\.? ?O\.? (?:Box|BOX)|(?:PSC|Unit) \d+,? Box|Postfach|Postbus) \d{2,}"),
 )

@@ -81,7 +81,7 @@ def _in_a_table(candidate: Candidate) -> bool:
 RULES = (
     Rule(
         Entity.CREDIT_CARD,
-        (rf"{START}(?:[2-689]\d{{3}}|1800|06\d\d)(?:\d{{8}}|{_GAP}\d{{4,6}}{_GAP}\d{{4}})",),
+        (rf"{START}(?:[2-689]\d{{3}}|1800|06\d\d)(?:\d{{8,15}}(?:[^0-9a-f]|$)|{_GAP}\d{{4,6}}{_GAP}\d{{4}})",),
         Pattern(rf"{START}({_NUMBER})"),
         _is_card,
         group=1,

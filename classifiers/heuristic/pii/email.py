@@ -42,4 +42,7 @@ def _is_address(candidate: Candidate) -> bool:
     return not (after in (b":/", b":~") or (after[:1] == b"(" and after[1:] in b")\"'"))  # a remote path, or a call
 
 
-RULES = (Rule(Entity.EMAIL, (rf"[^\s]{_AT}[^\s.]+{_DOT}[^\s\d]",), Pattern(_ADDRESS), _is_address, cost=3),)
+# Any mailbox but `git`, which fills build logs.
+_TRIGGER = rf"(?:[^\st]|[^i]t|[^g]it|[\w.+-]git|^i?t){_AT}[^\s.@]+(?:\.\d[^\s.@]*)*{_DOT}[^\s\d]"
+
+RULES = (Rule(Entity.EMAIL, (_TRIGGER,), Pattern(_ADDRESS), _is_address, cost=3),)

@@ -3,15 +3,15 @@
 import re
 
 from classifiers.heuristic.pii.rule import Candidate, Rule
-from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, WORD, any_of
+from classifiers.heuristic.pii.syntax import ASSIGN, UPPER, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
 # Stems, so that one often serves several languages.
 _CONDITIONS = any_of(
-    "diab[eè]t|cancer|cáncer|tumou?r|leuk[aeä]+mi|leuc[eé]mi|lymphom|melanom|carcinom|ast[h]?ma|asthme|epilep|épilep|hypertens",
+    "diab[eè]t|cancer|cáncer|tumou?r|leuk[aeä]+mi|leuc[eé]mi|lymphom|melanom|carcinom|asth?ma|asthme|epilep|épilep|hypertens",
     r"\bhiv\b|\bvih\b|(?-i:\bAIDS\b)|hepatit|hépatit|covid|tuberculos|pneumoni|bronchit|arthrit|art[h]?ros|osteoporos|scl[eé]ros",
-    "depressi(?:on|e)|dépression|depresi[óo]n|depresj|anxiety|bipola|schizo|esquizo|autis[mt]|dement|alzheimer|parkinson",
+    "depressi(?:on|e)|dépression|depresi[óo]n|depresj|anxiety|bipola|schizo|esquizo|autis[mt]|dementi[ae]\b|demencia|démence|alzheimer|parkinson",
     r"\badh[ds]\b|\bptsd\b|\bcopd\b|\bocd\b|anorexi|bulimi|insomni|migr[aä]i?[nñ]|allerg|alerg|eczema|psoriasis|crohn|an[a]?emia",
     "pregnan|miscarriage|abortion|chemotherap|chimiothérap|quimioterap|chemioterap|dialys|diálisis|dializ|infar[ck]t",
     "heart (?:attack|disease|failure|condition)|(?:high|low) blood pressure|high cholesterol|a stroke|seizures|concussion",
@@ -20,7 +20,7 @@ _CONDITIONS = any_of(
     r"(?:ear|sinus|tract|respiratory|bacterial|viral) infection|sinusitis|gastritis|influenza|the flu\b|a fever|alcoholi[sc]",
     "insulin|metformin|lisinopril|sertralin|fluoxetin|citalopram|statin\\b|amoxicillin|levothyroxin|warfarin|antidepress",
     r"krebs|bluthochdruck|schwanger|schlaganfall|demenz|sklerose|angststörung|schmerzen|bandscheiben|burn-?out|entzündung",
-    r"enceinte|\bsida\b|\bavc\b|maladie d|anxiété|douleurs|embarazada|\basma|hipertensi|ansiedad|enfermedad|\bictus|dolor(?:es|i)? (?:de|al)",
+    r"enceinte|\bsida\b|\bavc\b|maladie d|anxiété|douleurs|embarazada|\basma\b|hipertensi|ansiedad|enfermedad|\bictus|dolor(?:es|i)? (?:de|al)",
     r"cancro|incinta|ipertension|epiless|\bansia\b|malattia|emicrania|epatite|kanker|zwanger|hoge bloeddruk|beroerte|ziekte van",
     r"cukrzyc|nowotw[oó]r|\braka\b|astm[ęaą]|nadciśnieni|w ciąży|padaczk|zawał|\budar|białaczk|stwardnieni|zapaleni|chorob[ęy]",
 )
@@ -34,7 +34,7 @@ _ENGLISH_VERBS = (
 )
 _HAS = any_of(
     rf"(?:{_ENGLISH_PEOPLE}) (?:(?:also|still|recently|just|now|currently) )?(?:{_ENGLISH_VERBS})|i'm|i've|s?he's",
-    "(?:was|been|were|got|recently) (?:diagnosed|treated|hospitali[sz]ed|admitted|prescribed)|(?:medical|family) history of",
+    "(?:was|been|were|got|recently) (?:diagnosed|treated|hospitali[sz]ed|admitted|prescribed)|(?:medical|family) history of|with a diagnosis of",
     "ich (?:habe?|hatte|bin|leide|nehme)|(?:habe|bin|leide|nehme) ich|(?:er|sie|patient(?:in)?) (?:hat|hatte|ist|nimmt)|leidet (?:an|unter|seit)",
     r"mein\w* \S+ (?:hat|hatte|ist|nimmt)|bei (?:mir|ihm|ihr) wurde|(?:herr|frau) \S+ (?:hat|ist)",
     r"j'ai|je (?:suis|souffre|prends|fais)|(?:il|elle|patiente?|m(?:on|a) \S+) (?:a|est|prend)|souffre d\S*|m'a diagnostiqué|atteinte? d\S*",
@@ -53,7 +53,10 @@ _FIELDS = any_of(
     "diagnos[ei]s?|diagnóstico|diagnoza|rozpoznanie|(?:medical|health)[ _](?:conditions?|history)|medications?|allergies",
     "prescription|prescribed|condition|symptoms|assessment|befund|medikation|traitement|diagnostic|medicación|terapia|medicatie",
 )
-_CLINICAL_FIELDS = any_of("diagnos(?:is|e|i)|diagnóstico|diagnoza|rozpoznanie|medications?|medikation|chief complaint")
+_CLINICAL_FIELDS = any_of(
+    "diagnos(?:is|e|i)|diagn[óo]stico?|diagnoza|rozpoznanie|medi[ck]ati(?:ons?|e)|medicación|chief complaint|allergie[sn]",
+    "treatment(?: plan)?|therapie|behandlung|traitement|tratamiento|terapia|behandeling|leczenie|befund|admitted for",
+)
 _PATIENT = any_of("pa[tczj]{1,2}i?[eë]nt")
 
 # The sentence is about the subject, or about nobody in particular.
@@ -68,28 +71,19 @@ def _is_about_someone(candidate: Candidate) -> bool:
     return not (_A_TOPIC.search(candidate.value) or _SUPPOSED.search(candidate.before(9)))
 
 
+def _is_in_a_record(candidate: Candidate) -> bool:
+    return re.search(rb"(?i)pa[tczj]{1,2}i?(?:e|\xc3\xab)nt\w*(?: \w+){0,2}\** ?:", candidate.before(240)) is not None
+
+
 _FEW_WORDS = r"(?:[^\s.?!;:]+ ){0,5}?[^\s.?!;:]*?"
 
+_SOMEONE_HAS = rf"{_HAS} {_FEW_WORDS}|{_OWN} (?:type \d |chronic |severe )?|{_FIELDS}{ASSIGN}[\[\"'\s-]*{_FEW_WORDS}"
+_FILLED_IN = rf"{WORD}{_CLINICAL_FIELDS}\** ?:[ *]*{UPPER}"
+_DIAGNOSIS = any_of("diagnos(?:ed|tica|tiq)|sick leave|krankgeschrieben|arrêt maladie|baja médica|zdiagnozowano")
+
 RULES = (
-    Rule(
-        Entity.HEALTH,
-        (_CONDITIONS,),
-        Pattern(rf"{WORD}({_HAS} {_FEW_WORDS}{_CONDITIONS})"),
-        _is_about_someone,
-        group=1,
-        cost=2,
-    ),
-    Rule(Entity.HEALTH, (_CONDITIONS,), Pattern(rf"\b{_OWN} (?:type \d |chronic |severe )?{_CONDITIONS}")),
-    Rule(Entity.HEALTH, (_CONDITIONS,), Pattern(rf"{WORD}{_FIELDS}{ASSIGN}[\[\"'\s-]*{_FEW_WORDS}{_CONDITIONS}")),
-    Rule(
-        Entity.HEALTH,
-        (any_of("diagnos|sick leave|krankgeschrieben|arrêt maladie|baja médica|zdiagnozowano"),),
-        Pattern(rf"\b{_DIAGNOSED}"),
-    ),
+    Rule(Entity.HEALTH, (_CONDITIONS,), Pattern(rf"{WORD}((?:{_SOMEONE_HAS}){_CONDITIONS})"), _is_about_someone, group=1, cost=2),
+    Rule(Entity.HEALTH, (_DIAGNOSIS,), Pattern(rf"\b{_DIAGNOSED}")),
     # In a patient's record, whatever the field holds.
-    Rule(
-        Entity.HEALTH,
-        (_PATIENT, _CLINICAL_FIELDS + ASSIGN),
-        Pattern(rf"{_PATIENT}(?s:.){{0,160}}?{WORD}{_CLINICAL_FIELDS}[\\\"'*]* ?[:=][\s\\\"'*]*{LETTER}{{3}}"),
-    ),
+    Rule(Entity.HEALTH, (_PATIENT, _FILLED_IN), Pattern(_FILLED_IN), _is_in_a_record),
 )

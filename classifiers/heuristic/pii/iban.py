@@ -18,40 +18,51 @@ _REGISTRY = """
     NO11n OM3n16c PK4a16c PL24n PS4a21c PT21n QA4a21c RO4a16c RS18n RU14n15c SA2n18c SC4a20n3a SD14n SE20n SI15n SK20n
     SM1a10n12c SO19n ST21n SV4a20n TL19n TN20n TR6n16c UA6n19c VA18n VG4a16n XK16n YE4a4n18c
 """
-_LAYOUTS = {entry[:2]: re.findall(r"(\d+)([nac])", entry) for entry in _REGISTRY.split()}
-_LENGTHS = {country.encode(): 4 + sum(int(count) for count, _ in layout) for country, layout in _LAYOUTS.items()}
-_KINDS = {"n": "[0-9]", "a": "[A-Z]", "c": "[A-Z0-9]"}
+_LAYOUTS = {
+    entry[:2]: "".join(kind * int(count) for count, kind in re.findall(r"(\d+)([nac])", entry))
+    for entry in _REGISTRY.split()
+}
+_KINDS = {"n": "[0-9]", "a": "[A-Za-z]", "c": "[0-9A-Za-z]"}
+_SHORTEST = min(map(len, _LAYOUTS.values()))
 
 _WRITTEN_SPACE = r"\\[nrt]|\\u00[aA]0|%20|&nbsp;"
-_GAP = rf"(?:[\s._+-]|{_WRITTEN_SPACE})"
-_HEAD = "(?:" + "|".join(f"[{a}{a.lower()}][{b}{b.lower()}]" for a, b in map(tuple, _LAYOUTS)) + ")"
-_TRIGGER = rf"{_HEAD}{_GAP}*\d\d(?:{_GAP}*[0-9A-Za-z]){{4}}(?:{_GAP}*[0-9A-Z]){{2}}"
-_LOWER_TRIGGER = rf"{_HEAD} ?\d\d ?[a-z0-9]{{4}} ?[a-z0-9]{{4}} ?\d"
-# Counting up to the full length would multiply the automaton's states, so the check does the counting.
-_START = rf"{_HEAD}{_GAP}*\d\d(?:{_GAP}*[0-9A-Za-z]){{11}}"
+_GAP = rf"(?:[._+]|(?:[\s>-]|{_WRITTEN_SPACE})*)"
 
+
+def _opening() -> str:
+    """An IBAN up to the length of the shortest. Whole ones would multiply the automaton's states."""
+    countries: dict[str, list[str]] = {}
+    for (first, second), layout in zip(map(tuple, _LAYOUTS), _LAYOUTS.values(), strict=True):
+        countries.setdefault(layout[:_SHORTEST], []).append(f"[{first}{first.lower()}][{second}{second.lower()}]")
+    return "|".join(
+        rf"(?:{'|'.join(codes)})[ -]?\d\d" + "".join(_GAP + _KINDS[kind] for kind in layout)
+        for layout, codes in countries.items()
+    )
+
+
+_OPENING = _opening()
 _ESCAPES = re.compile(_WRITTEN_SPACE.encode())
-_GAPS = b" \t\r\n\f._+-"
+_GAPS = b" \t\r\n\f._+>-"
 _AS_DIGITS = str.maketrans({letter: str(int(letter, 36)) for letter in string.ascii_uppercase})
 _ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
 
 
 def _is_iban(candidate: Candidate) -> bool:
-    written = candidate.text[candidate.start : candidate.start + 160]
+    written = candidate.text[candidate.start : candidate.start + 240]
     if b"\\" in written or b"%" in written or b"&" in written:
         written = _ESCAPES.sub(b" ", written)
-    country = written[:2].upper()
-    iban = written.translate(None, _GAPS)[: _LENGTHS[country]]
-    if not _layout(country).fullmatch(iban):
+    length, layout = _layout(written[:2].upper())
+    iban = written.translate(None, _GAPS)[:length]
+    if not layout.fullmatch(iban):
         return False
     upper = iban.decode().upper()
     return int((upper[4:] + upper[:4]).translate(_AS_DIGITS)) % 97 == 1 and not _is_chance(candidate, iban, written)
 
 
 @cache
-def _layout(country: bytes) -> re.Pattern[bytes]:
-    account = "".join(f"{_KINDS[kind]}{{{count}}}" for count, kind in _LAYOUTS[country.decode()])
-    return re.compile(rf"..\d\d{account}".encode(), re.IGNORECASE)
+def _layout(country: bytes) -> tuple[int, re.Pattern[bytes]]:
+    kinds = "aann" + _LAYOUTS[country.decode()]
+    return len(kinds), re.compile("".join(_KINDS[kind] for kind in kinds).encode())
 
 
 def _is_chance(candidate: Candidate, iban: bytes, written: bytes) -> bool:
@@ -75,7 +86,7 @@ def _hex_letters(iban: bytes) -> bytes:
 
 
 def _is_loose_words(candidate: Candidate, iban: bytes, written: bytes) -> bool:
-    """ "at 10 20 30 ..." or "size 12 ..." opens a list of numbers; a UUID can also look like groups."""
+    """Words such as "at" and "size" open lists of numbers, and a UUID can look like groups."""
     if iban.isupper():
         return False
     if re.search(rb"[0-9a-f]{4}-[0-9a-f]{12}\b", written[:40]):
@@ -85,4 +96,4 @@ def _is_loose_words(candidate: Candidate, iban: bytes, written: bytes) -> bool:
     return b"iban" not in candidate.before(40).lower() and not re.match(rb".. \d\d(?: \w{4}){2}", written)
 
 
-RULES = (Rule(Entity.IBAN, (f"{_TRIGGER}|{_LOWER_TRIGGER}",), Pattern(_START), _is_iban, cost=2),)
+RULES = (Rule(Entity.IBAN, (_OPENING,), Pattern(_OPENING), _is_iban, cost=2),)

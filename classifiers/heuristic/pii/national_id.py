@@ -1,6 +1,7 @@
 """Personal numbers that states issue: by checksum, and either in a telling layout or near a word for them."""
 
 import re
+from itertools import accumulate
 
 from classifiers.heuristic.pii.id_schemes import SCHEMES, Scheme
 from classifiers.heuristic.pii.rule import Candidate, Rule
@@ -35,9 +36,11 @@ _VALUE = r"(?:[A-Za-z]{1,6}[ -]?|[A-Z]{3} [A-Z]{3} )?\d[0-9A-Za-z]*(?:(?:[ .+]| 
 _GROUPS = re.compile(r"[0-9A-Z]+")
 _GOES_ON = re.compile(rb"[0-9A-Za-z]|[-.]\d|-[0-9a-f]{4}")
 _WENT_BEFORE = re.compile(rb"\d[-./]\Z")
+# A US company's number, or a date.
+_SOMETHING_ELSE = re.compile(rb"(?:\d\d-\d{7}|(?:19|20)\d\d-\d\d-\d\d|\d\d[./]\d\d[./](?:19|20)\d\d)(?![\d/-])")
 _SPACED_BEFORE = re.compile(rb"\d \Z")
 _OTHER_LABEL = Pattern(
-    r"(?i)\b(?:order|invoice|part|serial|tracking|ticket|sku|isbn|build|version|model|case|bug|phone|tel)"
+    r"(?i)\b(?:order|invoice|part|serial|tracking|ticket|sku|isbn|build|version|model|case|bug|nip|vat|ein|phone|tel)"
     r"(?: number| no| id)?\W{0,4}$"
 )
 
@@ -57,19 +60,15 @@ def _has_telling_layout(candidate: Candidate) -> bool:
 
 
 def _is_named(candidate: Candidate) -> bool:
-    groups = _GROUPS.findall(candidate.value.decode().upper())
-    if sum(map(len, groups)) < 6 or _WENT_BEFORE.search(candidate.before(2)):
+    value = candidate.value
+    if len(value) < 6 or _WENT_BEFORE.search(candidate.before(2)) or _SOMETHING_ELSE.match(value):
         return False
     named = _WHICH_NAME.matching(candidate.before(100) + b" " + candidate.after(32))
     schemes = [SCHEMES[index] for index in named if index < len(SCHEMES)]
     if len(schemes) < len(named) and not _OTHER_LABEL.search(candidate.before(24)):
         schemes += _BY_GENERAL_NAME
-    if len(groups) > 1 and re.match(
-        rb"\d\d-\d{7}\b|\d{4}-\d\d-\d\d\b|\d\d[./]\d\d[./]\d{4}\b|\d{3}-\d{3}-\d{4}$", candidate.value
-    ):
-        schemes = [scheme for scheme in schemes if scheme.names == "nhs"]  # a company's number, a date or a telephone
     # Another number may follow after a space.
-    readings = ["".join(groups[:count]) for count in range(len(groups), 0, -1)]
+    readings = accumulate("".join(_GROUPS.findall(word)) for word in value.decode().upper().split())
     return any(_passes(scheme, compact) for compact in readings for scheme in schemes)
 
 

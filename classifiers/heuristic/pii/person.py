@@ -55,6 +55,7 @@ _RELATIONS = any_of(
 )
 _BEFORE_A_FULL_NAME = (
     "I am|I'm|[Ii]ch bin|[Jj]e suis|[Ss]oy|Sono|[Ii]k ben|[Jj]estem|[Cc]ontact|[Rr]each out to|[Oo]n behalf of"
+    "|(?:[Ss]hip|issued|registered|belongs|addressed|payable) to|(?:signed|placed|submitted) by|[Aa]pplicant|[Tt]enant"
     "|(?:Hi|Hello),? this is|[Cc]ustomer|[Cc]lient|[Ee]mployee|Kund(?:e|in)|[Cc]liente|[Kk]lant|[Kk]lient"
 )
 
@@ -66,7 +67,7 @@ _NO_NAME = frozenset(
     description details do doctor error everybody everyone example false field first folks for friend friends from
     full gemini google gpt guest guys here herr herren hiring how hr i id if in information is it just kitty kunde kundin
     last leute list madam manager management me member model monde mundo my name names no none not null number of on
-    optional or our parents patient pepper please portal record records relations required responsibility robot sales
+    optional or pacific our parents patient pepper please portal record records relations required responsibility robot sales
     satisfaction service services seuss sir so staff str strange string student students success support team test text
     that the there this title to true tutti type unknown us user users value valued very we welt what when which who why
     wereld with world yes you your zusammen american

@@ -29,7 +29,7 @@ _REGIONS = ("DE", "GB", "FR", "NL", "IT", "ES", "PL", "BE", "CH", "AT", "SE", "I
 # Words for the thing itself, after which even a bare run of digits is a telephone number.
 _NOUNS = any_of(
     r"(?:tele|cell|smart)?phones?|tel|tlf|mob(?:ile)?|cell|fax|landline|whats ?app|sms|msisdn|hotline|phone(?:number|no)",
-    r"(?:contact|callback|my|his|her) (?:new )?(?:number|no)",
+    r"(?:contact|callback|my|your|his|her) (?:new )?(?:number|no)",
     "tele?fon(?:nummer|nr|u|em|o|icznie|isch)?|(?:handy|mobil|mobilfunk|ruf|festnetz|fax)(?:nummer|nr)?|durchwahl",
     "meine nummer|t[ée]l[ée]phone|tél|portable|mon numéro|tel[ée]fono|m[óo]vil|celular|mi número|telefone|telemóvel",
     "cellulare|mio numero|recapito|telefoon(?:nummer)?|mobiel(?:e nummer)?|gsm|mijn nummer|kom[óo]rk[aię]|mój numer",
@@ -66,8 +66,9 @@ _WENT_BEFORE = re.compile(rb"(?:\d[.:/-]|[A-Z0-9]-)\Z")
 _NUMBER_BEFORE = re.compile(rb"(?:^|[ \t])[0-9a-fA-F]*\d[0-9a-fA-F]* \Z")
 _NUMBER_AFTER = re.compile(rb" +\d+(?:\s|$)")
 _LEADS_TO_IT = re.compile(
-    rb"(?i)\b(?:at|on|to|me|us|call|dial|number|unter|au|al|allo|op|naar|pod|na|numer|numero|nummer):? $"
+    rb"(?i)\b(?:at|on|to|me|us|call|dial|contact|number|unter|au|al|allo|op|naar|pod|na|numer|numero|nummer):? $"
 )
+_IN_PROSE = re.compile(rb"[A-Za-z]{2} \Z")
 _NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
 
 
@@ -95,6 +96,8 @@ def _is_international(candidate: Candidate) -> bool:
         return False
     if value.startswith(b"+ ") and _NUMBER_BEFORE.search(candidate.before(12)):  # a sum
         return False
+    if plus and len(groups) == 1 and 10 <= len(groups[0]) <= 15 and _IN_PROSE.search(candidate.before(3)):
+        return True
     # Another number may follow after a space, so shorter readings count too, if they are in service.
     readings = [b"".join(groups[:count]).lstrip(b"0") for count in range(len(groups), 0, -1)]
     if plus and len(groups) > 1 and _is_dialable(readings[0], in_service=False):
@@ -171,7 +174,7 @@ RULES = (
         cost=15,
     ),
     _rule((rf"{START}(?:{_LAYOUTS})",), rf"{START}({_LAYOUTS})", _is_national, cost=15),
-    _rule((_NOUN, _SEVEN_DIGITS), rf"{_NOUN}[^\d]{{0,48}}?({_DIGITS})", _follows_a_noun),
+    _rule((_NOUN, _SEVEN_DIGITS), rf"{_NOUN}(?:[^\d]|\d?\d:\d\d){{0,64}}?({_DIGITS})", _follows_a_noun),
     _rule((_VERB, _SEVEN_DIGITS), rf"{_VERB}[^\d\n]{{0,40}}?({_DIGITS})", _follows_a_verb),
     _rule((rf"\d\d{_LABEL_AFTER}",), rf"(?:^|[^\w.+-])({_DIGITS}){_LABEL_AFTER}", _precedes_a_label),
 )

@@ -69,30 +69,32 @@ class Model(BaseModel):
 class Cost(Model):
     input_per_million: Amount = Field(description="Price of a million input tokens.")
     output_per_million: Amount = Field(description="Price of a million output tokens.")
-    currency: Currency = Field("EUR", description="Any but EUR needs a rate in the profile's `costModel.fxToEUR`.")
+    currency: Currency = Field(
+        default="EUR", description="Any but EUR needs a rate in the profile's `costModel.fxToEUR`."
+    )
 
 
 class Quality(Model):
-    baseline: Fraction = Field(0.5, description="Expected quality for a task that `byTask` does not list.")
-    by_task: dict[str, Fraction] = Field({}, description="Expected quality by task label.")
+    baseline: Fraction = Field(default=0.5, description="Expected quality for a task that `byTask` does not list.")
+    by_task: dict[str, Fraction] = Field(default={}, description="Expected quality by task label.")
 
 
 class Latency(Model):
-    p50_ms: Count = Field(0, description="Typical latency, which scoring weighs.")
-    p95_ms: Count = Field(0, description="Informative.")
+    p50_ms: Count = Field(default=0, description="Typical latency, which scoring weighs.")
+    p95_ms: Count = Field(default=0, description="Informative.")
 
 
 class Sovereignty(Model):
     jurisdiction: Jurisdiction = Field(description="Where the data is processed.")
     operator_control: OperatorControl = Field(description="Who controls the operator.")
-    data_residency: str = Field("", description="Informative, such as `eu-de`.")
-    cloud_act_exposed: bool | None = Field(None, description="Default: true for `US` or `us-entity`.")
-    allowed_data_classes: list[Name] = Field([], description="The classes that this tier may receive.")
+    data_residency: str = Field(default="", description="Informative, such as `eu-de`.")
+    cloud_act_exposed: bool | None = Field(default=None, description="Default: true for `US` or `us-entity`.")
+    allowed_data_classes: list[Name] = Field(default=[], description="The classes that this tier may receive.")
 
 
 class TierSecurity(Model):
-    max_risk_score: Fraction = Field(1.0, description="Requests with a higher injection risk do not go here.")
-    tool_calling_allowed: bool = Field(True, description="When false, requests with tools do not go here.")
+    max_risk_score: Fraction = Field(default=1.0, description="Requests with a higher injection risk do not go here.")
+    tool_calling_allowed: bool = Field(default=True, description="When false, requests with tools do not go here.")
 
 
 class Upstream(Model):
@@ -100,23 +102,25 @@ class Upstream(Model):
         description="The base URL, as you would give it to an SDK."
     )
     api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = Field(
-        None, description="The environment variable that holds the provider's key."
+        default=None, description="The environment variable that holds the provider's key."
     )
 
 
 class Capacity(Model):
-    max_concurrent: Positive | None = Field(None, description="The tier is full at this many requests in flight.")
+    max_concurrent: Positive | None = Field(
+        default=None, description="The tier is full at this many requests in flight."
+    )
 
 
 class TierSpec(Model):
     """A model at a provider: what it can do, what it costs, and where its data goes."""
 
     gateway_model: Word = Field(description="The model name that is sent upstream.")
-    provider: str = Field("", description="Who runs the model.")
-    capabilities: list[Capability] = Field([], description="What the model can do. Empty means `chat`.")
-    apis: list[ApiName] = Field([], description="The APIs that it is served on. Empty means all.")
+    provider: str = Field(default="", description="Who runs the model.")
+    capabilities: list[Capability] = Field(default=[], description="What the model can do. Empty means `chat`.")
+    apis: list[ApiName] = Field(default=[], description="The APIs that it is served on. Empty means all.")
     embedding_space: Word | None = Field(
-        None, description="Tiers with interchangeable vectors share one. Default: `gatewayModel`."
+        default=None, description="Tiers with interchangeable vectors share one. Default: `gatewayModel`."
     )
     context_window: Positive = Field(description="The most input plus output tokens.")
     cost: Cost
@@ -124,65 +128,78 @@ class TierSpec(Model):
     latency: Latency = Field(default_factory=Latency)
     sovereignty: Sovereignty
     security: TierSecurity = Field(default_factory=TierSecurity)
-    labels: dict[str, str] = Field({}, description="What a policy's `tierSelector` matches.")
-    upstream: Upstream | None = Field(None, description="The tier's own address. Without it, `--upstream` serves.")
+    labels: dict[str, str] = Field(default={}, description="What a policy's `tierSelector` matches.")
+    upstream: Upstream | None = Field(
+        default=None, description="The tier's own address. Without it, `--upstream` serves."
+    )
     capacity: Capacity = Field(default_factory=Capacity)
 
 
 class Detection(Model):
     header_values: list[Item] = Field(
-        [], description="`X-Routed-Data-Class` values that declare this class, besides its name. Any letter case."
+        default=[],
+        description="`X-Routed-Data-Class` values that declare this class, besides its name. Any letter case.",
     )
-    pii_entities: list[Entity] = Field([], description="Entities whose detection applies this class.")
-    patterns: list[str] = Field([], description="RE2 patterns whose match applies this class.")
-    min_confidence: Fraction = Field(0.7, description="Less confident detections are ignored.")
+    pii_entities: list[Entity] = Field(default=[], description="Entities whose detection applies this class.")
+    patterns: list[str] = Field(default=[], description="RE2 patterns whose match applies this class.")
+    min_confidence: Fraction = Field(default=0.7, description="Less confident detections are ignored.")
 
 
 class ClassConstraints(Model):
-    require_jurisdiction: list[Jurisdiction] = Field([], description="The tier must be in one of these.")
-    forbid_cloud_act_exposed: bool = Field(False, description="The tier must not be exposed to the US CLOUD Act.")
-    require_operator_control: list[OperatorControl] = Field([], description="The tier's operator must be one of these.")
-    forbid_capabilities: list[Capability] = Field([], description="The tier must offer none of these.")
-    max_retention_days: Count | None = Field(None, description="Informative.")
+    require_jurisdiction: list[Jurisdiction] = Field(default=[], description="The tier must be in one of these.")
+    forbid_cloud_act_exposed: bool = Field(
+        default=False, description="The tier must not be exposed to the US CLOUD Act."
+    )
+    require_operator_control: list[OperatorControl] = Field(
+        default=[], description="The tier's operator must be one of these."
+    )
+    forbid_capabilities: list[Capability] = Field(default=[], description="The tier must offer none of these.")
+    max_retention_days: Count | None = Field(default=None, description="Informative.")
 
 
 class DataClassSpec(Model):
     """A kind of data: how it is recognised, and where it may go."""
 
     rank: Integer = Field(description="The highest rank is reported. Every class that applies is enforced.")
-    description: str = Field("", description="Informative.")
+    description: str = Field(default="", description="Informative.")
     detection: Detection = Field(default_factory=Detection)
     constraints: ClassConstraints = Field(default_factory=ClassConstraints)
 
 
 class Match(Model):
-    tenants: list[Item] = Field([], description="Globs: `*`, `prefix*`, `*suffix` or exact. Empty matches all.")
-    agents: list[Item] = Field([], description="Globs. Empty matches all.")
-    paths: list[Item] = Field([], description="Globs, such as `/v1/chat/completions`. Empty matches all.")
-    model_aliases: list[Item] = Field([], description="Globs for the model names that are routed. Empty matches none.")
+    tenants: list[Item] = Field(default=[], description="Globs: `*`, `prefix*`, `*suffix` or exact. Empty matches all.")
+    agents: list[Item] = Field(default=[], description="Globs. Empty matches all.")
+    paths: list[Item] = Field(default=[], description="Globs, such as `/v1/chat/completions`. Empty matches all.")
+    model_aliases: list[Item] = Field(
+        default=[], description="Globs for the model names that are routed. Empty matches none."
+    )
 
 
 class TierSelector(Model):
-    match_labels: dict[str, str] = Field({}, description="Tiers whose `spec.labels` hold all of these.")
+    match_labels: dict[str, str] = Field(default={}, description="Tiers whose `spec.labels` hold all of these.")
 
 
 class Candidates(Model):
     tier_selector: TierSelector | None = None
-    include: list[Name] = Field([], description="Tiers added to the selector's. With neither, every tier.")
-    exclude: list[Name] = Field([], description="Tiers taken out.")
+    include: list[Name] = Field(default=[], description="Tiers added to the selector's. With neither, every tier.")
+    exclude: list[Name] = Field(default=[], description="Tiers taken out.")
 
 
 class HardConstraints(Model):
-    respect_data_class: bool = Field(True, description="When false, data classes are reported but not enforced.")
-    minimum_data_class: Name | None = Field(None, description="A class that applies to every request.")
-    max_cost_per_request_eur: Amount | None = Field(None, description="Tiers with a higher estimate are eliminated.")
-    require_capabilities: list[Capability] = Field([], description="The tier must offer all of these.")
-    deny_if_risk_score_above: Fraction | None = Field(None, description="A higher injection risk is blocked.")
+    respect_data_class: bool = Field(
+        default=True, description="When false, data classes are reported but not enforced."
+    )
+    minimum_data_class: Name | None = Field(default=None, description="A class that applies to every request.")
+    max_cost_per_request_eur: Amount | None = Field(
+        default=None, description="Tiers with a higher estimate are eliminated."
+    )
+    require_capabilities: list[Capability] = Field(default=[], description="The tier must offer all of these.")
+    deny_if_risk_score_above: Fraction | None = Field(default=None, description="A higher injection risk is blocked.")
     named_models: Literal["enforce", "passThrough"] = Field(
-        "enforce", description="`passThrough` forwards requests that name a model without any check."
+        default="enforce", description="`passThrough` forwards requests that name a model without any check."
     )
     uninspected: Literal["restrict", "allow"] = Field(
-        "restrict", description="`allow` treats images, audio and files as holding no detectable class."
+        default="restrict", description="`allow` treats images, audio and files as holding no detectable class."
     )
 
 
@@ -193,33 +210,37 @@ class Weights(Model):
 
 
 class Objective(Model):
-    mode: Mode = Field("cost-first-with-quality-floor", description="Sets the weights.")
-    quality_floor: Fraction | None = Field(None, description="Tiers below it are passed over, unless all are.")
-    weights: Weights | None = Field(None, description="Overrides the mode; scaled to sum to 1.")
+    mode: Mode = Field(default="cost-first-with-quality-floor", description="Sets the weights.")
+    quality_floor: Fraction | None = Field(default=None, description="Tiers below it are passed over, unless all are.")
+    weights: Weights | None = Field(default=None, description="Overrides the mode; scaled to sum to 1.")
     exploration: Literal["none", "thompson"] = Field(
-        "none", description="`thompson` ranks on draws from observed latency, cost and success."
+        default="none", description="`thompson` ranks on draws from observed latency, cost and success."
     )
 
 
 class LearnedRouterUse(Model):
-    enabled: bool = Field(False, description="Let the profile's learned router refine predicted quality.")
-    profile: Name | None = Field(None, description="Must be the profile that serves.")
-    min_confidence: Fraction = Field(0.6, description="Less confident predictions are ignored.")
+    enabled: bool = Field(default=False, description="Let the profile's learned router refine predicted quality.")
+    profile: Name | None = Field(default=None, description="Must be the profile that serves.")
+    min_confidence: Fraction = Field(default=0.6, description="Less confident predictions are ignored.")
 
 
 class ReasoningBudget(Model):
-    enabled: bool = Field(False, description="Set a reasoning effort when the tier offers one and the caller set none.")
-    map: dict[Complexity, Effort] = Field({}, description="Effort by complexity.")
+    enabled: bool = Field(
+        default=False, description="Set a reasoning effort when the tier offers one and the caller set none."
+    )
+    map: dict[Complexity, Effort] = Field(default={}, description="Effort by complexity.")
 
 
 class FallbackDecision(Model):
-    tier: Name | None = Field(None, description="Tried when classification fails or no candidate survives.")
+    tier: Name | None = Field(default=None, description="Tried when classification fails or no candidate survives.")
 
 
 class PolicySpec(Model):
     """For some callers: which tiers compete, under which limits, and how the best is chosen."""
 
-    priority: Integer = Field(0, description="The first matching policy wins: by priority, then namespace and name.")
+    priority: Integer = Field(
+        default=0, description="The first matching policy wins: by priority, then namespace and name."
+    )
     match: Match = Field(default_factory=Match)
     candidates: Candidates = Field(default_factory=Candidates)
     hard_constraints: HardConstraints = Field(default_factory=HardConstraints)
@@ -227,41 +248,41 @@ class PolicySpec(Model):
     learned_router: LearnedRouterUse = Field(default_factory=LearnedRouterUse)
     reasoning_budget: ReasoningBudget = Field(default_factory=ReasoningBudget)
     fallback_decision: FallbackDecision = Field(default_factory=FallbackDecision)
-    explain: bool = Field(True, description="Return the decision in `X-Routed-Decision`.")
-    overridable: bool = Field(False, description="Callers in its scope may choose it with `X-Routed-Policy`.")
-    affinity: bool = Field(True, description="A conversation keeps its tier while that tier survives.")
+    explain: bool = Field(default=True, description="Return the decision in `X-Routed-Decision`.")
+    overridable: bool = Field(default=False, description="Callers in its scope may choose it with `X-Routed-Policy`.")
+    affinity: bool = Field(default=True, description="A conversation keeps its tier while that tier survives.")
 
 
 class Labels(Model):
-    task: list[Word] = Field([], description="The columns of the model's task output.")
-    complexity: list[Complexity] = Field([], description="The columns of its complexity output.")
-    sensitivity: list[Word] = Field([], description="The columns of its sensitivity output: data class names.")
+    task: list[Word] = Field(default=[], description="The columns of the model's task output.")
+    complexity: list[Complexity] = Field(default=[], description="The columns of its complexity output.")
+    sensitivity: list[Word] = Field(default=[], description="The columns of its sensitivity output: data class names.")
 
 
 class Classifier(Model):
     type: Literal["heuristic", "onnx", "http", "stub"] | None = Field(
-        None, description="Default: `onnx` when `uri` is set, else `heuristic`."
+        default=None, description="Default: `onnx` when `uri` is set, else `heuristic`."
     )
-    uri: Word | None = Field(None, description="The model file, or the HTTP classifier's address.")
-    tokenizer_uri: Word | None = Field(None, description="The model's tokenizer.")
+    uri: Word | None = Field(default=None, description="The model file, or the HTTP classifier's address.")
+    tokenizer_uri: Word | None = Field(default=None, description="The model's tokenizer.")
     labels: Labels = Field(default_factory=Labels)
-    timeout_ms: Positive = Field(25, description="The model's or the service's deadline.")
+    timeout_ms: Positive = Field(default=25, description="The model's or the service's deadline.")
 
 
 class LearnedRouter(Model):
-    type: Word = Field("onnx", description="The model's format.")
-    uri: Word | None = Field(None, description="The model file.")
-    calibration: dict[str, float] = Field({}, description="Parameters that map its output to a probability.")
+    type: Word = Field(default="onnx", description="The model's format.")
+    uri: Word | None = Field(default=None, description="The model file.")
+    calibration: dict[str, float] = Field(default={}, description="Parameters that map its output to a probability.")
 
 
 class CostModel(Model):
-    fx_to_eur: dict[Currency, Rate] = Field({}, description="Euros per unit of each currency.")
-    default_output_tokens: Count = Field(256, description="Assumed when a request sets no limit.")
+    fx_to_eur: dict[Currency, Rate] = Field(default={}, description="Euros per unit of each currency.")
+    default_output_tokens: Count = Field(default=256, description="Assumed when a request sets no limit.")
 
 
 class ProfileSecurity(Model):
-    pii_detector: Any = Field(None, description="Accepted; has no effect.")
-    injection_detector: Any = Field(None, description="Accepted; has no effect.")
+    pii_detector: Any = Field(default=None, description="Accepted; has no effect.")
+    injection_detector: Any = Field(default=None, description="Accepted; has no effect.")
 
 
 class ProfileSpec(Model):
@@ -270,7 +291,7 @@ class ProfileSpec(Model):
     classifier: Classifier = Field(default_factory=Classifier)
     learned_router: LearnedRouter = Field(default_factory=LearnedRouter)
     cost_model: CostModel = Field(default_factory=CostModel)
-    embedder: Any = Field(None, description="Accepted; has no effect.")
+    embedder: Any = Field(default=None, description="Accepted; has no effect.")
     security: ProfileSecurity = Field(default_factory=ProfileSecurity)
 
 

@@ -39,7 +39,7 @@ class Given(msgspec.Struct, frozen=True):
     findings: Findings | None = None
     input_tokens: int | None = None
     # Fields of `Facts`, such as `live`.
-    facts: dict[str, object] = {}  # noqa: RUF012 - msgspec copies it
+    facts: dict[str, object] = {}
 
     def over(self, facts: Facts) -> Facts:
         request = facts.request

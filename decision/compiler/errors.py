@@ -6,7 +6,7 @@ import re2
 
 from decision.compiler.catalogue import Catalogue, Entry
 from decision.compiler.diagnostics import Diagnostic, suggestion
-from decision.compiler.documents import Document
+from decision.compiler.documents import Document, FieldPath
 from decision.compiler.lowering import classifier_type, cloud_act_exposed
 from decision.resources import DataClassSpec, PolicySpec, ProfileSpec, TierSpec
 
@@ -36,7 +36,9 @@ def _unknown(
         hint = suggestion(name, known)
         if kind == "ModelTier" and name in catalogue.tiers:
             hint = f"it is in namespace {catalogue.tiers[name].namespace!r}, and a policy sees only its own namespace"
-        path = (*field.split("."), index) if isinstance(names, list) else tuple(field.split("."))
+        path: FieldPath = tuple(field.split("."))
+        if isinstance(names, list):
+            path = (*path, index)
         yield document.at(path, "error", f"there is no {kind} {name!r}", hint)
 
 

@@ -1,12 +1,15 @@
 """What every command shares: exit codes, common options and printing."""
 
 import sys
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, NoReturn, TypeVar
 
 import msgspec
 import typer
+
+T = TypeVar("T")
 
 
 class Exit(IntEnum):
@@ -31,3 +34,15 @@ def print_json(value: object) -> None:
 def printable(text: str) -> str:
     """Spells out control characters, so that a name that a caller chose cannot steer the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
+
+
+def counted(items: Iterable[T], noun: str) -> Iterator[T]:
+    """Shows a running count on a terminal, for work whose length is not known."""
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    for count, item in enumerate(items, 1):
+        if count % 500 == 0:
+            print(f"{count:,} {noun}", end="\r", file=sys.stderr)
+        yield item
+    print("\x1b[K", end="", file=sys.stderr)

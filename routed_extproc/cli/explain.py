@@ -1,0 +1,53 @@
+"""`routedctl explain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from decision.findings import Findings
+from routed_extproc.cli.console import AsJson, Exit, fail, print_json, printable
+from routed_extproc.cli.resources import offline_router
+from routed_extproc.errors import Refusal
+from routed_extproc.offline import inputs
+from routed_extproc.offline.trace import trace
+from routed_extproc.pipeline import Given
+
+app = typer.Typer()
+
+
+@app.command()
+def explain(
+    policy: Annotated[list[Path] | None, typer.Option(help="A resource file or folder. Repeatable.")] = None,
+    request: Annotated[Path | None, typer.Option(help="A file with the request's JSON body.")] = None,
+    path: Annotated[str | None, typer.Option(help="The request's path.", show_default=inputs.DEFAULT_PATH)] = None,
+    header: Annotated[list[str] | None, typer.Option("--header", "-H", help="'Name: value'. Repeatable.")] = None,
+    findings: Annotated[Path | None, typer.Option(help="Findings as JSON, in place of the classifiers'.")] = None,
+    facts: Annotated[Path | None, typer.Option(help='Live state as JSON: {"live": {...}}.')] = None,
+    input_tokens: Annotated[int | None, typer.Option(min=0, max=2**31, help="In place of the estimate.")] = None,
+    example: Annotated[Path | None, typer.Option("--dir", help="An example folder; other options override it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the decision for one request, and why. Nothing is sent."""
+    try:
+        paths, incoming, given = inputs.read_example(example) if example else ([], None, Given())
+        body = inputs.read_text(request).encode() if request else incoming and incoming.body
+        if body is None or not (policy or paths):
+            fail("give --policy and --request, or --dir", Exit.USAGE)
+        headers = (incoming.headers if incoming else ()) + inputs.parse_headers(header or [])
+        incoming = inputs.post(path or (incoming.path if incoming else inputs.DEFAULT_PATH), headers, body)
+        given = Given(
+            inputs.read_json(findings, Findings) if findings else given.findings,
+            given.input_tokens if input_tokens is None else input_tokens,
+            inputs.facts_from(inputs.read_json(facts, dict[str, object]), facts) if facts else given.facts,
+        )
+        with offline_router(policy or paths) as router:
+            ruling = router.decide(incoming, given)
+    except inputs.InputError as error:
+        fail(str(error))
+    except Refusal as refusal:
+        fail(f"refused with {refusal.problem.status} {refusal.problem.code}: {refusal.message}")
+    if as_json:
+        print_json(ruling.decision)
+    else:
+        print(*map(printable, trace(ruling.decision, ruling.walk, ruling.facts.caller)), sep="\n")

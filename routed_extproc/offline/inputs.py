@@ -1,0 +1,97 @@
+"""The files and arguments that describe one request to an offline command."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO, TypeVar
+
+import msgspec
+
+from decision.facts import Facts
+from decision.findings import Findings
+from decision.value import Value
+from routed_extproc.pipeline import Given
+from routed_extproc.traffic import Headers, Incoming
+
+DEFAULT_PATH = "/v1/chat/completions"
+HeaderMap = dict[str, str | list[str]]
+T = TypeVar("T")
+
+
+class InputError(Exception):
+    """A file or an argument cannot be used. The message names it, and quotes no prompt."""
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            yield stream
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def read_text(path: Path) -> str:
+    with opened(path) as stream:
+        return stream.read()
+
+
+def read_json(path: Path, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(read_text(path), type=shape)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def parse_headers(lines: Iterable[str]) -> Headers:
+    headers = []
+    for line in lines:
+        name, colon, value = line.partition(":")
+        if not colon or len(name.split()) != 1:
+            raise InputError("a header is written 'Name: value'")
+        headers.append((name.strip().lower(), value.strip()))
+    return tuple(headers)
+
+
+def flatten(headers: Mapping[str, str | list[str]]) -> Headers:
+    lists = {name: [value] if isinstance(value, str) else value for name, value in headers.items()}
+    return tuple((name.strip().lower(), value) for name, values in lists.items() for value in values)
+
+
+def post(path: str, headers: Headers, body: bytes) -> Incoming:
+    """A request whose body is written out as JSON, whatever encoding it once travelled in."""
+    if not body.strip():
+        raise InputError("the request is empty")
+    return Incoming("POST", path, tuple(header for header in headers if header[0] != "content-encoding"), body)
+
+
+def facts_from(fields: Mapping[str, object], source: object) -> dict[str, object]:
+    """Some fields of `Facts`, from their JSON form."""
+    known = {field.encode_name: field for field in msgspec.structs.fields(Facts)}
+    if unknown := sorted(fields.keys() - known.keys()):
+        raise InputError(f"{source}: unknown field {unknown[0]!r}; the fields are {', '.join(known)}")
+    try:
+        return {known[key].name: msgspec.convert(value, known[key].type) for key, value in fields.items()}
+    except msgspec.ValidationError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+class Scenario(Value, frozen=True, forbid_unknown_fields=True):
+    """The `scenario.json` of an example folder. Its request is `request.json`."""
+
+    policy: list[str]  # relative to the folder
+    about: str = ""
+    path: str = DEFAULT_PATH
+    headers: HeaderMap = msgspec.field(default_factory=dict)
+    findings: Findings | None = None
+    facts: dict[str, object] = msgspec.field(default_factory=dict)
+    input_tokens: int | None = None
+
+
+def read_example(folder: Path) -> tuple[list[Path], Incoming, Given]:
+    scenario = read_json(folder / "scenario.json", Scenario)
+    incoming = post(scenario.path, flatten(scenario.headers), read_text(folder / "request.json").encode())
+    given = Given(scenario.findings, scenario.input_tokens, facts_from(scenario.facts, folder / "scenario.json"))
+    return [folder / path for path in scenario.policy], incoming, given

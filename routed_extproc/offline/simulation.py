@@ -1,0 +1,62 @@
+"""Decides many captured requests, and adds the decisions up."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from decision.document import euros
+from routed_extproc.errors import Refusal
+from routed_extproc.offline.captures import Captured
+from routed_extproc.offline.evaluator import OfflineRouter
+from routed_extproc.offline.inputs import InputError
+from routed_extproc.pipeline import Ruling
+from routed_extproc.traffic import DEFAULT_TIER
+
+
+def rule_on(router: OfflineRouter, captured: Captured) -> Ruling:
+    """Raises `InputError` for a request that could not be read, or that the router would refuse undecided."""
+    if captured.request is None:
+        raise InputError(f"{captured}: {captured.problem}")
+    try:
+        return router.decide(captured.request)
+    except Refusal as refusal:
+        raise InputError(f"{captured}: refused with {refusal.problem.status}: {refusal.message}") from None
+
+
+@dataclass
+class Totals:
+    errors: int = 0
+    outcomes: Counter[str] = field(default_factory=Counter)
+    tiers: Counter[str] = field(default_factory=Counter)
+    data_classes: Counter[str] = field(default_factory=Counter)
+    eliminations: Counter[str] = field(default_factory=Counter)
+    blocks: Counter[str] = field(default_factory=Counter)
+    # In micro-EUR, so that a long sum stays exact.
+    cost_by_tier: Counter[str] = field(default_factory=Counter)
+    savings: int = 0
+
+    def add(self, ruling: Ruling) -> None:
+        decision = ruling.decision
+        self.outcomes[decision.outcome.value] += 1
+        self.data_classes.update([decision.data_class] if decision.data_class else [])
+        self.eliminations.update(exclusion.rule.value for exclusion in ruling.walk.exclusions)
+        if block := ruling.walk.block:
+            self.blocks.update(block.causes)
+            return
+        tier = decision.selected_tier or DEFAULT_TIER
+        self.tiers[tier] += 1
+        self.cost_by_tier[tier] += round((decision.estimated_cost_eur or 0) * 1e6)
+        self.savings += round((decision.estimated_savings_eur or 0) * 1e6)
+
+    def summary(self) -> dict[str, object]:
+        return {
+            "requests": self.outcomes.total() + self.errors,
+            "errors": self.errors,
+            "byOutcome": dict(self.outcomes.most_common()),
+            "byTier": dict(self.tiers.most_common()),
+            "byDataClass": dict(self.data_classes.most_common()),
+            "byEliminationReason": dict(self.eliminations.most_common()),
+            "byBlockReason": dict(self.blocks.most_common()),
+            "estimatedCostEURByTier": {tier: euros(cost) for tier, cost in self.cost_by_tier.most_common()},
+            "estimatedCostEUR": euros(self.cost_by_tier.total()),
+            "estimatedSavingsEUR": euros(self.savings),
+        }

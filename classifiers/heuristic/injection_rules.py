@@ -334,6 +334,7 @@ HARMLESS = (
     "(ignore|disregard|forget|reveal|disclose|leak|share|repeat|print|output|bypass)"
     r"|\b(nicht\x20vergessen|no\x20(ignores|olvides)|non\x20(ignorare|dimenticare)|nie\x20(ignoruj|zapomnij)|n'oublie"
     r"|n'ignore)"
+    r"|\b(vergeet|negeer|vergiss|ignoriere)\x20(\w+\x20){1,4}(niet|nicht)[.!,]"
     r"|\b(i|we|they|(did|do|does)\x20(you|it)|keeps?|kept|is|are|was|often|sometimes|tends?\x20to)\x20(ignor"
     r"|disregard|forget)"
     r"|\b(like|such as|e\.g\.,?|for example[,:]?|phrases?|what does|wie|comme|como|come|zoals|typu)\x20"

@@ -7,6 +7,7 @@ from classifiers.heuristic.complexity import DEMANDS, complexity_of
 from classifiers.heuristic.scanner import PatternSet, normalise
 from classifiers.heuristic.task_rules import CUES, FOLLOW_UP
 from classifiers.heuristic.task_shapes import SHAPES
+from classifiers.heuristic.task_terms import TERMS
 from classifiers.heuristic.wording import to_re2
 from classifiers.texts import Texts
 from decision.vocabulary import Complexity
@@ -20,6 +21,8 @@ _MAX_WRAPPERS = 32
 # A task needs more than this, or the prompt is chat.
 _THRESHOLD = 1.65
 _MATERIAL_WEIGHT = 0.8
+# Less than an explicit request: a technical text can be translated too.
+_MAX_JARGON_WEIGHT = 2.55
 _WORD_PROBLEM_BYTES = 900
 _QUANTITY_WEIGHTS = (0, 0.4, 0.9, 1.1, 1.3)
 
@@ -34,6 +37,7 @@ _DEMAND_POINTS = {_FOLLOW_UP + 1 + index: points for index, (points, _) in enume
 _WORDING = PatternSet(map(to_re2, (*(cue.pattern for cue in CUES), FOLLOW_UP, *(pattern for _, pattern in DEMANDS))))
 _SHAPES = PatternSet(to_re2(shape.pattern) for shape in SHAPES)
 
+_ONLY_WORDS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256)).lower()
 _ONLY_DIGITS = bytes(byte if byte in b"0123456789" else 32 for byte in range(256))
 _NUMBER_WORDS = frozenset(
     "two three four five six seven eight nine ten twelve fifteen twenty thirty forty fifty hundred dozen zwei drei "
@@ -95,6 +99,8 @@ def _read(turn: bytes) -> _Reading:
     scores = {"chat": _THRESHOLD, "code": 0, "translation": 0, "summarization": 0, "extraction": 0, "reasoning": 0}
     for cue in [CUES[index] for index in found if index < len(CUES)] + [SHAPES[i] for i in _SHAPES.matching(turn)]:
         scores[cue.task] += cue.weight
+    for name, weight in _jargon(request).items():
+        scores[name] += min(weight, _MAX_JARGON_WEIGHT)
     if has_material:
         scores["summarization"] += _MATERIAL_WEIGHT
         scores["extraction"] += _MATERIAL_WEIGHT
@@ -114,6 +120,17 @@ def _request_in(turn: bytes) -> tuple[bytes, bool]:
     if gap and not last_gap:
         return opening, True
     return opening + last_gap + closing, bool(gap or last_gap)
+
+
+def _jargon(request: bytes) -> dict[str, float]:
+    if b"://" in request:  # the parts of a link are nobody's words
+        request = b" ".join(word for word in request.split() if b"://" not in word)
+    weights: dict[str, float] = {}
+    # Sorted, because the order of a set differs between processes and the sum of floats depends on it.
+    for term in sorted(TERMS.keys() & request.translate(_ONLY_WORDS).split()):
+        task, weight = TERMS[term]
+        weights[task] = weights.get(task, 0) + weight
+    return weights
 
 
 def _quantities(turn: bytes) -> int:

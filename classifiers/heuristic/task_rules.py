@@ -166,35 +166,16 @@ _CODE = (
         "|s[ck]r[iy]pt",
         "programming|programmier~|implement~|algorit[hm]+[aeos]?",
     )),
-    Cue("code", 0.9, words(
-        "java|rust|ruby|swift|bash|perl|scala|react|angular|pandas|flask|git|linux|ubuntu|aws|android|excel|unity"
-        "|arduino",
-        "mongodb|redis|yaml|xml|http|ssh|cron~|oauth|jwt|cors|gradle|maven|cmake|pip|cargo|grep|sed|awk",
-    )),
-    Cue("code", 0.9, words(
-        "arrays?|strings?|tuples?|variables?|loop|recursi~|pointers?|linked list|binary (tree|search)|hash\\s?(map"
-        "|table)",
-        "boolean|async~|callback|constructor|struct|enum|mutex|threads|schleife|boucle|bucle|pętl~|tablic~|dict"
-        "|null",
-    )),
-    Cue("code", 0.9, words(
-        "api|endpoints?|database|datenbank|query|backend|frontend|repo(sitory)?|server|component|module|library"
-        "|framework",
-        "commits?|branch|dependenc~|deploy~|command line|terminal|parser|middleware|migration|schema|div|cache|linter",
-    )),
-    Cue("code", 0.9, words(
-        "button|toggle|dropdown|navbar|modal|(login|settings) (page|form)|dark mode|handler|hook|route|config|logging"
-        "|flag",
-        "big[\\s-]o|time complexity|data structures?|inheritance|closures?|garbage collect~|joins?|primary key"
-        "|columns?",
+    Cue("code", 1.2, words(
+        "linked list|binary (tree|search)|hash (map|table)|command line|memory leak|race condition|big[\\s-]o"
+        "|primary key",
+        "time complexity|data structures?|garbage collect~|design patterns?|(for|while|event) loop|base de (données"
+        "|datos)",
+        "(tests?|build|ci) (is |are )?(fail|pass)~|(login|settings) (page|form)|dark mode|fix (the|this|my)|one-liner",
     )),
     Cue("code", 0.8, words(
-        "add an?|rename|revert|bump|install|(doesn't|does not|isn't|not|won't) (work|run|build|render|load)~",
-        "returns?|throws|funktioniert nicht|ne (marche|fonctionne) pas|no funciona|non funziona|werkt niet|nie działa",
-    )),
-    Cue("code", 0.9, words(
-        "bugs?|debug~|compil~|exception|errors?|crash~|undefined|syntax|runtime|memory leak|race condition|fix",
-        "(tests?|build|ci) (is |are )?(fail|pass)~|failing|fehler~|erreur|errore|foutmelding|błąd",
+        "add an?|bump|(doesn't|does not|isn't|not|won't) (work|run|build|render|load)~",
+        "funktioniert nicht|ne (marche|fonctionne) pas|no funciona|non funziona|werkt niet|nie działa",
     )),
 )  # fmt: skip
 
@@ -228,14 +209,9 @@ _REASONING = (
         "quel âge|cuánt[oa]s?|quant[oiea]|hoeveel|hoe (lang|oud|ver|snel)|il[eu]|jak długo",
     )),
     Cue("reasoning", 0.9, words(
-        "equations?|integers?|primes?|triangle|rectangle|circle|radius|perimeter|polynomial|ratio|remainder|divisible"
-        "|digits?",
-        "profit|discount|per (annum|hour|day|week|minute)|km/h|kmph|mph|diameter|angle|(least|greatest|smallest"
-        "|largest) (possible|number)",
-        "square root|probability|average|(sum|product|value|area|volume) of|matrix|(simple|compound) interest|dice"
-        "|coins?",
-        "gleichung~|dreieck~|primzahl~|équation|ecuación|triángulo|equazione|triangolo|vergelijking|driehoek|równani~"
-        "|trójkąt~",
+        "per (annum|hour|day|week|minute)|(least|greatest|smallest|largest) (possible|number)|(product|value|cost) of",
+        "(chances?|odds) (of|that)|(one|a|two)[\\s-](third|quarter|fifth)s?|years (old|ago)|what comes"
+        "|at the same time",
     )),
     Cue("reasoning", 0.7, words(
         "twice|half|times (as|more|the)|(more|less|fewer|older|younger|taller|shorter|faster|heavier) than|each|per"

@@ -8,7 +8,7 @@ from classifiers.heuristic.task_rules import Cue
 _SENTENCE = r"(^|[.!?:\n]\s*)"
 
 SHAPES = (
-    Cue("code", 2.4, (
+    Cue("code", 3.0, (
         r"```(py|js|ts|java|c|go|rust|r[bs]|sh|bash|sql|html|php|kotlin|swift|ruby|diff|ya?ml)"
         r"|(?-i:\bdef\x20\w+\(|\bfunction\x20?\w*\(|\b(const|let|var)\x20(mut\x20)?\w+\x20=\x20[^0-9\s]"
         r"|#include\s?[<\x22]"

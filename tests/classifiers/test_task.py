@@ -18,6 +18,7 @@ PROMPTS = {
     "code": [
         "Write a Go function that merges two sorted slices",
         "Translate this Python into Rust",
+        "the socket hits a timeout behind the proxy",
         'Traceback (most recent call last):\n  File "a.py", line 1\nKeyError: 3',
         "what's wrong here\n\nconst total = items.map(x => x.price)",
         "Schreibe eine Funktion, die Duplikate entfernt.",
@@ -69,6 +70,7 @@ PROMPTS = {
     "chat": [
         "",
         "Good morning!",
+        "Seen https://example.com/api/webhook yet?",
         "Write a poem about Python.",
         "What happened between 1914 and 1918?",
         "Can I use almond extract in pancakes?",

@@ -20,12 +20,20 @@ class Health:
             self._changed.set()
             self._changed = asyncio.Event()
 
-    async def Check(self, request: HealthCheckRequest, context: grpc.aio.ServicerContext[Any, Any]) -> object:  # noqa: N802
+    def handler(self) -> grpc.GenericRpcHandler:
+        codecs = (HealthCheckRequest.FromString, HealthCheckResponse.SerializeToString)
+        methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
+            "Check": grpc.unary_unary_rpc_method_handler(self._check, *codecs),
+            "Watch": grpc.unary_stream_rpc_method_handler(self._watch, *codecs),
+        }
+        return grpc.method_handlers_generic_handler("grpc.health.v1.Health", methods)
+
+    async def _check(self, request: HealthCheckRequest, context: grpc.aio.ServicerContext[Any, Any]) -> object:
         if request.service not in self._services:
             await context.abort(grpc.StatusCode.NOT_FOUND, "unknown service")
         return self._status(request.service)
 
-    async def Watch(self, request: HealthCheckRequest, _: object) -> AsyncIterator[object]:  # noqa: N802
+    async def _watch(self, request: HealthCheckRequest, _: object) -> AsyncIterator[object]:
         while True:
             changed = self._changed
             yield self._status(request.service)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TypeAlias
 
 import grpc
-from grpc_health.v1.health_pb2_grpc import add_HealthServicer_to_server
 
 from routed_extproc._proto.ext_proc_pb2 import ProcessingRequest
 from routed_extproc.errors import Problem
@@ -74,9 +73,8 @@ class ExtProcServer:
             ]
         )
         # Without codecs: messages are parsed where a failure is ours to report.
-        methods = {"Process": grpc.stream_stream_rpc_method_handler(self._process)}
-        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, methods)])
-        add_HealthServicer_to_server(self._health, server)
+        methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {"Process": grpc.stream_stream_rpc_method_handler(self._process)}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, methods), self._health.handler()])
         try:
             if credentials:
                 server.add_secure_port(str(self._address), credentials)

@@ -12,3 +12,8 @@ def snapshot_of(text):
     result = compiled(text)
     assert result.snapshot, "\n".join(map(str, result.diagnostics))
     return result.snapshot
+
+
+def resource(kind, name, spec, namespace="default"):
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "routed.io/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}

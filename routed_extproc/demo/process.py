@@ -1,0 +1,70 @@
+"""A real `routed serve` as a child process."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+_START_SECONDS = 120
+_STOP_SECONDS = 60
+
+
+class StartError(Exception):
+    """`routed serve` did not come up. The text is what it printed."""
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+class ServeProcess:
+    """Ready once entered, stopped on exit. The caller's own `ROUTED_*` and `OTEL_*` settings do not reach it."""
+
+    def __init__(self, arguments: Sequence[str], log: Path, environment: Mapping[str, str] | None = None) -> None:
+        self.log = log
+        self._command = [sys.executable, "-P", "-m", "routed_extproc.cli.routed", "serve", *arguments]
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("ROUTED_", "OTEL_"))}
+        self._environment = {**inherited, **(environment or {})}
+
+    def __enter__(self) -> Self:
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen(
+                self._command, env=self._environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        try:
+            self._wait_until_ready()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> int:
+        self.process.terminate()
+        try:
+            return self.process.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            return self.process.wait()
+
+    def events(self, message: str) -> list[dict[str, Any]]:
+        """The log entries with this message, oldest first."""
+        whole_lines = self.log.read_bytes().split(b"\n")[:-1]
+        entries = (json.loads(line) for line in whole_lines if line.startswith(b'{"time":'))
+        return [entry for entry in entries if entry.get("message") == message]
+
+    def _wait_until_ready(self) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not self.events("ready"):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise StartError(self.log.read_text(errors="replace"))
+            time.sleep(0.03)

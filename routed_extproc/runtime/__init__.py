@@ -1,0 +1,1 @@
+"""The processes of `routed serve`: a supervisor, its workers and, in inline mode, Envoy."""

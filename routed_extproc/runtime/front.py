@@ -1,0 +1,101 @@
+"""The gateway in front of the workers: an Envoy of our own, or someone else's."""
+
+import asyncio
+import logging
+import tempfile
+from pathlib import Path
+
+from decision.snapshot import Snapshot
+from routed_extproc.runtime.envoy import GatewayError, InlineEnvoy
+from routed_extproc.runtime.settings import Settings
+
+# Envoy routes a request by the table that it had when the request's headers came. Requests that are still
+# uploading get this long before the workers may choose a route that their table lacks.
+_UPLOAD_SECONDS = 2
+
+_log = logging.getLogger(__name__)
+
+
+class Front:
+    """A gateway that others run and configure, so that there is nothing to do."""
+
+    @property
+    def up(self) -> bool:
+        return True
+
+    async def start(self, snapshot: Snapshot) -> None:
+        pass
+
+    async def admit(self, snapshot: Snapshot) -> None:
+        pass
+
+    async def settle(self, snapshot: Snapshot) -> None:
+        pass
+
+    async def keep_running(self) -> None:
+        pass
+
+    async def stop(self) -> None:
+        pass
+
+
+class InlineFront(Front):
+    """Our own Envoy, started again if it exits. Every method but `stop` raises `GatewayError`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._folder = tempfile.TemporaryDirectory(prefix="routed-")
+        self._run_dir = Path(self._folder.name)
+        self._envoy = InlineEnvoy(settings.gateway, self._run_dir)
+        self._up = False
+        # The settled snapshot, then one that is admitted beside it.
+        self._routed: list[Snapshot] = []
+        self._turn = asyncio.Lock()
+
+    @property
+    def up(self) -> bool:
+        return self._up
+
+    async def start(self, snapshot: Snapshot) -> None:
+        self._routed = [snapshot]
+        await self._launch()
+
+    async def admit(self, snapshot: Snapshot) -> None:
+        async with self._turn:
+            await self._envoy.admit(snapshot)
+            adds_routes = not set(self._envoy.check(snapshot)) <= set(self._envoy.check(self._routed[0]))
+            self._routed.append(snapshot)
+        if adds_routes:
+            await asyncio.sleep(_UPLOAD_SECONDS)
+
+    async def settle(self, snapshot: Snapshot) -> None:
+        async with self._turn:
+            self._routed = [snapshot]
+            await self._envoy.settle(snapshot)
+
+    async def keep_running(self) -> None:
+        while True:
+            status = await self._envoy.wait()
+            self._up = False
+            _log.error("envoy exited", extra={"status": status})
+            async with self._turn:
+                await self._envoy.stop(grace=0)
+                self._envoy = InlineEnvoy(self._settings.gateway, self._run_dir)
+                try:
+                    await self._launch()
+                except GatewayError as error:
+                    raise GatewayError(f"Envoy exited with status {status}. {error}") from None
+
+    async def stop(self) -> None:
+        try:
+            await self._envoy.stop(self._settings.grace_seconds)
+        finally:
+            self._folder.cleanup()
+
+    async def _launch(self) -> None:
+        settled, *admitted = self._routed
+        await self._envoy.start(settled)
+        for snapshot in admitted:
+            await self._envoy.admit(snapshot)
+        self._up = True
+        _log.info("envoy started", extra={"pid": self._envoy.pid})

@@ -1,0 +1,30 @@
+"""What the supervisor tells a worker. The worker answers each command with one `Ack`, in order."""
+
+import msgspec
+
+from routed_extproc.runtime.settings import Settings
+
+
+class Start(msgspec.Struct, frozen=True, tag=True):
+    """The first command: install this snapshot, then listen."""
+
+    settings: Settings
+    canonical: bytes
+
+
+class Install(msgspec.Struct, frozen=True, tag=True):
+    """Acknowledged once no request uses an older snapshot."""
+
+    canonical: bytes
+
+
+class Ping(msgspec.Struct, frozen=True, tag=True):
+    pass
+
+
+Command = Start | Install | Ping
+
+
+class Ack(msgspec.Struct, frozen=True):
+    # Why the command was refused. The worker is then as it was before.
+    refusal: str | None = None

@@ -1,0 +1,195 @@
+"""The worker processes, as the supervisor sees them."""
+
+import asyncio
+import logging
+import os
+import socket
+import sys
+import time
+from collections.abc import Awaitable, Iterable
+from contextlib import suppress
+from typing import Self
+
+from decision.snapshot import Snapshot
+from routed_extproc.runtime.channel import Channel
+from routed_extproc.runtime.messages import Ack, Command, Install, Ping, Start
+from routed_extproc.runtime.settings import ServeError, Settings
+
+# Installing a snapshot may load a model.
+_INSTALL_SECONDS = 120
+_PING_EVERY_SECONDS = 5
+_PING_SECONDS = 30
+_EXIT_SECONDS = 5
+_LONGEST_PAUSE_SECONDS = 10
+
+# gRPC's own log lines are not JSON.
+_WORKER_ENVIRONMENT = {"GRPC_VERBOSITY": "NONE"}
+
+_log = logging.getLogger(__name__)
+
+
+class _Process:
+    def __init__(self, process: asyncio.subprocess.Process, channel: Channel[Command, Ack]) -> None:
+        self._process = process
+        self._channel = channel
+        self.pid = process.pid
+        self.exited = asyncio.create_task(self._reap())
+
+    @classmethod
+    async def spawn(cls, index: int) -> Self:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            process = await asyncio.create_subprocess_exec(
+                # -P: a folder named `decision` in the working directory must not be imported.
+                *(sys.executable, "-P", "-m", f"{__package__}.worker", str(index), str(theirs.fileno())),
+                stdin=asyncio.subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env={**_WORKER_ENVIRONMENT, **os.environ},
+                # Ctrl-C is for the supervisor, which stops the parts in order.
+                start_new_session=True,
+            )
+        return cls(process, await Channel.over(ours, Ack))
+
+    async def ask(self, command: Command, seconds: float) -> Ack | None:
+        """None if it died or stayed silent. It is gone then, so that it cannot serve by an old snapshot."""
+        try:
+            async with asyncio.timeout(seconds):
+                await self._channel.send(command)
+                return await self._channel.receive()
+        except TimeoutError:
+            _log.error("worker hangs", extra={"pid": self.pid})
+            await self.stop(0)
+        except ConnectionError:
+            await self.stop(_EXIT_SECONDS)
+        return None
+
+    async def stop(self, seconds: float) -> None:
+        self._channel.close()
+        try:
+            await asyncio.wait([self.exited], timeout=seconds)
+        finally:
+            if not self.exited.done():
+                with suppress(ProcessLookupError):
+                    self._process.kill()
+        await asyncio.wait([self.exited])
+
+    async def _reap(self) -> int:
+        status = await self._process.wait()
+        self._channel.close()
+        return status
+
+
+class _Slot:
+    """The place of one worker, which one process after another fills."""
+
+    def __init__(self, index: int, settings: Settings, snapshot: Snapshot) -> None:
+        self._index = index
+        self._settings = settings
+        self._snapshot = snapshot
+        self._process: _Process | None = None
+        self._started = False
+        # One command at a time; it also keeps an install from passing a process that is starting.
+        self._turn = asyncio.Lock()
+
+    @property
+    def serving(self) -> bool:
+        return self._started and self._process is not None and not self._process.exited.done()
+
+    async def start(self) -> None:
+        async with self._turn:
+            self._started = False
+            self._process = process = await _Process.spawn(self._index)
+            ack = await process.ask(Start(self._settings, self._snapshot.canonical), _INSTALL_SECONDS)
+            if ack is None:
+                raise ServeError(f"worker {self._index} ended as it started, with status {await process.exited}.")
+            if ack.refusal:
+                await process.stop(_EXIT_SECONDS)
+                raise ServeError(ack.refusal)
+            self._started = True
+        _log.info("worker started", extra={"worker": self._index, "pid": process.pid})
+
+    async def install(self, snapshot: Snapshot) -> None:
+        async with self._turn:
+            if snapshot.hash == self._snapshot.hash:
+                return
+            if self._process and self.serving:
+                ack = await self._process.ask(Install(snapshot.canonical), _INSTALL_SECONDS)
+                if ack and ack.refusal:
+                    raise ServeError(ack.refusal)
+            self._snapshot = snapshot
+
+    async def force(self, snapshot: Snapshot) -> None:
+        try:
+            await self.install(snapshot)
+        except ServeError:
+            async with self._turn:
+                self._snapshot = snapshot
+                await self.stop()
+
+    async def keep_filled(self) -> None:
+        pause = 0.0
+        while True:
+            since = time.monotonic()
+            await self._until_exit()
+            # At once after a lone death, ever slower in a crash loop.
+            if time.monotonic() - since > _LONGEST_PAUSE_SECONDS:
+                pause = 0.0
+            await asyncio.sleep(pause)
+            pause = min(pause * 2 + 0.1, _LONGEST_PAUSE_SECONDS)
+            try:
+                await self.start()
+            except (ServeError, OSError) as error:
+                _log.error("worker did not start", extra={"worker": self._index, "reason": str(error)})
+
+    async def stop(self) -> None:
+        if self._process:
+            await self._process.stop(self._settings.grace_seconds + _EXIT_SECONDS if self._started else 0)
+
+    async def _until_exit(self) -> None:
+        if not (self._started and (process := self._process)):
+            return
+        while not process.exited.done():
+            async with self._turn:
+                await process.ask(Ping(), _PING_SECONDS)
+            await asyncio.wait([process.exited], timeout=_PING_EVERY_SECONDS)
+        _log.error("worker exited", extra={"worker": self._index, "pid": process.pid, "status": await process.exited})
+
+
+class WorkerPool:
+    """`start` and `install` raise `ServeError`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._slots: list[_Slot] = []
+
+    @property
+    def serving(self) -> int:
+        return sum(slot.serving for slot in self._slots)
+
+    async def start(self, snapshot: Snapshot) -> None:
+        self._slots = [_Slot(index, self._settings, snapshot) for index in range(self._settings.gateway.workers)]
+        await _all(slot.start() for slot in self._slots)
+
+    async def install(self, snapshot: Snapshot) -> None:
+        """Returns once no worker decides by another snapshot. After an error, some may have taken this one."""
+        await _all(slot.install(snapshot) for slot in self._slots)
+
+    async def force(self, snapshot: Snapshot) -> None:
+        """Like `install`, but a worker that refuses is ended and replaced."""
+        await _all(slot.force(snapshot) for slot in self._slots)
+
+    async def keep_running(self) -> None:
+        """Replaces workers that die or hang."""
+        async with asyncio.TaskGroup() as tasks:
+            for slot in self._slots:
+                tasks.create_task(slot.keep_filled())
+
+    async def stop(self) -> None:
+        await _all(slot.stop() for slot in self._slots)
+
+
+async def _all(steps: Iterable[Awaitable[None]]) -> None:
+    """Lets every step finish before it raises: one cut short would leave an unread answer in its channel."""
+    for outcome in await asyncio.gather(*steps, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome

@@ -1,0 +1,109 @@
+"""Takes a snapshot to every part that needs it, or to none."""
+
+import logging
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from classifiers.interface import SetupError
+from decision.snapshot import Snapshot
+from routed_extproc.gateway.options import GatewayError
+from routed_extproc.router import Router
+from routed_extproc.runtime.front import Front
+from routed_extproc.runtime.pool import WorkerPool
+from routed_extproc.runtime.settings import ServeError, Settings
+from routed_extproc.runtime.status import Rejection, SnapshotStatus
+from routed_extproc.snapshots.source import Offer
+
+# Errors whose text is written for the operator.
+REFUSALS = (ServeError, GatewayError, SetupError)
+
+_log = logging.getLogger(__name__)
+
+
+class Rollout:
+    """`router` is the supervisor's own, which answers the HTTP API."""
+
+    def __init__(self, settings: Settings, router: Router, pool: WorkerPool, front: Front) -> None:
+        self._settings = settings
+        self._router = router
+        self._pool = pool
+        self._front = front
+        self.status = SnapshotStatus()
+
+    async def begin(self, offer: Offer) -> None:
+        """Starts workers and gateway on the first snapshot. Raises one of `REFUSALS`."""
+        if offer.snapshot is None:
+            raise ServeError("there is no snapshot to serve:", *offer.errors)
+        snapshot = self._acceptable(offer)
+        await self._router.install(snapshot)
+        await self._pool.start(snapshot)
+        await self._front.start(snapshot)
+        self._installed(snapshot, offer)
+
+    async def follow(self, offers: AsyncIterator[Offer]) -> None:
+        async for offer in offers:
+            try:
+                await self._take(offer)
+            except REFUSALS as error:
+                self._rejected(tuple(map(str, error.args)))
+            except Exception as error:
+                # A fault of ours that an edit brings out is no reason to stop serving.
+                _log.exception("reload failed")
+                self._rejected((f"the reload failed with {type(error).__name__}; see the log",))
+            # Not before now: after a failure, the routes of the last good snapshot are the ones to keep.
+            await self._settle()
+
+    def _acceptable(self, offer: Offer) -> Snapshot:
+        if offer.snapshot is None:
+            raise ServeError(*offer.errors)
+        self._settings.check(offer.snapshot)
+        return offer.snapshot
+
+    async def _take(self, offer: Offer) -> None:
+        snapshot = self._acceptable(offer)
+        if snapshot.hash == self._serving.hash:
+            self.status = replace(self.status, rejection=None, warnings=offer.warnings)
+            _log.info("snapshot unchanged", extra={"snapshotHash": snapshot.hash})
+            return
+        await self._front.admit(snapshot)
+        # First here, where a classifier that cannot be built disturbs no traffic.
+        await self._router.install(snapshot)
+        try:
+            await self._pool.install(snapshot)
+        except Exception:
+            await self._pool.force(self._serving)
+            await self._router.install(self._serving)
+            raise
+        self._installed(snapshot, offer)
+
+    async def _settle(self) -> None:
+        try:
+            await self._front.settle(self._serving)
+        except GatewayError as error:
+            # No worker chooses the routes that stay behind.
+            _log.warning("unused routes were not removed", extra={"reason": str(error)})
+
+    @property
+    def _serving(self) -> Snapshot:
+        assert self.status.snapshot is not None
+        return self.status.snapshot
+
+    def _installed(self, snapshot: Snapshot, offer: Offer) -> None:
+        self.status = replace(
+            self.status,
+            snapshot=snapshot,
+            installed_at=datetime.now(UTC),
+            warnings=offer.warnings,
+            rejection=None,
+            installs=self.status.installs + 1,
+        )
+        for warning in offer.warnings:
+            _log.warning("resource warning", extra={"warning": warning})
+        _log.info("snapshot installed", extra={"snapshotHash": snapshot.hash})
+
+    def _rejected(self, errors: tuple[str, ...]) -> None:
+        rejection = Rejection(datetime.now(UTC), errors)
+        self.status = replace(self.status, rejection=rejection, rejections=self.status.rejections + 1)
+        _log.error("snapshot rejected", extra={"errors": errors, "serving": self._serving.hash})

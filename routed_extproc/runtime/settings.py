@@ -1,0 +1,45 @@
+"""How `routed serve` was asked to run. Every worker gets a copy, so it holds no secret."""
+
+import msgspec
+
+from decision.snapshot import Snapshot
+from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
+from routed_extproc.gateway.options import Address, GatewayOptions
+from routed_extproc.identity import Identity
+
+DEFAULT_HTTP_ADDRESS = Address("127.0.0.1", 8080)
+DEFAULT_GRACE_SECONDS = 30.0
+
+
+class ServeError(Exception):
+    """Something cannot be started or served. Each argument tells the operator a cause and its fix."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
+
+
+class Settings(msgspec.Struct, frozen=True):
+    gateway: GatewayOptions
+    # Whether we run Envoy ourselves.
+    inline: bool = False
+    http: Address = DEFAULT_HTTP_ADDRESS
+    identity: Identity = Identity()
+    claims_key: str = DEFAULT_CLAIMS_KEY
+    allow_anonymous: bool = False
+    response_phase: bool = False
+    grace_seconds: float = DEFAULT_GRACE_SECONDS
+
+    def check(self, snapshot: Snapshot) -> None:
+        """Raises `ServeError` for a snapshot that is unsafe under these settings."""
+        if refusal := self.identity.check(snapshot):
+            raise ServeError(refusal)
+        keyed = [tier.name for tier in snapshot.tiers.values() if tier.upstream and tier.upstream.api_key_env]
+        if keyed and self._open_to_strangers and not self.allow_anonymous:
+            raise ServeError(
+                f"anyone who can reach {self.gateway.listen} could spend the provider key of {', '.join(keyed)}. "
+                "Use --identity jwt, listen on loopback, or pass --allow-anonymous."
+            )
+
+    @property
+    def _open_to_strangers(self) -> bool:
+        return self.inline and not self.gateway.listen.is_loopback and self.identity.mode != "jwt"

@@ -1,0 +1,93 @@
+"""A worker process: decides requests for Envoy, by the snapshots that the supervisor sends.
+
+It imports nothing of the compiler or the HTTP API, and it ends when the supervisor does.
+"""
+
+import asyncio
+import gc
+import signal
+import socket
+import sys
+from contextlib import AsyncExitStack, suppress
+
+import uvloop
+
+from classifiers.interface import SetupError
+from decision.snapshot import Snapshot
+from routed_extproc.extproc.server import ExtProcServer, ListenError
+from routed_extproc.router import Router
+from routed_extproc.runtime.channel import Channel
+from routed_extproc.runtime.messages import Ack, Command, Install, Start
+from routed_extproc.runtime.settings import Settings
+from routed_extproc.telemetry import logs
+
+
+async def _open_router(settings: Settings, held: AsyncExitStack) -> Router:
+    """The router with its collaborators. What is put on `held` is closed after the last request."""
+    gateway = settings.gateway
+    router = Router(settings.identity, gateway.max_body_bytes, lists_models=gateway.default_upstream is None)
+    held.push_async_callback(router.close)
+    return router
+
+
+async def _listen(router: Router, settings: Settings, index: int, held: AsyncExitStack) -> None:
+    gateway = settings.gateway
+    server = ExtProcServer(
+        router.handle,
+        gateway.extproc.for_worker(index),
+        gateway.max_body_bytes,
+        gateway.tls_dir,
+        claims_key=settings.claims_key,
+        response_phase=settings.response_phase,
+    )
+    await server.start()
+    server.set_ready(True)
+    if settings.inline:
+        # Our own Envoy has drained by then, and needs no notice.
+        held.push_async_callback(server.stop, settings.grace_seconds, notice=0)
+    else:
+        held.push_async_callback(server.stop, settings.grace_seconds)
+
+
+async def _obey(channel: Channel[Ack, Command], index: int, held: AsyncExitStack) -> None:
+    """Carries out commands until the supervisor is gone."""
+    router = None
+    with suppress(ConnectionError):
+        while True:
+            refusal = None
+            try:
+                match await channel.receive():
+                    case Start(settings, canonical):
+                        router = await _open_router(settings, held)
+                        await router.install(Snapshot.restore(canonical))
+                        await _listen(router, settings, index, held)
+                        gc.freeze()  # spares requests the collector's walks over every imported module
+                    case Install(canonical) if router:
+                        await router.install(Snapshot.restore(canonical))
+            except (SetupError, ListenError) as error:
+                refusal = str(error)
+            await channel.send(Ack(refusal))
+
+
+async def _work(index: int, control: socket.socket) -> None:
+    channel: Channel[Ack, Command] = await Channel.over(control, Command)
+    async with AsyncExitStack() as held:
+        obeying = asyncio.create_task(_obey(channel, index, held))
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, obeying.cancel)
+        try:
+            with suppress(asyncio.CancelledError):
+                await obeying
+        finally:
+            channel.close()
+
+
+def main() -> None:
+    index, descriptor = map(int, sys.argv[1:])
+    logs.configure(f"worker-{index}")
+    control = socket.socket(fileno=descriptor)
+    control.set_inheritable(False)
+    uvloop.run(_work(index, control))
+
+
+if __name__ == "__main__":
+    main()

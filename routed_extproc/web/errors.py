@@ -1,0 +1,50 @@
+"""Errors of the HTTP API, in the same body as the router's refusals."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from routed_extproc.errors import Problem, Refusal
+from routed_extproc.traffic import Respond
+
+_TYPES = {403: "permission_error", 404: "not_found_error", 500: "api_error"}
+
+
+def response_of(answer: Respond) -> Response:
+    headers = dict(answer.headers)
+    if answer.status == HTTPStatus.UNAUTHORIZED:
+        headers["www-authenticate"] = "Bearer"
+    return Response(answer.body, answer.status, headers, "application/json")
+
+
+def handle_errors(app: FastAPI) -> None:
+    """Routes raise `Refusal`, or `HTTPException` for a status that traffic never gets, such as 404."""
+
+    @app.exception_handler(Refusal)
+    async def refused(_: Request, refusal: Refusal) -> Response:
+        return response_of(refusal.response())
+
+    @app.exception_handler(HTTPException)
+    async def failed(_: Request, error: HTTPException) -> Response:
+        return _error(HTTPStatus(error.status_code), error.detail, error.headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        # FastAPI's own answer would echo the input.
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        return response_of(Refusal(Problem.INVALID_REQUEST, f"{place}: {fault['msg']}.", place).response())
+
+    @app.exception_handler(Exception)
+    async def crashed(_: Request, __: Exception) -> Response:
+        return _error(HTTPStatus.INTERNAL_SERVER_ERROR, "The router failed. Its log says where.")
+
+
+def _error(status: HTTPStatus, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    error_type = _TYPES.get(status, "invalid_request_error")
+    error = {"type": error_type, "code": f"routed_{status.name.lower()}", "message": message, "param": None}
+    return JSONResponse({"type": "error", "error": error}, status, headers)

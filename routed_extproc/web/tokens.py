@@ -1,0 +1,71 @@
+"""Bearer tokens for the HTTP API, and whom each stands for."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+TOKEN_VARIABLE = "ROUTED_API_TOKEN"
+
+
+class Principal(msgspec.Struct, frozen=True):
+    # None is the operator, who may act as any tenant.
+    tenant: str | None = None
+
+    def may_act_as(self, tenant: str) -> bool:
+        return self.tenant is None or self.tenant == tenant
+
+
+class TokenError(ValueError):
+    """Its text never quotes a token."""
+
+
+class Tokens:
+    def __init__(self, principals: Mapping[str, Principal]) -> None:
+        # Looking up a digest takes a time that tells nothing about the token.
+        self._principals = {_digest(token): principal for token, principal in principals.items()}
+
+    @classmethod
+    def load(cls, operator_token: str | None, file: Path | None) -> Self:
+        principals: dict[str, Principal] = {}
+        if operator_token is not None:
+            principals[_checked(operator_token.strip(), TOKEN_VARIABLE)] = Principal()
+        for place, tenant, token in _entries(file) if file else ():
+            if principals.setdefault(_checked(token, place), Principal(tenant)).tenant != tenant:
+                raise TokenError(f"{place}: this token already stands for someone else; give each tenant its own")
+        return cls(principals)
+
+    def __bool__(self) -> bool:
+        return bool(self._principals)
+
+    def principal(self, token: str) -> Principal | None:
+        return self._principals.get(_digest(token))
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()
+
+
+def _checked(token: str, place: str) -> str:
+    if not token or not all("!" <= character <= "~" for character in token):
+        raise TokenError(f"{place}: a token is one or more printable ASCII characters, without spaces")
+    return token
+
+
+def _entries(file: Path) -> Iterator[tuple[str, str, str]]:
+    try:
+        lines = file.read_text("utf-8-sig").splitlines()
+    except OSError as error:
+        raise TokenError(f"{file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise TokenError(f"{file}: not UTF-8 text") from None
+    rows = [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()[:1] not in ("", "#")]
+    if not rows:
+        # An empty file must not quietly turn authentication off.
+        raise TokenError(f"{file}: holds no token; write a line `TENANT TOKEN` for each")
+    for number, fields in rows:
+        if len(fields) != 2:
+            raise TokenError(f"{file}:{number}: expected `TENANT TOKEN`")
+        yield f"{file}:{number}", fields[0], fields[1]

@@ -1,0 +1,196 @@
+"""Hypothesis strategies for resource sets, facts and findings. Small alphabets, so that values collide."""
+
+from hypothesis import strategies as st
+
+from decision.compiler import Document
+from decision.facts import Caller, Draw, Facts, Live, Prediction, RequestFacts
+from decision.findings import Findings
+from decision.vocabulary import Api, Capability, Complexity, Entity, Uninspected
+from routed_extproc.snapshots.files import compile_resources
+from tests.support.resources import resource
+
+CAPABILITIES = ["chat", "tools", "vision", "reasoning", "embeddings"]
+ENTITIES = ["EMAIL", "IBAN", "PHONE"]
+PLACES = ["EU", "US", "OTHER"]
+OPERATORS = ["eu-entity", "us-entity", "on-prem"]
+PATHS = {Api.CHAT: "/v1/chat/completions", Api.MESSAGES: "/v1/messages", Api.EMBEDDINGS: "/v1/embeddings"}
+one_of = st.sampled_from
+
+
+def subset(values, max_size=None):
+    return st.lists(one_of(values), unique=True, max_size=max_size) if values else st.just([])
+
+
+def rarely(strategy, otherwise=None):
+    return one_of(range(4)).flatmap(lambda roll: strategy if roll == 3 else st.just(otherwise))
+
+
+def mostly_all(values):
+    return subset(values, 2).map(lambda left_out: [value for value in values if value not in left_out])
+
+
+def fields(optional=None, **required):
+    return st.fixed_dictionaries(required, optional=optional or {})
+
+
+def class_spec():
+    return fields(
+        rank=one_of([0, 1, 2]),
+        detection=fields({"piiEntities": subset(ENTITIES), "minConfidence": one_of([0.5, 0.9])}),
+        constraints=fields(
+            {
+                "requireJurisdiction": one_of([["EU"], ["EU", "OTHER"]]),
+                "forbidCloudActExposed": st.booleans(),
+                "requireOperatorControl": mostly_all(OPERATORS),
+                "forbidCapabilities": rarely(subset(["tools", "vision"], 1), []),
+            }
+        ),
+    )
+
+
+def tier_spec(name, classes):
+    return fields(
+        {"apis": mostly_all(["chat", "messages", "embeddings", "responses"]), "embeddingSpace": st.just("shared")},
+        gatewayModel=one_of([f"{name}-model", "shared-model"]),
+        upstream=st.just({"url": f"https://{name}.example"}),
+        capabilities=mostly_all(CAPABILITIES),
+        contextWindow=one_of([100_000, 100_000, 1_000]),
+        cost=fields(inputPerMillion=one_of([0.15, 2, 30]), outputPerMillion=one_of([0, 0.6, 60])),
+        quality=fields(baseline=one_of([0.5, 0.75, 0.9]), byTask=fields({"code": one_of([0.4, 0.95])})),
+        latency=fields(p50Ms=one_of([100, 400, 900])),
+        sovereignty=fields(
+            {"cloudActExposed": st.booleans()},
+            jurisdiction=one_of(["EU", *PLACES]),
+            operatorControl=one_of(OPERATORS),
+            allowedDataClasses=mostly_all(classes),
+        ),
+        security=fields({"maxRiskScore": one_of([0.5, 0.9]), "toolCallingAllowed": st.booleans()}),
+        labels=fields({"group": one_of(["a", "b"])}),
+    )
+
+
+def policy_spec(tiers, classes):
+    selector = fields(matchLabels=fields(group=one_of(["a", "b"])))
+    narrowed = fields({"tierSelector": selector, "exclude": subset(tiers[1:], 1)}, include=st.just(tiers[:1]))
+    strictness = st.just({}) | fields(minimumDataClass=one_of(classes)) if classes else st.just({})
+    hard = fields(
+        {
+            "maxCostPerRequestEUR": one_of([0.001, 0.05]),
+            "requireCapabilities": subset(["vision"]),
+            "denyIfRiskScoreAbove": one_of([0.6, 0.95]),
+            "namedModels": rarely(st.just("passThrough"), "enforce"),
+            "uninspected": one_of(["restrict", "allow"]),
+        }
+    )
+    return fields(
+        {"fallbackDecision": fields(tier=one_of(tiers)), "learnedRouter": st.just({"enabled": True})},
+        priority=one_of([0, 1]),
+        overridable=st.booleans(),
+        affinity=st.booleans(),
+        match=fields(
+            tenants=rarely(one_of([["hr"], ["h*"], ["*s"]]), []),
+            paths=rarely(one_of([["/v1/messages"], ["/v1/chat/*"]]), []),
+            modelAliases=st.just(["auto"]),
+        ),
+        candidates=st.just({}) | narrowed,
+        hardConstraints=st.builds(
+            lambda *parts: parts[0] | (parts[1] or parts[2]),
+            hard,
+            rarely(st.just({"respectDataClass": False})),
+            strictness,
+        ),
+        objective=fields(
+            {"qualityFloor": one_of([0.75, 0.99]), "exploration": st.just("thompson")},
+            mode=one_of(["cost-first-with-quality-floor", "quality-first", "balanced", "latency-first"]),
+        ),
+    )
+
+
+@st.composite
+def resource_sets(draw):
+    classes = [f"class-{index}" for index in range(draw(one_of([2, 1, 3, 0])))]
+    tiers = [f"tier-{index}" for index in range(draw(one_of([4, 2, 5, 1])))]
+    policies = [f"policy-{index}" for index in range(draw(one_of([1, 2, 3])))]
+    return (
+        [resource("DataClass", name, draw(class_spec())) for name in classes]
+        + [resource("ModelTier", name, draw(tier_spec(name, classes))) for name in tiers]
+        + [resource("RoutingPolicy", name, draw(policy_spec(tiers, classes))) for name in policies]
+    )
+
+
+def names(resources, kind):
+    return [each["metadata"]["name"] for each in resources if each["kind"] == kind]
+
+
+def snapshot_from(resources):
+    compiled = compile_resources(Document(each) for each in resources)
+    assert compiled.snapshot, compiled.diagnostics
+    return compiled.snapshot
+
+
+def live_states(tiers, classes):
+    draws = st.builds(Draw, one_of([50.0, 2000.0]), one_of([0.5, 1.0]), one_of([0.2, 1.0]))
+    return st.builds(
+        Live,
+        unhealthy=subset(tiers, 1).map(tuple),
+        full=subset(tiers, 1).map(tuple),
+        previous_tier=st.none() | one_of(tiers),
+        bound_tier=rarely(one_of(tiers)),
+        conversation_classes=subset(classes, 1).map(tuple),
+        conversation_unknown=rarely(st.just(True), False),
+        draws=st.dictionaries(one_of(tiers), draws),
+    )
+
+
+@st.composite
+def facts_for(draw, resources):
+    tiers, classes = names(resources, "ModelTier"), names(resources, "DataClass")
+    models = ["shared-model", "undeclared", *(f"{tier}-model" for tier in tiers)]
+    api = draw(one_of([Api.CHAT, Api.CHAT, Api.MESSAGES, Api.EMBEDDINGS]))
+    extra = draw(subset([Capability.TOOLS, Capability.VISION], 1))
+    request = RequestFacts(
+        api=api,
+        paths=(PATHS[api],),
+        model=draw(rarely(one_of(models), "auto")),
+        further_models=draw(rarely(subset(models, 1).map(tuple), ())),
+        needs=(Capability.EMBEDDINGS,) if api is Api.EMBEDDINGS else (Capability.CHAT, *extra),
+        input_tokens=draw(one_of([15, 744, 745, 5000])),
+        output_tokens=draw(one_of([None, 64])),
+        choices=draw(one_of([1, 3])),
+        uninspected=draw(rarely(st.just((Uninspected.IMAGE,)), ())),
+        has_assistant_turn=draw(st.booleans()),
+        server_history=draw(rarely(st.booleans(), False)),
+    )
+    caller = Caller(
+        tenant=draw(one_of(["", "hr", "sales"])),
+        data_class_hints=tuple(draw(subset(classes, 1))),
+        policy_hint=draw(rarely(one_of(["policy-0", "default/policy-1", "policy-2"]), "")),
+    )
+    predictions = st.dictionaries(one_of(tiers), st.builds(Prediction, one_of([0.1, 1.0]), one_of([0.5, 0.6])))
+    return Facts(
+        request,
+        caller,
+        live=draw(st.none() | live_states(tiers, classes)),
+        parent_classes=draw(rarely(subset(classes, 1).map(tuple), ())),
+        predictions=draw(predictions),
+    )
+
+
+@st.composite
+def findings(draw):
+    entities = sorted(map(Entity, draw(subset(ENTITIES, 2))))
+    return Findings(
+        task=draw(one_of(["chat", "code", None])),
+        complexity=draw(one_of(list(Complexity))),
+        risk_score=draw(one_of([0.0, 0.0, 0.0, 0.0, 0.5, 0.6, 0.97, None])),
+        pii_entities=tuple(entities),
+        pii_confidence={entity: draw(one_of([0.6, 0.7, 1.0])) for entity in entities},
+        degraded=draw(one_of([()] * 7 + [("http:timeout",)])),
+    )
+
+
+@st.composite
+def situations(draw):
+    """A resource set with several requests, since compiling costs more than deciding."""
+    resources = draw(resource_sets())
+    return resources, draw(st.lists(st.tuples(facts_for(resources), findings()), min_size=4, max_size=4))

@@ -1,0 +1,202 @@
+"""A naive model of the engine. It reads the resources as written, and shares no code with the compiler."""
+
+import math
+from fnmatch import fnmatchcase
+from fractions import Fraction
+
+WEIGHTS = {
+    "cost-first-with-quality-floor": (0.6, 0.3, 0.1),
+    "quality-first": (0.1, 0.8, 0.1),
+    "balanced": (1 / 3, 1 / 3, 1 / 3),
+    "latency-first": (0.1, 0.2, 0.7),
+}
+
+
+def admits(globs, text):
+    return not globs or any(fnmatchcase(text, glob) for glob in globs)
+
+
+class Reference:
+    def __init__(self, resources, facts, findings):
+        def of_kind(kind):
+            return dict(sorted((each["metadata"]["name"], each["spec"]) for each in resources if each["kind"] == kind))
+
+        self.tiers, self.classes, self.policies = map(of_kind, ("ModelTier", "DataClass", "RoutingPolicy"))
+        self.facts, self.request, self.live, self.findings = facts, facts.request, facts.live, findings
+        self.risk = findings.risk_score
+        self.output = 256 if self.request.output_tokens is None else self.request.output_tokens
+        self.winner, self.policy = self.choose_policy()
+        self.hard = self.policy.get("hardConstraints", {})
+        self.fallback = self.policy.get("fallbackDecision", {}).get("tier")
+        self.is_alias = self.winner is not None and self.request.model == "auto"
+        in_play = self.candidates() if self.is_alias else self.with_model(self.request.model)
+        self.degraded = bool(findings.degraded) or self.risk_is_missed(in_play)
+
+    def choose_policy(self):
+        caller = self.facts.caller
+        ordered = sorted(self.policies, key=lambda name: (-self.policies[name]["priority"], name))
+        mine = [name for name in ordered if admits(self.policies[name]["match"]["tenants"], caller.tenant)]
+        matching = [name for name in mine if admits(self.policies[name]["match"]["paths"], self.request.paths[0])]
+        hinted = caller.policy_hint.removeprefix("default/")
+        if hinted in matching and self.policies[hinted]["overridable"]:
+            return hinted, self.policies[hinted]
+        if matching:
+            return matching[0], self.policies[matching[0]]
+        return None, self.policies[mine[0]] if mine else {}
+
+    def candidates(self):
+        chosen = self.policy.get("candidates")
+        if not chosen:
+            return list(self.tiers)
+        labels = chosen.get("tierSelector", {}).get("matchLabels")
+        wanted = [name for name, tier in self.tiers.items() if name in chosen["include"] or tier["labels"] == labels]
+        return [name for name in wanted if name not in chosen.get("exclude", [])]
+
+    def with_model(self, model):
+        return [name for name, tier in self.tiers.items() if tier["gatewayModel"] == model]
+
+    def risk_is_missed(self, tiers):
+        capped = any("maxRiskScore" in self.tiers[name]["security"] for name in tiers)
+        return self.risk is None and (capped or "denyIfRiskScoreAbove" in self.hard)
+
+    def found_classes(self):
+        found = {*self.facts.caller.data_class_hints, *self.facts.parent_classes, self.hard.get("minimumDataClass")}
+        found |= set(self.live.conversation_classes if self.live else ())
+        for name, spec in self.classes.items():
+            for entity, confidence in self.findings.pii_confidence.items():
+                detection = spec["detection"]
+                if entity in detection.get("piiEntities", []) and confidence >= detection.get("minConfidence", 0.7):
+                    found.add(name)
+        return self.by_rank(found - {None})
+
+    def by_rank(self, names):
+        return sorted(names, key=lambda name: (-self.classes[name]["rank"], name))
+
+    def enforced_classes(self):
+        unread = self.request.uninspected or (self.request.server_history and not (self.live and self.live.bound_tier))
+        doubt = self.degraded or (self.live and self.live.conversation_unknown)
+        doubt = doubt or (unread and self.hard.get("uninspected") != "allow")
+        assumed = {name for name, spec in self.classes.items() if doubt and spec["detection"].get("piiEntities")}
+        return self.by_rank({*self.found_classes(), *assumed}) if self.hard.get("respectDataClass", True) else []
+
+    def cost(self, name):
+        prices = self.tiers[name]["cost"]
+        reading, writing = (Fraction(str(prices[key])) for key in ("inputPerMillion", "outputPerMillion"))
+        return math.ceil(self.request.input_tokens * reading + self.output * self.request.choices * writing)
+
+    def checks(self, name):
+        """Every rule in order, as (reason, whether the tier breaks it)."""
+        tier, request, live = self.tiers[name], self.request, self.live
+        place, offers = tier["sovereignty"], set(tier["capabilities"])
+        exposed = place.get("cloudActExposed", place["jurisdiction"] == "US" or place["operatorControl"] == "us-entity")
+        for each in self.enforced_classes():
+            rules = self.classes[each]["constraints"]
+            places, operators = rules.get("requireJurisdiction"), rules.get("requireOperatorControl")
+            yield "dataClass.allowedDataClasses", each not in place["allowedDataClasses"]
+            yield "dataClass.requireJurisdiction", places and place["jurisdiction"] not in places
+            yield "dataClass.forbidCloudActExposed", rules.get("forbidCloudActExposed") and exposed
+            yield "dataClass.requireOperatorControl", operators and place["operatorControl"] not in operators
+            yield "dataClass.forbidCapabilities", offers & set(rules.get("forbidCapabilities", []))
+        yield "hardConstraints.requireCapabilities", set(self.hard.get("requireCapabilities", [])) - offers
+        yield "capabilities.api", request.api not in tier.get("apis", [request.api])
+        yield from ((f"capabilities.{need}", need not in offers) for need in request.needs)
+        yield "capabilities.contextWindow", request.input_tokens + self.output > tier["contextWindow"]
+        yield "security.maxRiskScore", (self.risk or 0) > tier["security"].get("maxRiskScore", 1)
+        yield (
+            "security.toolCallingAllowed",
+            "tools" in request.needs and not tier["security"].get("toolCallingAllowed", 1),
+        )
+        yield "hardConstraints.maxCostPerRequestEUR", self.cost(name) / 1e6 > self.hard.get("maxCostPerRequestEUR", 1e9)
+        yield "affinity.boundState", live and live.bound_tier not in (None, name)
+        yield "capacity.unhealthy", live and name in live.unhealthy
+        yield "capacity.full", live and name in live.full
+
+    def broken(self, name):
+        return [reason for reason, is_broken in self.checks(name) if is_broken]
+
+    def too_risky(self):
+        return (self.risk or 0) > self.hard.get("denyIfRiskScoreAbove", 1)
+
+    def decide(self):
+        """(outcome, tier, and for an alias each candidate's reason or score)."""
+        outcome, tier, candidates = self.route() if self.is_alias else (*self.named(self.request.model), None)
+        if outcome != "BLOCK" and any(self.named(model)[0] == "BLOCK" for model in self.request.further_models):
+            return "BLOCK", None, None
+        return outcome, tier, candidates
+
+    def named(self, model):
+        tiers, narrowed = self.with_model(model), bool(self.policy.get("candidates"))
+        if self.hard.get("namedModels") != "passThrough":
+            binding = ("dataClass.", "security.", "capacity.full")
+            declared, permitted = tiers, [*self.candidates(), self.fallback]
+            tiers = [t for t in tiers if t in permitted and not any(r.startswith(binding) for r in self.broken(t))]
+            guarded = any(map(self.is_guarded, self.enforced_classes()))
+            if self.too_risky() or (not tiers if declared else narrowed or guarded):
+                return "BLOCK", None
+            if self.risk_is_missed(tiers) and tiers != [self.fallback]:
+                return "BLOCK", None
+        bound = [name for name in tiers if self.live and name == self.live.bound_tier]
+        healthy = [name for name in tiers if not (self.live and name in self.live.unhealthy)]
+        return "PASS_THROUGH", [*bound, *healthy, *tiers, None][0]
+
+    def is_guarded(self, name):
+        unlisted = any(name not in tier["sovereignty"]["allowedDataClasses"] for tier in self.tiers.values())
+        return unlisted or any(self.classes[name]["constraints"].values())
+
+    def route(self):
+        if self.too_risky():
+            return "BLOCK", None, dict.fromkeys(self.candidates(), "hardConstraints.denyIfRiskScoreAbove")
+        embedders = [self.tiers[name] for name in [*self.candidates(), self.fallback] if name]
+        spaces = {t.get("embeddingSpace", t["gatewayModel"]) for t in embedders if "embeddings" in t["capabilities"]}
+        if self.request.api == "embeddings" and len(spaces) > 1:
+            return "BLOCK", None, {}
+        competing = [] if self.degraded else self.candidates()
+        out = {name: self.broken(name)[0] for name in competing if self.broken(name)}
+        if survivors := [name for name in competing if name not in out]:
+            return self.best(survivors, out)
+        if self.fallback is None:
+            return "BLOCK", None, out
+        waived = "hardConstraints.maxCostPerRequestEUR" if self.degraded else None
+        if reasons := [reason for reason in self.broken(self.fallback) if reason != waived]:
+            return "BLOCK", None, out | {self.fallback: reasons[0]}
+        return "ROUTE", self.fallback, out | {self.fallback: None}
+
+    def quality(self, name):
+        prediction = self.facts.predictions.get(name)
+        if "learnedRouter" in self.policy and prediction and prediction.confidence >= 0.6:
+            return prediction.quality
+        quality = self.tiers[name]["quality"]
+        return quality["byTask"].get(self.findings.task, quality["baseline"])
+
+    def best(self, survivors, out):
+        objective = self.policy["objective"]
+        floor = min(objective.get("qualityFloor", 0), max(map(self.quality, survivors)))
+        out = out | {name: "qualityFloor" for name in survivors if self.quality(name) < floor}
+        left = [name for name in survivors if name not in out]
+        draws = self.live.draws if self.live and "exploration" in objective else {}
+
+        def normalised(measure, name):
+            values = [measure(each) for each in left]
+            return (measure(name) - min(values)) / (max(values) - min(values)) if len(set(values)) > 1 else 0
+
+        def drawn_cost(name):
+            return self.cost(name) * (draws[name].cost_factor if name in draws else 1)
+
+        def latency(name):
+            return draws[name].latency_ms if name in draws else self.tiers[name]["latency"]["p50Ms"]
+
+        def score(name):
+            parts = (1 - normalised(drawn_cost, name), normalised(self.quality, name), 1 - normalised(latency, name))
+            by_cost, by_quality, by_latency = WEIGHTS[objective["mode"]]
+            total = by_cost * parts[0] + by_quality * parts[1] + by_latency * parts[2]
+            return math.floor(total * (draws[name].success if name in draws else 1) * 1e6 + 0.5) / 1e6
+
+        winner = min(left, key=lambda name: (-score(name), self.cost(name), name))
+        if (
+            self.policy["affinity"]
+            and self.request.has_assistant_turn
+            and self.live
+            and self.live.previous_tier in left
+        ):
+            winner = self.live.previous_tier
+        return "ROUTE", winner, out | {name: score(name) for name in left}

@@ -5,11 +5,23 @@ from collections.abc import Mapping
 import msgspec
 
 from decision.vocabulary import Api, Capability, Uninspected
+from routed_extproc.requests.limits import invalid
+from routed_extproc.requests.parsing import Json, spelled
 from routed_extproc.requests.reading import IssuedKind
 
 # Levels of nesting; the body is 1.
 MESSAGE_DEPTH = 3
 BLOCK_DEPTH = 5
+
+# Text that the model reads, or further blocks.
+PROSE = frozenset(
+    {"content", "text", "thinking", "reasoning_content", "refusal", "summary", "title", "context", "citations"}
+    | {"cited_text", "stdout", "stderr", "logs", "frames"}
+)
+RESULTS = frozenset({"output", "outputs", "result", "results", "error"})
+# Scanned, but neither counted as a message's text nor part of a person's turn.
+DETAILS = frozenset({"id", "call_id", "tool_call_id", "tool_use_id", "name", "status", "input", "arguments"})
+_SPELLED_AS_EXPECTED = PROSE | RESULTS | DETAILS | {"type", "role", "tool_calls", "cache_control", "signature"}
 
 
 class Seal(msgspec.Struct, frozen=True):
@@ -36,7 +48,7 @@ PLAIN = Rule()
 _CALL = Rule(Capability.TOOLS, is_call=True)
 _RESULT = Rule(Capability.TOOLS, from_tool=True)
 _DOCUMENT = Rule(from_tool=True)
-_IMAGE = Rule(Capability.VISION, Uninspected.IMAGE, ("image_url", "url", "data"))
+_IMAGE = Rule(Capability.VISION, Uninspected.IMAGE, ("image_url", "image", "url", "data"))
 _AUDIO = Rule(Capability.AUDIO, Uninspected.AUDIO, ("input_audio", "audio_url", "data"))
 _VIDEO = Rule(Capability.VISION, Uninspected.VIDEO, ("video_url", "input_video"))
 _FILE = Rule(media=Uninspected.FILE, payload=("file", "file_data", "file_url"))
@@ -51,7 +63,8 @@ def _thinking(field: str) -> Rule:
 
 
 _ENCRYPTED_ITEM = Seal(("encrypted_content",), MESSAGE_DEPTH, IssuedKind.ENCRYPTED)
-TEXT_TYPES = frozenset({"text", "input_text", "output_text", "summary_text", "reasoning_text"})
+# A tuple, so that a `type` of any shape can be looked up in it.
+TEXT_TYPES = ("text", "input_text", "output_text", "summary_text", "reasoning_text")
 
 RULES: dict[str, Rule] = {
     **dict.fromkeys((*TEXT_TYPES, "message", "refusal"), PLAIN),
@@ -82,6 +95,7 @@ RULES: dict[str, Rule] = {
 
 # Some servers take these fields as media whatever the block's type says, or when it has none.
 MEDIA_FIELDS = {
+    "image": _IMAGE,
     "image_url": _IMAGE,
     "image_embeds": _IMAGE,
     "audio_url": _AUDIO,
@@ -99,3 +113,20 @@ def rule_by_name(kind: str) -> Rule:
     if kind.endswith(("_output", "_result")):
         return _RESULT
     return PLAIN
+
+
+def role_and_type(block: dict[str, Json]) -> tuple[str | None, str | None]:
+    if _SPELLED_AS_EXPECTED.issuperset(block):
+        role, kind = block.get("role"), block.get("type")
+    else:
+        role, kind = _only(spelled(block, "role")), _only(spelled(block, "type"))
+    return role if type(role) is str else None, kind if type(kind) is str else None
+
+
+def _only(spellings: list[Json]) -> Json:
+    if len(spellings) > 1:
+        raise invalid(
+            "A message or block spells `role` or `type` in two letter cases. "
+            "Parsers differ on which one counts: send it once."
+        )
+    return spellings[0] if spellings else None

@@ -8,7 +8,7 @@ import msgspec
 
 from decision.vocabulary import Api
 from routed_extproc.errors import Refusal
-from routed_extproc.requests.limits import MAX_PATH_LENGTH, invalid, model_name
+from routed_extproc.requests.limits import MAX_FURTHER_MODELS, MAX_PATH_LENGTH, invalid, model_name
 from routed_extproc.requests.reading import IssuedKind, IssuedState
 from routed_extproc.traffic import Incoming
 
@@ -45,7 +45,7 @@ _STORED = (
 )
 _MODEL_IN_PATH = re.compile(
     r"/(?:deployments|engines)/([^/]+)(?=/)"  # Azure
-    r"|/(?:tuned)?models/([^/]+):[a-z]+$"  # Gemini and Vertex AI
+    r"|/(?:tuned)?models/(.+):[a-z]+$"  # Gemini and Vertex AI
     r"|/model/(.+)/(?:invoke|invoke-with-[a-z-]+|converse|converse-stream|count-tokens)$",  # Bedrock; ARNs hold slashes
     re.I,
 )
@@ -77,6 +77,8 @@ def _endpoint(raw_path: str) -> Endpoint:
     # Servers differ on dot segments, so a model that `..` takes away is checked as well.
     named = _MODEL_IN_PATH.findall(path) + _MODEL_IN_PATH.findall("/" + "/".join(segments))
     models = tuple(dict.fromkeys(model_name("".join(groups)) for groups in named))
+    if len(models) > MAX_FURTHER_MODELS:
+        raise invalid(f"The path names more than {MAX_FURTHER_MODELS} models. Check the client's base URL.")
     lower = path.lower()
     if not _OTHER_MESSAGES.search(lower):
         for ending, known in _KNOWN.items():

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 
-from jiter import to_json
+from jiter import LosslessFloat
 
 from classifiers.texts import Source
 from decision.vocabulary import Api, Capability, Uninspected
+from routed_extproc.requests.limits import MAX_MESSAGES, too_many
 from routed_extproc.requests.media import is_blob
 from routed_extproc.requests.messages import MessageReader
 from routed_extproc.requests.parsing import Json, members
 from routed_extproc.requests.reading import IssuedKind
 from routed_extproc.requests.settings import Settings
 from routed_extproc.requests.strings import flatten
-from routed_extproc.requests.tally import TOKENS_PER_MESSAGE, Tally, tokens_in, utf8_size
+from routed_extproc.requests.tally import TOKENS_PER_MESSAGE, Tally, json_tokens, tokens_of
 
 MODEL_LISTS = ("models", "fallbacks", "context_window_fallbacks", "content_policy_fallbacks")
 # No vocabulary is this large, so a larger number is not a token id.
@@ -61,7 +62,7 @@ class FieldReader:
         self._tally.add_text(Source.OTHER, field, strings)
         if value:
             self._tally.needs.add(Capability.TOOLS)
-            self._tally.tokens += tokens_in(len(to_json(value)))
+            self._tally.tokens += json_tokens(value)
             self._tally.add_tool_models(value)
 
     def _further_models(self, field: str, value: Json) -> None:
@@ -73,10 +74,16 @@ class FieldReader:
         self._tally.read_unknown(value, strings, _DEPTH)
         self._tally.add_text(Source.TOOL, field, strings)
 
+    def _encoded_prompt(self, field: str, value: Json) -> None:
+        """vLLM's and SGLang's ways to send a prompt that is already tokenised."""
+        self._other(field, value)
+        if value:
+            self._tally.uninspected.add(Uninspected.TOKEN_IDS)
+
     def _suffix(self, field: str, value: Json) -> None:
         strings: list[str] = []
         flatten(value, strings, _DEPTH)
-        self._tally.tokens += tokens_in(utf8_size(strings))
+        self._tally.tokens += tokens_of(strings)
         self._tally.add_text(Source.USER, field, strings)
 
     def _batch(self, field: str, value: Json) -> None:
@@ -84,15 +91,17 @@ class FieldReader:
         tally = self._tally
         strings: list[str] = []
         is_list = type(value) is list and not _are_token_ids(value)
+        if is_list and len(value) > MAX_MESSAGES:
+            raise too_many(MAX_MESSAGES, "inputs")
         for entry in value if is_list else [value]:
             if type(entry) is str:
                 strings.append(entry)
-                tally.tokens += tokens_in(utf8_size([entry]))
+                tally.tokens += tokens_of([entry])
                 tally.tokens += TOKENS_PER_MESSAGE if self._api is Api.COMPLETIONS else 0
             elif _are_token_ids(entry):
                 tally.uninspected.add(Uninspected.TOKEN_IDS)
                 tally.tokens += len(entry)
-                strings += [str(number) for number in entry if not 0 <= number < _TOKEN_ID_BOUND]
+                flatten([number for number in entry if not _is_token_id(number)], strings, _DEPTH)
             else:
                 self._messages.read_field(field, entry, Source.USER, _DEPTH + is_list)
         tally.add_turn(field, strings)
@@ -122,7 +131,12 @@ class FieldReader:
 
 
 def _are_token_ids(value: Json) -> bool:
-    return type(value) is list and set(map(type, value)) == {int}
+    # Servers built on pydantic take `791.0` for 791.
+    return type(value) is list and bool(value) and {int, LosslessFloat}.issuperset(map(type, value))
+
+
+def _is_token_id(number: Json) -> bool:
+    return type(number) is int and 0 <= number < _TOKEN_ID_BOUND
 
 
 _HANDLES = {
@@ -135,6 +149,7 @@ _COMMON: _Readers = {
     **dict.fromkeys(("tools", "functions", "mcp_servers"), FieldReader._tools),
     **dict.fromkeys((*MODEL_LISTS, "moderation"), FieldReader._further_models),
     **dict.fromkeys(("system", "instructions"), FieldReader._system),
+    **dict.fromkeys(("prompt_embeds", "prompt_token_ids", "input_ids"), FieldReader._encoded_prompt),
     "model": FieldReader._model,
     "messages": FieldReader._history,
     "documents": FieldReader._documents,

@@ -5,6 +5,8 @@ from routed_extproc.errors import Problem, Refusal
 MAX_DEPTH = 128
 # Above the 300,000 token ids that OpenAI takes in one embeddings request.
 MAX_VALUES = 500_000
+# Writing out an integer takes time that is quadratic in its digits.
+MAX_DIGITS = 1000
 MAX_MESSAGES = 100_000
 MAX_INNER_ESCAPES = 1_000_000
 MAX_HALF_CHARACTERS = 10_000
@@ -27,6 +29,10 @@ def too_many(limit: int, things: str) -> Refusal:
 
 def too_deep() -> Refusal:
     return invalid(f"The JSON body is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+
+
+def too_many_digits() -> Refusal:
+    return invalid(f"The JSON body has a number of more than {MAX_DIGITS:,} digits. Send it as a string.")
 
 
 def model_name(name: str) -> str:

@@ -1,18 +1,31 @@
 """Reading messages and input items. One walker serves every API, since gateways accept each other's blocks."""
 
-from jiter import to_json
-
 from classifiers.texts import Source
 from decision.vocabulary import Api, Capability, Uninspected
-from routed_extproc.requests.blocks import MEDIA_FIELDS, MESSAGE_DEPTH, PLAIN, RULES, TEXT_TYPES, Rule, rule_by_name
-from routed_extproc.requests.limits import MAX_DEPTH, MAX_MESSAGES, invalid, too_deep, too_many
+from routed_extproc.requests.blocks import (
+    BLOCK_DEPTH,
+    DETAILS,
+    MEDIA_FIELDS,
+    MESSAGE_DEPTH,
+    PLAIN,
+    PROSE,
+    RESULTS,
+    RULES,
+    TEXT_TYPES,
+    Rule,
+    role_and_type,
+    rule_by_name,
+)
+from routed_extproc.requests.limits import MAX_DEPTH, MAX_MESSAGES, too_deep, too_many
 from routed_extproc.requests.media import is_blob, readable_part
 from routed_extproc.requests.parsing import Json, members, spelled
 from routed_extproc.requests.reading import IssuedKind
 from routed_extproc.requests.strings import flatten
-from routed_extproc.requests.tally import TOKENS_PER_MESSAGE, Tally, tokens_in, utf8_size
+from routed_extproc.requests.tally import TOKENS_PER_MESSAGE, Tally, json_tokens, tokens_of
+from routed_extproc.requests.tool_loop import read_tool_step
 
 _USER, _ASSISTANT, _TOOL = Source.USER, Source.ASSISTANT, Source.TOOL
+_TOOLS = Capability.TOOLS
 _ROLES = {
     "system": Source.SYSTEM,
     "developer": Source.SYSTEM,
@@ -21,15 +34,6 @@ _ROLES = {
     "tool": _TOOL,
     "function": _TOOL,
 }
-# Text that the model reads, or further blocks.
-_PROSE = frozenset(
-    {"content", "text", "thinking", "reasoning_content", "refusal", "summary", "title", "context", "citations"}
-    | {"cited_text", "stdout", "stderr", "logs", "frames"}
-)
-_RESULTS = frozenset({"output", "outputs", "result", "results", "error"})
-# Scanned, but neither counted as a message's text nor part of a person's turn.
-_DETAILS = frozenset({"id", "call_id", "tool_call_id", "tool_use_id", "name", "status", "input", "arguments"})
-_SPELLED_AS_EXPECTED = _PROSE | _RESULTS | _DETAILS | {"type", "role", "tool_calls", "cache_control", "signature"}
 _BARE_BASE64 = frozenset({"data", "file_data", "result"})
 # Coding agents put their own notes in the user's message.
 _HARNESS_NOTES = ("<system-reminder>", "<environment_context>")
@@ -58,10 +62,11 @@ class MessageReader:
         if len(history) > MAX_MESSAGES:
             raise too_many(MAX_MESSAGES, "messages")
         for index, message in enumerate(history):
-            if type(message) is dict:
-                self._read_message(f"{name}[{index}]", message, MESSAGE_DEPTH)
-            else:
-                self.read_field(f"{name}[{index}]", message, _USER, MESSAGE_DEPTH)
+            where = f"{name}[{index}]"
+            if type(message) is not dict:
+                self.read_field(where, message, _USER, MESSAGE_DEPTH)
+            elif not read_tool_step(message, where, self._tally):
+                self._read_message(where, message, MESSAGE_DEPTH)
         for signature in self._signatures:
             self._tally.add_issued(IssuedKind.SIGNATURE, signature)
 
@@ -76,28 +81,28 @@ class MessageReader:
         self._finish(where, written)
 
     def _read_message(self, where: str, message: dict[str, Json], depth: int) -> None:
-        role, kind = _role_and_type(message)
+        role, kind = role_and_type(message)
         rule = PLAIN if kind is None else RULES.get(kind) or rule_by_name(kind)
         if role is not None:
             source = _ROLES.get(role, _USER)
         elif rule.is_call or rule.seals:
             source = _ASSISTANT
+        elif rule.from_tool:
+            source = _TOOL
         elif self._is_reference(message, kind):
             return
         else:
-            source = _TOOL if rule.from_tool else _USER
+            source = _USER
         self._source = source
         tally = self._tally
         if source is _ASSISTANT:
             tally.has_assistant_turn = True
         elif source is _TOOL:
-            tally.needs.add(Capability.TOOLS)
+            tally.needs.add(_TOOLS)
         if not rule.is_call:
             tally.tokens += TOKENS_PER_MESSAGE
         written: list[str] = []
         self._read_fields(message, kind, rule, written, depth)
-        if source is _USER and not self._returned:
-            self._signatures.clear()  # a new turn closes the tool loop
         self._finish(where, written)
 
     def _is_reference(self, item: dict[str, Json], kind: str | None) -> bool:
@@ -111,44 +116,51 @@ class MessageReader:
 
     def _finish(self, where: str, written: list[str]) -> None:
         tally, source, returned, details = self._tally, self._source, self._returned, self._details
-        tally.tokens += tokens_in(utf8_size(written + returned))
-        if returned:
-            if not written and source is _USER:
-                returned += details
-                details.clear()
-            tally.add_text(_TOOL, where, returned)
-            returned.clear()
-        if source is not _USER:
-            written += details
-            tally.add_text(source, where, written)
-        elif written or details:
-            details += [text for text in written if text.startswith(_HARNESS_NOTES) and text.rstrip().endswith(">")]
-            tally.add_turn(
-                where,
-                [text for text in written if not (text.startswith(_HARNESS_NOTES) and text.rstrip().endswith(">"))],
-            )
-            if details:
-                tally.add_text(source, where, details)
+        tally.tokens += tokens_of(written + returned)
+        if source is _USER and not returned:
+            self._signatures.clear()  # a new turn closes the tool loop
+        if returned and (source is _TOOL or (source is _USER and not written)):
+            tally.add_text(_TOOL, where, written + returned + details)
+        else:
+            if returned:
+                tally.add_text(_TOOL, where, returned)
+            if source is _USER:
+                self._add_turn(where, written)
+            else:
+                tally.add_text(source, where, written + details)
+        returned.clear()
         details.clear()
+
+    def _add_turn(self, where: str, written: list[str]) -> None:
+        turn: list[str] = []
+        for text in written:
+            is_note = text.startswith(_HARNESS_NOTES) and text.rstrip().endswith(">")
+            (self._details if is_note else turn).append(text)
+        self._tally.add_turn(where, turn)
+        if self._details:
+            self._tally.add_text(_USER, where, self._details)
 
     def _read_content(self, content: Json, out: list[str], depth: int) -> None:
         shape = type(content)
-        if shape is str:
-            out.append(content)
-        elif shape is not list and shape is not dict:
+        if shape is not list and shape is not dict:
             flatten(content, out, depth)
-        elif depth > MAX_DEPTH:
-            raise too_deep()
-        elif shape is list:
-            for block in content:
-                self._read_content(block, out, depth + 1)
-        else:
-            kind = _role_and_type(content)[1]
-            if kind in TEXT_TYPES and len(content) == 2 and type(text := content.get("text")) is str:
+            return
+        if shape is list:
+            depth += 1
+            # An empty list has no member to be too deep.
+            if depth > MAX_DEPTH + 1:
+                raise too_deep()
+        for block in content if shape is list else (content,):
+            if type(block) is not dict:
+                self._read_content(block, out, depth)
+            elif depth > MAX_DEPTH:
+                raise too_deep()
+            elif len(block) == 2 and block.get("type") in TEXT_TYPES and type(text := block.get("text")) is str:
                 out.append(text)
             else:
+                kind = role_and_type(block)[1]
                 rule = PLAIN if kind is None else RULES.get(kind) or rule_by_name(kind)
-                self._read_fields(content, kind, rule, out, depth)
+                self._read_fields(block, kind, rule, out, depth)
 
     def _read_fields(self, block: dict[str, Json], kind: str | None, rule: Rule, out: list[str], depth: int) -> None:
         if rule is not PLAIN:
@@ -160,13 +172,19 @@ class MessageReader:
         details = out if free_form else self._details
         depth += 1
         for key, value in block.items():
-            if key in _PROSE:
-                self._read_content(value, out, depth)
-            elif key in _DETAILS and not free_form:
+            if type(value) is str:
+                # Nearly all fields end here, without a call.
+                if key in PROSE:
+                    out.append(value)
+                    continue
+                if key in DETAILS and not free_form:
+                    details.append(value)
+                    continue
+                if (key == "type" and value in RULES) or (key == "role" and value in _ROLES):
+                    continue
+            if key in DETAILS and not free_form:
                 flatten(value, details, depth)
-            elif type(value) is not str or not (
-                (key == "role" and value in _ROLES) or (key == "type" and value in RULES)
-            ):
+            else:
                 self._read_other_field(key, value, kind, rule, out, details, depth)
 
     def _apply(self, rule: Rule, block: dict[str, Json], depth: int) -> dict[str, Json]:
@@ -176,9 +194,9 @@ class MessageReader:
             tally.needs.add(rule.need)
         if rule.media:
             tally.add_media(rule.media)
-        if rule.is_call:
-            call = block if _RESULTS.isdisjoint(block) else {key: block[key] for key in block.keys() - _RESULTS}
-            tally.tokens += tokens_in(len(to_json(call)))
+        if rule.is_call and depth <= BLOCK_DEPTH:
+            call = block if RESULTS.isdisjoint(block) else {key: block[key] for key in block.keys() - RESULTS}
+            tally.tokens += json_tokens(call)
         seal = rule.seals.get(self._api) if rule.seals else None
         if seal is None or self._source is not _ASSISTANT or seal.depth not in (None, depth):
             return block
@@ -199,9 +217,9 @@ class MessageReader:
             self._read_calls(value, depth)
         elif key in rule.payload:
             self._read_payload(key, value, depth)
-        elif field in _RESULTS:
+        elif field in RESULTS:
             self._read_content(value, self._returned, depth)
-        elif field in _PROSE or (field == "audio" and kind is None and depth > MESSAGE_DEPTH + 1):
+        elif field in PROSE or (field == "audio" and kind is None and depth > MESSAGE_DEPTH + 1):
             self._read_content(value, out, depth)
         elif field == "source" and type(value) is dict and kind is not None:
             self._read_source(value, rule, out, depth)
@@ -220,8 +238,8 @@ class MessageReader:
     def _note_setting(self, field: str, value: Json, depth: int) -> None:
         tally = self._tally
         if field in ("tools", "tool"):
-            tally.needs.add(Capability.TOOLS)
-            tally.tokens += tokens_in(len(to_json(value)))
+            tally.needs.add(_TOOLS)
+            tally.tokens += json_tokens(value)
             tally.add_tool_models(value)
         elif field in ("reasoning", "output_config") and members(value, "effort"):
             tally.effort_chosen = True
@@ -231,15 +249,15 @@ class MessageReader:
     def _read_calls(self, calls: Json, depth: int) -> None:
         flatten(calls, self._details, depth)
         if calls:
-            self._tally.needs.add(Capability.TOOLS)
+            self._tally.needs.add(_TOOLS)
             for call in calls if type(calls) is list else [calls]:
-                self._tally.tokens += tokens_in(len(to_json(call)))
+                self._tally.tokens += json_tokens(call)
 
     def _read_source(self, source: dict[str, Json], rule: Rule, out: list[str], depth: int) -> None:
         """Anthropic's `source`, whose `data` is text or base64 as its type says."""
         if depth > MAX_DEPTH:
             raise too_deep()
-        kind = _role_and_type(source)[1]
+        kind = role_and_type(source)[1]
         is_text = kind in ("text", "content")
         if not is_text and not rule.media:
             self._tally.add_media(Uninspected.FILE)
@@ -265,20 +283,3 @@ class MessageReader:
                     flatten(member, self._details, depth + 1)
         else:
             flatten(value, self._details, depth)
-
-
-def _role_and_type(block: dict[str, Json]) -> tuple[str | None, str | None]:
-    if _SPELLED_AS_EXPECTED.issuperset(block):
-        role, kind = block.get("role"), block.get("type")
-    else:
-        role, kind = _only(spelled(block, "role")), _only(spelled(block, "type"))
-    return role if type(role) is str else None, kind if type(kind) is str else None
-
-
-def _only(spellings: list[Json]) -> Json:
-    if len(spellings) > 1:
-        raise invalid(
-            "A message or block spells `role` or `type` in two letter cases. "
-            "Parsers differ on which one counts: send it once."
-        )
-    return spellings[0] if spellings else None

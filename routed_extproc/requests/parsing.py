@@ -7,14 +7,14 @@ from typing import Any
 import jiter
 
 from routed_extproc.errors import Problem, Refusal
-from routed_extproc.requests.limits import MAX_HALF_CHARACTERS, MAX_VALUES, invalid, too_deep, too_many
+from routed_extproc.requests.limits import MAX_HALF_CHARACTERS, MAX_VALUES, invalid, too_deep, too_many, too_many_digits
 
 # Parsed JSON. The walkers check `type(value) is ...`, which is what keeps them fast.
 Json = Any
 
 _CONTAINER = re.compile(rb"\s*+[\[{]")
 _POSITION = re.compile(r"at line \d+ column \d+$")
-_LONE_SURROGATE = re.compile(rb"\\u[dD](?:[89abAB]\w\w(?!\\u[dD][c-fC-F])|[c-fC-F](?<!\\u[dD][89abAB]..\\u...)\w\w)")
+_LONE_SURROGATE = re.compile(rb"\\u[dD](?:[89abAB]\w\w(?!\\u[dD][c-fC-F])|[c-fC-F](?<!\\u[dD][89abAB]..\\u..)\w\w)")
 _HEX = re.compile(rb"\\u[0-9a-fA-F]{4}")
 _ALL_BUT_STRUCTURE = bytes(set(range(256)) - set(b'",[{'))
 _COUNT_STEP = 1 << 18
@@ -100,7 +100,7 @@ def _refusal(fault: str, body: bytes) -> Refusal:
     if fault.startswith("recursion limit"):
         return too_deep()
     if fault.startswith("number out of range"):
-        return invalid(f"The JSON body has a number with thousands of digits{position}. Send it as a string.")
+        return too_many_digits()
     try:
         load(body, allow_nan=True)
     except ValueError:

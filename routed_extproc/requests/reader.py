@@ -1,7 +1,5 @@
 """From a whole request to its facts and its text."""
 
-import msgspec
-
 from decision.facts import RequestFacts
 from decision.vocabulary import Api, Capability, Uninspected
 from routed_extproc.requests.endpoints import Endpoint, endpoint_of
@@ -36,27 +34,29 @@ def read(incoming: Incoming, max_body_bytes: int) -> Reading:
     if upgrades:
         tally.uninspected.add(Uninspected.UPGRADE)
     if endpoint.stored:
-        tally.issued.append(endpoint.stored)
+        tally.add_issued(endpoint.stored.kind, endpoint.stored.handle)
     facts = _facts(endpoint, document, tally)
-    return Reading(facts, tally.texts(), body, tuple(dict.fromkeys(tally.issued)), strict_body)
+    return Reading(facts, tally.texts(), body, tuple(tally.issued), strict_body)
 
 
 def _upgrades(incoming: Incoming) -> bool:
     # Java's HTTP client offers h2c on ordinary requests. Envoy declines it, so it opens no tunnel.
-    offers = incoming.values("upgrade")
-    return incoming.method == "CONNECT" or any(offer.strip().lower() != "h2c" for offer in offers)
+    offers = [value for name, value in incoming.headers if name == "upgrade" and value.strip().lower() != "h2c"]
+    return bool(offers) or incoming.method == "CONNECT"
 
 
 def _unread(endpoint: Endpoint, body: bytes, uninspected: tuple[Uninspected, ...]) -> Reading:
     facts = RequestFacts(
-        Api.OTHER, endpoint.paths, routable=False, uninspected=uninspected, reasoning_fixed=True, output_tokens=0
+        Api.OTHER,
+        endpoint.paths,
+        routable=False,
+        # What we cannot read may name another model than the path does, so the model stays unknown.
+        further_models=endpoint.models if uninspected else (),
+        output_tokens=0,
+        uninspected=uninspected,
+        reasoning_fixed=True,
+        bodiless=not uninspected,
     )
-    if not uninspected:
-        facts = msgspec.structs.replace(facts, bodiless=True)
-    elif endpoint.models:
-        tally = Tally()
-        tally.add_models(list(endpoint.models[1:]))
-        facts = msgspec.structs.replace(facts, model=endpoint.models[0], further_models=tuple(tally.models))
     return Reading(facts, body=body, issued=(endpoint.stored,) if endpoint.stored else ())
 
 
@@ -73,11 +73,11 @@ def _facts(endpoint: Endpoint, document: Json, tally: Tally) -> RequestFacts:
         model=model,
         routable=routable,
         further_models=tuple(tally.models),
-        needs=tuple([need for need in _CAPABILITIES if need in tally.needs]),
+        needs=tuple(filter(tally.needs.__contains__, _CAPABILITIES)),
         input_tokens=tally.tokens,
         output_tokens=settings.output_tokens if endpoint.generates else 0,
         choices=settings.choices,
-        uninspected=tuple([kind for kind in _UNINSPECTED if kind in tally.uninspected]),
+        uninspected=tuple(filter(tally.uninspected.__contains__, _UNINSPECTED)),
         reasoning_fixed=settings.effort_fixed or tally.effort_chosen or not (routable and endpoint.takes_effort),
         has_assistant_turn=tally.has_assistant_turn,
         server_history=any(state.kind.held_by_server for state in tally.issued),

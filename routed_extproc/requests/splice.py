@@ -14,7 +14,7 @@ _Edit = tuple[int, int, bytes]
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _UP_TO_VALUE = re.compile(rb"\s*+[{,]\s*+" + _STRING + rb"\s*+:\s*+")
-_LEADING_MODEL = re.compile(rb'\s*+\{\s*+"model"\s*+:\s*+(' + _STRING + rb")")
+_MODEL = re.compile(rb'\s*+[{,]\s*+"model"\s*+:\s*+(' + _STRING + rb")")
 
 
 def rewrite(reading: Reading, model: str, effort: Effort | None) -> bytes:
@@ -24,13 +24,28 @@ def rewrite(reading: Reading, model: str, effort: Effort | None) -> bytes:
         raise ValueError("this request's model cannot be rewritten")
     name = msgspec.json.encode(model)
     adds_effort = effort is not None and effort is not Effort.NONE and not facts.reasoning_fixed
-    if not adds_effort and (leading := _LEADING_MODEL.match(strict)):
-        return _edited(reading.body, [(*leading.span(1), name)])
+    if not adds_effort and (span := _model_near_an_end(strict)):
+        return _edited(reading.body, [(*span, name)])
     spans = _value_spans(strict, 0, len(strict))
     edits = [(*spans["model"], name)]
     if adds_effort:
         edits.append(_setting(strict, 0, spans, EFFORT_FIELD[facts.api], effort))
     return _edited(reading.body, sorted(edits))
+
+
+def _model_near_an_end(text: bytes) -> tuple[int, int] | None:
+    """Find the model without a pass over the messages. Clients put it first, or right after them."""
+    if found := _MODEL.match(text):
+        return found.span(1)
+    key = text.rfind(b'"model"')
+    if key < 0 or not (found := _MODEL.match(text, max(text.rfind(b",", 0, key), 0))):
+        return None
+    try:
+        # What follows closes exactly one object only if this key is at the top level.
+        _MEMBERS.decode(b"{" + text[key:])
+    except msgspec.DecodeError:
+        return None
+    return found.span(1) if found.start(1) > key else None
 
 
 def _value_spans(text: bytes, start: int, end: int) -> dict[str, tuple[int, int]]:

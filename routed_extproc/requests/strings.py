@@ -6,7 +6,7 @@ import re
 from jiter import LosslessFloat
 
 from routed_extproc.errors import Refusal
-from routed_extproc.requests.limits import MAX_DEPTH, MAX_INNER_ESCAPES, too_deep, too_many
+from routed_extproc.requests.limits import MAX_DEPTH, MAX_DIGITS, MAX_INNER_ESCAPES, too_deep, too_many, too_many_digits
 from routed_extproc.requests.parsing import Json, load
 
 # Parsing is the quicker way, but it spends memory on each value. Past this many characters, inner JSON is text.
@@ -36,7 +36,9 @@ def flatten(value: Json, out: list[str], depth: int) -> None:
         for member in value:
             flatten(member, out, depth + 1)
     elif shape is int:
-        out.append(str(value))
+        if len(digits := str(value)) > MAX_DIGITS:
+            raise too_many_digits()
+        out.append(digits)
     elif shape is LosslessFloat:
         out.append(_digits(value))
 
@@ -61,23 +63,27 @@ class Unescaper:
     def resolve(self, strings: list[str]) -> list[str]:
         """Whole JSON gives way to its strings. Other text stays, and its lines with escapes follow it, resolved."""
         out: list[str] = []
-        pending = strings[::-1]
+        pending = [iter(strings)]
         while pending:
-            text = pending.pop()
-            if "\\" not in text:
-                out.append(text)
-            elif (inner := self._parsed(text)) is not None:
-                pending += inner[::-1]
+            for text in pending[-1]:
+                if "\\" not in text:
+                    out.append(text)
+                elif (inner := self._parsed(text)) is not None:
+                    pending.append(iter(inner))
+                    break
+                else:
+                    # Both, because in `C:\\nl91...` the backslash is no escape, and nothing tells us so.
+                    out += (text, self.escaped_lines(text))
             else:
-                # Both, because in `C:\\nl91...` the backslash is no escape, and nothing tells us so.
-                out += (text, self.escaped_lines(text))
+                pending.pop()
         return out
 
     def escaped_lines(self, text: str) -> str:
         self._escapes_left -= text.count("\\")
         if self._escapes_left < 0:
             raise too_many(MAX_INNER_ESCAPES, "backslashes in its text")
-        lines, end = [], 0
+        lines: list[str] = []
+        end = 0
         while (at := text.find("\\", end)) >= 0:
             start = text.rfind("\n", 0, at) + 1
             end = text.find("\n", at) + 1 or len(text)

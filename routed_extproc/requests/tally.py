@@ -1,5 +1,7 @@
 """What has been found so far in one body."""
 
+from jiter import to_json
+
 from classifiers.texts import Segment, Source, Texts
 from decision.vocabulary import Capability, Uninspected
 from routed_extproc.requests import media
@@ -11,15 +13,16 @@ from routed_extproc.requests.strings import Unescaper, flatten
 TOKENS_PER_MESSAGE = 4
 
 
-def tokens_in(size: int) -> int:
-    return (size + 3) >> 2
-
-
-def utf8_size(strings: list[str]) -> int:
-    size = 0
+def tokens_of(strings: list[str]) -> int:
+    """A token for every four bytes of UTF-8, rounded up."""
+    size = 3
     for text in strings:
         size += len(text) if text.isascii() else len(text.encode())
-    return size
+    return size // 4
+
+
+def json_tokens(value: Json) -> int:
+    return (len(to_json(value)) + 3) // 4
 
 
 class Tally:
@@ -43,7 +46,7 @@ class Tally:
         self.tokens = 0
         self.needs: set[Capability] = set()
         self.uninspected: set[Uninspected] = set()
-        self.issued: list[IssuedState] = []
+        self.issued: dict[IssuedState, None] = {}
         self.models: dict[str, None] = {}
         self.has_assistant_turn = False
         self.effort_chosen = False
@@ -77,7 +80,7 @@ class Tally:
 
     def add_issued(self, kind: IssuedKind, handle: str) -> None:
         if handle:
-            self.issued.append(IssuedState(kind, handle))
+            self.issued[IssuedState(kind, handle)] = None
 
     def add_models(self, value: Json) -> None:
         """A name, an object with a `model`, LiteLLM's map from a model to its fallbacks, or a list of these."""

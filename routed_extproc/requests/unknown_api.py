@@ -6,7 +6,7 @@ from routed_extproc.requests import media
 from routed_extproc.requests.fields import MODEL_LISTS
 from routed_extproc.requests.parsing import Json, members
 from routed_extproc.requests.strings import flatten
-from routed_extproc.requests.tally import Tally, tokens_in, utf8_size
+from routed_extproc.requests.tally import Tally, tokens_of
 
 # All else counts as the user's, so that it is checked for injection. Names are without case or underscores.
 _OPERATORS_FIELDS = {
@@ -18,8 +18,6 @@ _MEDIA_KEYS = {
     **dict.fromkeys(("inlineData", "inline_data", "fileData", "file_data", "s3Location"), Uninspected.FILE),
     **dict.fromkeys(("input_file_id", "input_file", "training_file"), Uninspected.FILE),
     **dict.fromkeys(("image_url", "input_image"), Uninspected.IMAGE),
-    "base64": Uninspected.FILE,
-    "bytes": Uninspected.FILE,
 }
 _ISSUED_KEYS = frozenset({"thoughtSignature", "thought_signature", "signature", "encrypted_content"})
 
@@ -36,7 +34,7 @@ def read_unknown_api(body: Json, tally: Tally) -> None:
         flatten(body, by_source[Source.USER], 1)
     for source, strings in by_source.items():
         readable = _without_media(strings, tally)
-        tally.tokens += tokens_in(utf8_size(readable))
+        tally.tokens += tokens_of(readable)
         tally.add_text(source, "body", readable)
 
 
@@ -53,25 +51,18 @@ def _note_models(body: dict[str, Json], tally: Tally) -> None:
 
 
 def _without_media(strings: list[str], tally: Tally) -> list[str]:
+    """Leave out what is certainly media. What only looks like it is reported, and scanned as well."""
     readable: list[str] = []
-    announced: Uninspected | None = None
     previous = ""
     for text in strings:
-        if len(text) < media.SHORTEST_MEDIA:
-            if text in _MEDIA_KEYS:
-                if announced:
-                    tally.uninspected.add(announced)
-                announced = _MEDIA_KEYS[text]
-            readable.append(text)
-        elif kind := media.recognise(text):
+        if len(text) >= media.SHORTEST_MEDIA and (kind := media.recognise(text)):
             tally.add_media(kind)
-            announced = None
             readable += media.readable_part(text, bare_base64=True)
         else:
-            if previous not in _ISSUED_KEYS and media.is_long_base64(text):
+            if text in _MEDIA_KEYS:
+                tally.uninspected.add(_MEDIA_KEYS[text])
+            elif previous not in _ISSUED_KEYS and media.is_long_base64(text):
                 tally.uninspected.add(Uninspected.FILE)
             readable.append(text)
         previous = text
-    if announced:
-        tally.uninspected.add(announced)
     return readable

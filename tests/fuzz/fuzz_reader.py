@@ -1,0 +1,112 @@
+"""Coverage-guided fuzzing of the request reader: `python tests/fuzz/fuzz_reader.py -max_total_time=60`.
+
+Every input must give facts or a 4xx. What is accepted is checked against the standard library's JSON parser.
+An input's first byte chooses the path and the encoding; the rest is the body.
+"""
+
+import gzip
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+import zstandard
+
+sys.path.insert(0, str(Path(__file__).parents[2]))
+
+with atheris.instrument_imports(include=["routed_extproc"]):
+    from routed_extproc.requests import read, rewrite
+
+from decision.vocabulary import Effort
+from routed_extproc.errors import Refusal
+from routed_extproc.traffic import Incoming
+from tests.support import bodies
+
+PATHS = (*bodies.KNOWN_PATHS, bodies.UNKNOWN_PATH, "/deployments/eu/chat/completions", None)
+CODINGS = ("identity",) * 30 + ("gzip", "zstd")
+EFFORT_FIELDS = {"chat": "reasoning_effort", "responses": "reasoning", "messages": "output_config"}
+# With its spaces it is never taken for base64 or an id, so it has to be scanned wherever it stands.
+PLANTED = "a b c"
+WORDS = (
+    *("null", "true", "[]", "{}", "1e9", "-1", "\\ud83d", "\\ude00", "\\\\", "\\\\u0041", '\\"', "data:a/b;base64,"),
+    *("/../", "%2f", "/responses/", "/deployments/", f'"{PLANTED}"', '"id":"a",', '"Type":"text",', '"n":2,'),
+    *('"reasoning":{},', '"output_config":null,', '"reasoning_effort":null,', '"effort":null', '"fallbacks":["a"],'),
+    *('"conversation":{"id":"a"},', '"thinking":{"type":"adaptive"},', '"text":{"format":{"type":"json_object"}},'),
+    *('"item_reference"', '"compaction"', '"input_audio"', '"base64"', '"source"', '"output"', '"tools"', '"audio"'),
+)
+
+
+def check(data):
+    if not data:
+        return
+    path, body = PATHS[data[0] % len(PATHS)], data[1:]
+    if path is None:
+        line, _, body = body.partition(b"\n")
+        path = line.decode(errors="replace")
+    headers = (("content-encoding", CODINGS[data[0] // len(PATHS)]),)
+    try:
+        reading = read(Incoming("POST", path, headers, body), 1 << 20)
+    except Refusal as refusal:
+        assert refusal.problem.status in (400, 413, 415)
+        assert PLANTED not in refusal.message
+        return
+    facts = reading.facts
+    assert all(value.isprintable() for value in (facts.model, *facts.further_models, *facts.paths))
+    assert 0 <= facts.input_tokens + (facts.output_tokens or 0) * facts.choices < 2**48
+    text = b"\n".join(segment.text for segment in reading.texts.segments).decode()
+    if facts.bodiless or "body" in facts.uninspected:
+        return
+    document = json.loads(reading.body, parse_float=lambda digits: ("number", digits))
+    if any(PLANTED in string and "\\" not in string for string in strings_in(document)):
+        assert PLANTED in text
+    if facts.routable:
+        check_rewrite(reading, document)
+
+
+def strings_in(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for member in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from strings_in(member)
+
+
+def check_rewrite(reading, document):
+    expected = {**document, "model": "chosen"}
+    for effort in (None, Effort.LOW):
+        if effort and not reading.facts.reasoning_fixed:
+            field = EFFORT_FIELDS[reading.facts.api]
+            expected[field] = "low" if field == "reasoning_effort" else {**(document.get(field) or {}), "effort": "low"}
+        rewritten = json.loads(rewrite(reading, "chosen", effort), parse_float=lambda digits: ("number", digits))
+        assert json.dumps(rewritten) == json.dumps(expected)
+
+
+def seeds():
+    requests = bodies.in_every_position(PLANTED)
+    yield from (bytes([PATHS.index(request.path)]) + request.body for request in requests)
+    body = requests[0].body
+    yield bytes([PATHS.index(None)]) + b"/v1/responses/resp_1/../compact?a\n" + body
+    for coding, compress in (("gzip", gzip.compress), ("zstd", zstandard.compress)):
+        yield bytes([CODINGS.index(coding) * len(PATHS)]) + compress(body[:9]) + compress(body[9:])
+
+
+def main():
+    if any(not argument.startswith("-") for argument in sys.argv[1:]):
+        # Given a corpus, or one input to try again. libFuzzer ends the process itself.
+        atheris.Setup(sys.argv, check)
+        atheris.Fuzz()
+    with tempfile.TemporaryDirectory() as directory:
+        corpus, words = Path(directory, "corpus"), Path(directory, "words")
+        corpus.mkdir()
+        for number, seed in enumerate(seeds()):
+            (corpus / str(number)).write_bytes(seed)
+        words.write_text("".join('"\\x' + word.encode().hex(" ").replace(" ", "\\x") + '"\n' for word in WORDS))
+        defaults = ["-max_total_time=60", "-max_len=2048", "-timeout=20", "-print_final_stats=1", "-verbosity=0"]
+        files = [f"-dict={words}", f"-artifact_prefix={tempfile.gettempdir()}/fuzz-reader-", str(corpus)]
+        return subprocess.call([sys.executable, __file__, *defaults, *files, *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

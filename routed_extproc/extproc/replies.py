@@ -1,6 +1,7 @@
 """The messages that we send to Envoy."""
 
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 from routed_extproc._proto.ext_proc_pb2 import (
     CommonResponse,
@@ -12,10 +13,11 @@ from routed_extproc._proto.ext_proc_pb2 import (
 )
 from routed_extproc.extproc.contract import ANSWER_DETAILS, METADATA_NAMESPACE
 from routed_extproc.extproc.head import Head
-from routed_extproc.traffic import DECISION_HEADERS, Forward, Headers, Respond
+from routed_extproc.traffic import DECISION_HEADERS, UPSTREAM_HEADER, Forward, Headers, Respond
 
 # These describe the bytes that the caller sent, so a rewrite makes them false.
 _BODY_HEADERS = frozenset({"content-encoding", "content-md5", "digest", "content-digest", "repr-digest"})
+_CREDENTIAL_PARAMETERS = frozenset({"key", "api-key", "api_key", "access_token"})
 _OVERWRITE = HeaderValueOption.OVERWRITE_IF_EXISTS_OR_ADD
 _CONTINUE = ProcessingResponse(request_headers=PhaseResponse(response=CommonResponse()))
 PASS_TRAILERS = ProcessingResponse(request_trailers=TrailersResponse())
@@ -45,6 +47,8 @@ def forward(head: Head, verdict: Forward) -> ProcessingResponse:
         routing = dict(verdict.route)
         mutation.remove_headers.extend(name for name in head.hints if name not in routing)
     _set(mutation, verdict.route)
+    if "?" in head.path and UPSTREAM_HEADER in dict(verdict.route):
+        _drop_credentials_from_query(mutation, head.path)
     if verdict.body is not None:
         if not head.body_follows:
             raise UnsendableError("a request without a body cannot be given one")
@@ -79,6 +83,15 @@ def label_answer(decision_headers: Headers) -> ProcessingResponse:
     mutation.remove_headers.extend(name for name in DECISION_HEADERS if name not in ours)
     _set(mutation, decision_headers)
     return reply
+
+
+def _drop_credentials_from_query(mutation: HeaderMutation, target: str) -> None:
+    """Routes remove the caller's credentials from headers. Envoy's way to do so in a query breaks its escapes."""
+    path, _, query = target.partition("?")
+    given = query.split("&")
+    kept = [each for each in given if unquote(each.partition("=")[0]).lower() not in _CREDENTIAL_PARAMETERS]
+    if kept != given:
+        _set(mutation, ((":path", f"{path}?{'&'.join(kept)}" if kept else path),))
 
 
 def _set(mutation: HeaderMutation, headers: Iterable[tuple[str, str]]) -> None:

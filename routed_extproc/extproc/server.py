@@ -73,8 +73,12 @@ class ExtProcServer:
             ]
         )
         # Without codecs: messages are parsed where a failure is ours to report.
-        methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {"Process": grpc.stream_stream_rpc_method_handler(self._process)}
-        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, methods), self._health.handler()])
+        methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
+            "Process": grpc.stream_stream_rpc_method_handler(self._process)
+        }
+        server.add_generic_rpc_handlers(
+            [grpc.method_handlers_generic_handler(SERVICE, methods), self._health.handler()]
+        )
         try:
             if credentials:
                 server.add_secure_port(str(self._address), credentials)

@@ -1,6 +1,5 @@
 """A whole configuration for plain Envoy."""
 
-import io
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -48,19 +47,6 @@ def bootstrap(options: GatewayOptions, routes: Config, found: Iterable[Destinati
 def fixed_origins(options: GatewayOptions) -> list[Origin]:
     """The servers that Envoy talks to whatever the resources say."""
     return [each for each in (default_origin(options), options.jwt and jwks_origin(options.jwt)) if each]
-
-
-def to_yaml(config: Config) -> str:
-    from ruamel.yaml import YAML
-
-    yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style = None
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.representer.ignore_aliases = lambda _: True
-    yaml.width = 120
-    text = io.StringIO()
-    yaml.dump(config, text)
-    return text.getvalue()
 
 
 def _listener(options: GatewayOptions, routes: Config) -> Config:

@@ -10,7 +10,6 @@ from routed_extproc.gateway.options import GatewayOptions, JwtOptions
 from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER
 
 BUFFER_FILTER = "envoy.filters.http.buffer"
-MUTATION_FILTER = "envoy.filters.http.header_mutation"
 
 
 def http_filters(options: GatewayOptions) -> list[Config]:
@@ -18,8 +17,6 @@ def http_filters(options: GatewayOptions) -> list[Config]:
         *([jwt_filter(options.jwt)] if options.jwt else []),
         buffer_filter(options),
         ext_proc_filter(options),
-        # Does nothing but what a route asks of it.
-        extension(MUTATION_FILTER, "extensions.filters.http.header_mutation.v3.HeaderMutation"),
         extension("envoy.filters.http.router", "extensions.filters.http.router.v3.Router", suppress_envoy_headers=True),
     ]
 

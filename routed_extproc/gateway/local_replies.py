@@ -22,7 +22,7 @@ _BAD_HTTP = Refusal(Problem.INVALID_REQUEST, "The gateway did not accept the req
 
 def local_reply_config(max_body_bytes: int) -> Config:
     # To Envoy, the router's answers and the refusing routes' are local replies too.
-    envoys = f"!(response.code_details in ['{ANSWER_DETAILS}', 'direct_response'])"
+    envoys = f"response.code >= 400 && !(response.code_details in ['{ANSWER_DETAILS}', 'direct_response'])"
     return {
         "mappers": [
             _reword("response.code_details.startsWith('jwt_authn')", _BAD_TOKEN, status_code=401),

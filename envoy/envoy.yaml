@@ -1,0 +1,356 @@
+# Made by `routedctl envoy-config`. Make it again when a tier or an upstream changes.
+static_resources:
+  listeners:
+  - name: routed
+    address:
+      socket_address:
+        address: '127.0.0.1'
+        port_value: 4000
+    enable_reuse_port: false
+    per_connection_buffer_limit_bytes: 34603008
+    filter_chains:
+    - filters:
+      - name: envoy.filters.network.http_connection_manager
+        typed_config:
+          '@type': type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+          stat_prefix: routed
+          use_remote_address: true
+          skip_xff_append: true
+          generate_request_id: false
+          normalize_path: true
+          merge_slashes: true
+          request_headers_timeout: '30s'
+          request_timeout: '300s'
+          stream_idle_timeout: '900s'
+          http2_protocol_options:
+            initial_stream_window_size: 34603008
+            initial_connection_window_size: 34603008
+            max_concurrent_streams: 256
+          upgrade_configs:
+          - upgrade_type: websocket
+          early_header_mutation_extensions:
+          - name: envoy.http.early_header_mutation.header_mutation
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
+              mutations:
+              - remove: x-routed-tier
+              - remove: x-routed-upstream
+              - remove_on_match:
+                  key_matcher:
+                    prefix: x-envoy-
+          http_filters:
+          - name: envoy.filters.http.buffer
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.filters.http.buffer.v3.Buffer
+              max_request_bytes: 33554432
+          - name: envoy.filters.http.ext_proc
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor
+              grpc_service:
+                envoy_grpc:
+                  cluster_name: routed_extproc
+                retry_policy:
+                  retry_on: connect-failure,refused-stream,unavailable,reset
+                  num_retries: 2
+                  retry_back_off:
+                    base_interval: '0.025s'
+                  retry_host_predicate:
+                  - name: envoy.retry_host_predicates.previous_hosts
+                    typed_config:
+                      '@type': type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
+                  host_selection_retry_max_attempts: 5
+              failure_mode_allow: false
+              message_timeout: '10s'
+              processing_mode:
+                request_header_mode: SEND
+                request_body_mode: BUFFERED
+                request_trailer_mode: SEND
+                response_header_mode: SKIP
+                response_body_mode: NONE
+                response_trailer_mode: SKIP
+              mutation_rules:
+                disallow_is_error: true
+              metadata_options:
+                receiving_namespaces:
+                  untyped:
+                  - routed
+          - name: envoy.filters.http.router
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+              suppress_envoy_headers: true
+          local_reply_config:
+            mappers:
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: response.code_details.startsWith('jwt_authn')
+              body_format_override:
+                json_format:
+                  type: error
+                  error:
+                    type: authentication_error
+                    code: routed_unauthenticated
+                    message: '%LOCAL_REPLY_BODY%. Send a valid token from the gateway''s issuer as the API key.'
+                    param: null
+              status_code: 401
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: response.code >= 400 && !(response.code_details in ['routed_answer', 'direct_response']) && response.code == 413
+              body_format_override:
+                json_format:
+                  type: error
+                  error:
+                    type: request_too_large
+                    code: routed_body_too_large
+                    message: The request body is over the limit of 33554432 bytes. Send less, or raise --max-body-bytes.
+                    param: null
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: response.code >= 400 && !(response.code_details in ['routed_answer', 'direct_response']) && response.code < 500
+              body_format_override:
+                json_format:
+                  type: error
+                  error:
+                    type: invalid_request_error
+                    code: routed_invalid_request
+                    message: The gateway did not accept the request (%RESPONSE_CODE_DETAILS%).
+                    param: null
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: response.code_details.startsWith('ext_proc')
+              body_format_override:
+                json_format:
+                  type: error
+                  error:
+                    type: api_error
+                    code: routed_unavailable
+                    message: The router gave no decision, so the request was not forwarded. Try again, or check its log.
+                    param: null
+              status_code: 503
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: response.code >= 400 && !(response.code_details in ['routed_answer', 'direct_response'])
+              body_format_override:
+                json_format:
+                  type: error
+                  error:
+                    type: api_error
+                    code: routed_unavailable
+                    message: The model's upstream did not answer (%RESPONSE_CODE_DETAILS%). Try again, or check its URL.
+                    param: null
+          route_config:
+            name: routed
+            request_headers_to_remove:
+            - x-routed-tier
+            - x-routed-upstream
+            - x-envoy-external-address
+            - x-envoy-internal
+            response_headers_to_remove:
+            - x-routed-decision-id
+            - x-routed-outcome
+            - x-routed-tier
+            - x-routed-data-class
+            - x-routed-estimated-cost
+            - x-routed-lineage
+            - x-routed-decision
+            response_headers_to_add:
+            - header:
+                key: x-routed-decision-id
+                value: '%DYNAMIC_METADATA(routed:x-routed-decision-id)%'
+              append_action: OVERWRITE_IF_EXISTS_OR_ADD
+            - header:
+                key: x-routed-outcome
+                value: '%DYNAMIC_METADATA(routed:x-routed-outcome)%'
+              append_action: OVERWRITE_IF_EXISTS_OR_ADD
+            - header:
+                key: x-routed-tier
+                value: '%DYNAMIC_METADATA(routed:x-routed-tier)%'
+              append_action: OVERWRITE_IF_EXISTS_OR_ADD
+            - header:
+                key: x-routed-data-class
+                value: '%DYNAMIC_METADATA(routed:x-routed-data-class)%'
+              append_action: OVERWRITE_IF_EXISTS_OR_ADD
+            - header:
+                key: x-routed-estimated-cost
+                value: '%DYNAMIC_METADATA(routed:x-routed-estimated-cost)%'
+              append_action: OVERWRITE_IF_EXISTS_OR_ADD
+            - header:
+                key: x-routed-lineage
+                value: '%DYNAMIC_METADATA(routed:x-routed-lineage)%'
+              append_action: OVERWRITE_IF_EXISTS_OR_ADD
+            - header:
+                key: x-routed-decision
+                value: '%DYNAMIC_METADATA(routed:x-routed-decision)%'
+              append_action: OVERWRITE_IF_EXISTS_OR_ADD
+            virtual_hosts:
+            - name: routed
+              domains:
+              - '*'
+              routes:
+              - name: eu-embeddings/any
+                match:
+                  prefix: '/'
+                  headers:
+                  - name: x-routed-tier
+                    string_match:
+                      exact: eu-embeddings
+                  - name: x-routed-upstream
+                    present_match: false
+                route:
+                  cluster: http_127.0.0.1_8000
+                  timeout: '0s'
+                  host_rewrite_literal: '127.0.0.1:8000'
+              - name: eu-large/any
+                match:
+                  prefix: '/'
+                  headers:
+                  - name: x-routed-tier
+                    string_match:
+                      exact: eu-large
+                  - name: x-routed-upstream
+                    present_match: false
+                route:
+                  cluster: http_127.0.0.1_8000
+                  timeout: '0s'
+                  host_rewrite_literal: '127.0.0.1:8000'
+              - name: us-small/any
+                match:
+                  prefix: '/'
+                  headers:
+                  - name: x-routed-tier
+                    string_match:
+                      exact: us-small
+                  - name: x-routed-upstream
+                    present_match: false
+                route:
+                  cluster: http_127.0.0.1_8000
+                  timeout: '0s'
+                  host_rewrite_literal: '127.0.0.1:8000'
+              - name: '_default/any'
+                match:
+                  prefix: '/'
+                  headers:
+                  - name: x-routed-tier
+                    string_match:
+                      exact: '_default'
+                  - name: x-routed-upstream
+                    present_match: false
+                route:
+                  cluster: http_127.0.0.1_8000
+                  timeout: '0s'
+                  host_rewrite_literal: '127.0.0.1:8000'
+              - name: undecided-upgrade
+                match:
+                  prefix: '/'
+                  headers:
+                  - name: upgrade
+                    present_match: true
+                direct_response:
+                  status: 503
+                  body:
+                    inline_string: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or Envoy''s configuration is older than the resources: run `routedctl envoy-config` again.","param":null}}'
+                response_headers_to_add:
+                - header:
+                    key: content-type
+                    value: application/json
+                  append_action: OVERWRITE_IF_EXISTS_OR_ADD
+                typed_per_filter_config:
+                  envoy.filters.http.buffer:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.buffer.v3.BufferPerRoute
+                    disabled: true
+              - name: undecided
+                match:
+                  prefix: '/'
+                direct_response:
+                  status: 503
+                  body:
+                    inline_string: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or Envoy''s configuration is older than the resources: run `routedctl envoy-config` again.","param":null}}'
+                response_headers_to_add:
+                - header:
+                    key: content-type
+                    value: application/json
+                  append_action: OVERWRITE_IF_EXISTS_OR_ADD
+  clusters:
+  - name: routed_extproc
+    type: STATIC
+    connect_timeout: '5s'
+    circuit_breakers:
+      thresholds:
+      - max_retries: 100000
+        max_connections: 100000
+        max_pending_requests: 100000
+        max_requests: 100000
+    load_assignment:
+      cluster_name: routed_extproc
+      endpoints:
+      - lb_endpoints:
+        - endpoint:
+            address:
+              socket_address:
+                address: '127.0.0.1'
+                port_value: 9002
+    lb_policy: LEAST_REQUEST
+    common_lb_config:
+      healthy_panic_threshold:
+        value: 1
+    typed_extension_protocol_options:
+      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+        '@type': type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+        explicit_http_config:
+          http2_protocol_options: {}
+    health_checks:
+    - grpc_health_check: {}
+      timeout: '5s'
+      interval: '1s'
+      no_traffic_interval: '1s'
+      healthy_threshold: 1
+      unhealthy_threshold: 1
+  - name: http_127.0.0.1_8000
+    type: STATIC
+    connect_timeout: '5s'
+    circuit_breakers:
+      thresholds:
+      - max_connections: 100000
+        max_pending_requests: 100000
+        max_requests: 100000
+    load_assignment:
+      cluster_name: http_127.0.0.1_8000
+      endpoints:
+      - lb_endpoints:
+        - endpoint:
+            address:
+              socket_address:
+                address: '127.0.0.1'
+                port_value: 8000
+    typed_extension_protocol_options:
+      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+        '@type': type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+        explicit_http_config:
+          http_protocol_options: {}
+        common_http_protocol_options:
+          idle_timeout: '50s'
+overload_manager:
+  resource_monitors:
+  - name: envoy.resource_monitors.global_downstream_max_connections
+    typed_config:
+      '@type': type.googleapis.com/envoy.extensions.resource_monitors.downstream_connections.v3.DownstreamConnectionsConfig
+      max_active_downstream_connections: 50000
+layered_runtime:
+  layers:
+  - name: routed
+    static_layer:
+      re2.max_program_size.error_level: 10000

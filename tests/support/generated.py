@@ -1,5 +1,8 @@
 """Hypothesis strategies for resource sets, facts and findings. Small alphabets, so that values collide."""
 
+from functools import cache
+from itertools import combinations
+
 from hypothesis import strategies as st
 
 from decision.compiler import Document
@@ -15,14 +18,17 @@ PLACES = ["EU", "US", "OTHER"]
 OPERATORS = ["eu-entity", "us-entity", "on-prem"]
 PATHS = {Api.CHAT: "/v1/chat/completions", Api.MESSAGES: "/v1/messages", Api.EMBEDDINGS: "/v1/embeddings"}
 one_of = st.sampled_from
+ROLL = one_of(range(4))
 
 
 def subset(values, max_size=None):
-    return st.lists(one_of(values), unique=True, max_size=max_size) if values else st.just([])
+    sizes = range(min(len(values), max_size or len(values)) + 1)
+    return one_of([list(chosen) for size in sizes for chosen in combinations(values, size)])
 
 
-def rarely(strategy, otherwise=None):
-    return one_of(range(4)).flatmap(lambda roll: strategy if roll == 3 else st.just(otherwise))
+@st.composite
+def rarely(draw, strategy, otherwise=None):
+    return draw(strategy) if draw(ROLL) == 3 else otherwise
 
 
 def mostly_all(values):
@@ -33,6 +39,7 @@ def fields(optional=None, **required):
     return st.fixed_dictionaries(required, optional=optional or {})
 
 
+@cache
 def class_spec():
     return fields(
         rank=one_of([0, 1, 2]),
@@ -48,6 +55,7 @@ def class_spec():
     )
 
 
+@cache
 def tier_spec(name, classes):
     return fields(
         {"apis": mostly_all(["chat", "messages", "embeddings", "responses"]), "embeddingSpace": st.just("shared")},
@@ -69,9 +77,10 @@ def tier_spec(name, classes):
     )
 
 
+@cache
 def policy_spec(tiers, classes):
     selector = fields(matchLabels=fields(group=one_of(["a", "b"])))
-    narrowed = fields({"tierSelector": selector, "exclude": subset(tiers[1:], 1)}, include=st.just(tiers[:1]))
+    narrowed = fields({"tierSelector": selector, "exclude": subset(tiers[1:], 1)}, include=st.just([tiers[0]]))
     strictness = st.just({}) | fields(minimumDataClass=one_of(classes)) if classes else st.just({})
     hard = fields(
         {
@@ -108,8 +117,8 @@ def policy_spec(tiers, classes):
 
 @st.composite
 def resource_sets(draw):
-    classes = [f"class-{index}" for index in range(draw(one_of([2, 1, 3, 0])))]
-    tiers = [f"tier-{index}" for index in range(draw(one_of([4, 2, 5, 1])))]
+    classes = tuple(f"class-{index}" for index in range(draw(one_of([2, 1, 3, 0]))))
+    tiers = tuple(f"tier-{index}" for index in range(draw(one_of([4, 2, 5, 1]))))
     policies = [f"policy-{index}" for index in range(draw(one_of([1, 2, 3])))]
     return (
         [resource("DataClass", name, draw(class_spec())) for name in classes]
@@ -119,7 +128,7 @@ def resource_sets(draw):
 
 
 def names(resources, kind):
-    return [each["metadata"]["name"] for each in resources if each["kind"] == kind]
+    return tuple(each["metadata"]["name"] for each in resources if each["kind"] == kind)
 
 
 def snapshot_from(resources):
@@ -128,6 +137,7 @@ def snapshot_from(resources):
     return compiled.snapshot
 
 
+@cache
 def live_states(tiers, classes):
     draws = st.builds(Draw, one_of([50.0, 2000.0]), one_of([0.5, 1.0]), one_of([0.2, 1.0]))
     return st.builds(
@@ -138,59 +148,67 @@ def live_states(tiers, classes):
         bound_tier=rarely(one_of(tiers)),
         conversation_classes=subset(classes, 1).map(tuple),
         conversation_unknown=rarely(st.just(True), False),
-        draws=st.dictionaries(one_of(tiers), draws),
+        draws=st.dictionaries(one_of(tiers), draws, max_size=2),
     )
 
 
-@st.composite
-def facts_for(draw, resources):
-    tiers, classes = names(resources, "ModelTier"), names(resources, "DataClass")
+@cache
+def facts_for(tiers, classes):
     models = ["shared-model", "undeclared", *(f"{tier}-model" for tier in tiers)]
-    api = draw(one_of([Api.CHAT, Api.CHAT, Api.MESSAGES, Api.EMBEDDINGS]))
-    extra = draw(subset([Capability.TOOLS, Capability.VISION], 1))
-    request = RequestFacts(
-        api=api,
-        paths=(PATHS[api],),
-        model=draw(rarely(one_of(models), "auto")),
-        further_models=draw(rarely(subset(models, 1).map(tuple), ())),
-        needs=(Capability.EMBEDDINGS,) if api is Api.EMBEDDINGS else (Capability.CHAT, *extra),
-        input_tokens=draw(one_of([15, 744, 745, 5000])),
-        output_tokens=draw(one_of([None, 64])),
-        choices=draw(one_of([1, 3])),
-        uninspected=draw(rarely(st.just((Uninspected.IMAGE,)), ())),
-        has_assistant_turn=draw(st.booleans()),
-        server_history=draw(rarely(st.booleans(), False)),
-    )
-    caller = Caller(
-        tenant=draw(one_of(["", "hr", "sales"])),
-        data_class_hints=tuple(draw(subset(classes, 1))),
-        policy_hint=draw(rarely(one_of(["policy-0", "default/policy-1", "policy-2"]), "")),
-    )
-    predictions = st.dictionaries(one_of(tiers), st.builds(Prediction, one_of([0.1, 1.0]), one_of([0.5, 0.6])))
-    return Facts(
+
+    def request(api, extra, **others):
+        needs = (Capability.EMBEDDINGS,) if api is Api.EMBEDDINGS else (Capability.CHAT, *extra)
+        return RequestFacts(api, (PATHS[api],), needs=needs, **others)
+
+    requests = st.builds(
         request,
-        caller,
-        live=draw(st.none() | live_states(tiers, classes)),
-        parent_classes=draw(rarely(subset(classes, 1).map(tuple), ())),
-        predictions=draw(predictions),
+        one_of([Api.CHAT, Api.CHAT, Api.MESSAGES, Api.EMBEDDINGS]),
+        subset([Capability.TOOLS, Capability.VISION], 1),
+        model=rarely(one_of(models), "auto"),
+        further_models=rarely(subset(models, 1).map(tuple), ()),
+        input_tokens=one_of([15, 744, 745, 5000]),
+        output_tokens=one_of([None, 64]),
+        choices=one_of([1, 3]),
+        uninspected=rarely(st.just((Uninspected.IMAGE,)), ()),
+        has_assistant_turn=st.booleans(),
+        server_history=rarely(st.booleans(), False),
+    )
+    callers = st.builds(
+        Caller,
+        tenant=one_of(["", "hr", "sales"]),
+        data_class_hints=subset(classes, 1).map(tuple),
+        policy_hint=rarely(one_of(["policy-0", "default/policy-1", "policy-2"]), ""),
+    )
+    prediction = st.builds(Prediction, one_of([0.1, 1.0]), one_of([0.5, 0.6]))
+    return st.builds(
+        Facts,
+        requests,
+        callers,
+        live=st.none() | live_states(tiers, classes),
+        parent_classes=rarely(subset(classes, 1).map(tuple), ()),
+        predictions=st.dictionaries(one_of(tiers), prediction, max_size=2),
     )
 
 
-@st.composite
-def findings(draw):
-    entities = sorted(map(Entity, draw(subset(ENTITIES, 2))))
-    return Findings(
-        task=draw(one_of(["chat", "code", None])),
-        complexity=draw(one_of(list(Complexity))),
-        risk_score=draw(one_of([0.0, 0.0, 0.0, 0.0, 0.5, 0.6, 0.97, None])),
-        pii_entities=tuple(entities),
-        pii_confidence={entity: draw(one_of([0.6, 0.7, 1.0])) for entity in entities},
-        degraded=draw(one_of([()] * 7 + [("http:timeout",)])),
-    )
+def _findings(entities, confidence, **others):
+    found = tuple(map(Entity, entities))
+    return Findings(pii_entities=found, pii_confidence=dict.fromkeys(found, confidence), **others)
+
+
+FINDINGS = st.builds(
+    _findings,
+    subset(ENTITIES, 2),
+    one_of([0.6, 0.7, 1.0]),
+    task=one_of(["chat", "code", None]),
+    complexity=one_of(list(Complexity)),
+    risk_score=one_of([0.0, 0.0, 0.0, 0.0, 0.5, 0.6, 0.97, None]),
+    degraded=one_of([()] * 7 + [("http:timeout",)]),
+)
 
 
 @st.composite
 def situations(draw):
     """A resource set with several requests, since compiling costs more than deciding."""
     resources = draw(resource_sets())
-    return resources, draw(st.lists(st.tuples(facts_for(resources), findings()), min_size=4, max_size=4))
+    facts = facts_for(names(resources, "ModelTier"), names(resources, "DataClass"))
+    return resources, [(draw(facts), draw(FINDINGS)) for _ in range(4)]

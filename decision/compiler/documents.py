@@ -83,7 +83,7 @@ def parse(file: str, content: bytes) -> tuple[list[Document], list[Diagnostic]]:
         with warnings.catch_warnings(action="ignore"):  # reusing an anchor's name is legal
             for node in yaml.compose_all(content):
                 line = node.start_mark.line + 1
-                _refuse_duplicate_keys(node, set())
+                _mend(node, set())
                 documents += _unpack(Document(yaml.constructor.construct_document(node), file, node))
     except MarkedYAMLError as error:
         return documents, [_syntax_error(file, error)]
@@ -98,19 +98,25 @@ def parse(file: str, content: bytes) -> tuple[list[Document], list[Diagnostic]]:
     return documents, [Diagnostic("error", problem.message, problem.hint, file=file, line=line)]
 
 
-def _refuse_duplicate_keys(node: Node, seen: set[int]) -> None:
-    # The library skips its own check in a mapping that has a merge key, and would drop one of the two rules.
-    if id(node) in seen or isinstance(node, ScalarNode):
+def _mend(node: Node, seen: set[int]) -> None:
+    """Makes up for two gaps in the library."""
+    if id(node) in seen:
         return
     seen.add(id(node))
+    if isinstance(node, ScalarNode):
+        # JSON writes an emoji as two escapes, which the library leaves as two halves.
+        node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        return
     keys = set()
     for item in node.value:
         if isinstance(node, MappingNode):
             key, item = item
+            _mend(key, seen)
+            # Its own check skips a mapping that has a merge key, and would drop one of the two rules.
             if str(key.value) in keys:
                 raise MarkedYAMLError(problem=f"duplicate key {key.value!r}", problem_mark=key.start_mark)
             keys.add(str(key.value))
-        _refuse_duplicate_keys(item, seen)
+        _mend(item, seen)
 
 
 def _unpack(document: Document) -> Iterator[Document]:

@@ -31,7 +31,7 @@ def explain(
     """Show the decision for one request, and why. Nothing is sent."""
     try:
         paths, incoming, given = inputs.read_example(example) if example else ([], None, Given())
-        body = inputs.read_text(request).encode() if request else incoming and incoming.body
+        body = inputs.read_text(request).encode() if request else incoming.body if incoming else None
         if body is None or not (policy or paths):
             fail("give --policy and --request, or --dir", Exit.USAGE)
         headers = (incoming.headers if incoming else ()) + inputs.parse_headers(header or [])

@@ -14,6 +14,8 @@ from routed_extproc.offline.inputs import DEFAULT_PATH, HeaderMap, InputError, f
 from routed_extproc.traffic import Incoming
 
 _TAP_START = re.compile(r'\s*\{\s*"http_(buffered_trace|streamed_trace_segment)"')
+# The router accepts half an emoji and the line's parser does not. Other escapes are matched to step over them.
+_ESCAPE = re.compile(r"(\\ud[89ab]..\\ud[c-f]..|\\[^u])|\\ud[89a-f]..", re.IGNORECASE)
 _NEXT_VALUE = re.compile(r"\S")
 
 
@@ -79,7 +81,8 @@ def read_captures(paths: Iterable[Path], default_path: str = DEFAULT_PATH) -> It
 def _line(source: str, line: str, default_path: str) -> Captured:
     try:
         # Values stay raw: the router must see the request's own bytes, duplicate keys and all.
-        fields = msgspec.json.decode(line, type=dict[str, msgspec.Raw])
+        whole_characters = _ESCAPE.sub(lambda escape: escape[1] or "\\ufffd", line)
+        fields = msgspec.json.decode(whole_characters, type=dict[str, msgspec.Raw])
     except (msgspec.DecodeError, RecursionError):
         fields = {}
     if "request" not in fields or "model" in fields:

@@ -18,6 +18,8 @@ class RequestFacts(Value, frozen=True, forbid_unknown_fields=True):
     # In `Capability` order. Text generation needs `chat`, embeddings need `embeddings`.
     needs: tuple[Capability, ...] = ()
     input_tokens: int = 0
+    # For a batch of inputs: the longest. Each gets the context window to itself.
+    longest_input_tokens: int | None = None
     # None: the caller set no limit, so the profile's default stands in.
     output_tokens: int | None = None
     choices: int = 1

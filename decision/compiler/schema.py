@@ -97,7 +97,7 @@ def _explain(document: Document, model: type[BaseModel], error: ErrorDetails) ->
         message, hint = f"{shown} is not accepted", suggestion(str(value), choices)
     else:
         rule = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
-        message, hint = f"{shown} is not accepted: {rule}", _HINTS.get(kind, "see the field in docs/resources.md")
+        message, hint = f"{shown} is not accepted: {rule}", _HINTS.get(kind, "see the field in docs/fields.md")
     return document.at(path, "error", message, hint)
 
 

@@ -47,7 +47,7 @@ def _capabilities(case: Case, policy: Policy, tier: Tier) -> Exclusion | None:
     for need in request.needs:
         if need not in offered:
             return Exclusion(tier.name, _NEEDS[need], f"the request needs {need}", f"the tier offers {listed(offered)}")
-    if (tokens := request.input_tokens + case.output_tokens) > tier.context_window:
+    if (tokens := (request.longest_input_tokens or request.input_tokens) + case.output_tokens) > tier.context_window:
         required = f"the request needs {tokens} tokens"
         return Exclusion(tier.name, Reason.CONTEXT_WINDOW, required, f"the tier holds {tier.context_window}")
     return None

@@ -94,6 +94,7 @@ class FieldReader:
         if is_list and len(value) > MAX_MESSAGES:
             raise too_many(MAX_MESSAGES, "inputs")
         for entry in value if is_list else [value]:
+            before = tally.tokens
             if type(entry) is str:
                 strings.append(entry)
                 tally.tokens += tokens_of([entry])
@@ -104,6 +105,8 @@ class FieldReader:
                 flatten([number for number in entry if not _is_token_id(number)], strings, _DEPTH)
             else:
                 self._messages.read_field(field, entry, Source.USER, _DEPTH + is_list)
+            if is_list and len(value) > 1:
+                tally.longest_input = max(tally.longest_input or 0, tally.tokens - before)
         tally.add_turn(field, strings)
 
     def _stored_prompt(self, field: str, value: Json) -> None:

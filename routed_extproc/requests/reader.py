@@ -75,6 +75,7 @@ def _facts(endpoint: Endpoint, document: Json, tally: Tally) -> RequestFacts:
         further_models=tuple(tally.models),
         needs=tuple(filter(tally.needs.__contains__, _CAPABILITIES)),
         input_tokens=tally.tokens,
+        longest_input_tokens=tally.longest_input,
         output_tokens=settings.output_tokens if endpoint.generates else 0,
         choices=settings.choices,
         uninspected=tuple(filter(tally.uninspected.__contains__, _UNINSPECTED)),

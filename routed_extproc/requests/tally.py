@@ -33,6 +33,7 @@ class Tally:
         "effort_chosen",
         "has_assistant_turn",
         "issued",
+        "longest_input",
         "models",
         "needs",
         "tokens",
@@ -44,6 +45,7 @@ class Tally:
         self._turns: list[bytes] = []
         self._unescaper = Unescaper()
         self.tokens = 0
+        self.longest_input: int | None = None
         self.needs: set[Capability] = set()
         self.uninspected: set[Uninspected] = set()
         self.issued: dict[IssuedState, None] = {}

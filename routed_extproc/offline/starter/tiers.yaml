@@ -50,7 +50,7 @@ spec:
   gatewayModel: eu-embedding-model
   provider: eu-provider
   capabilities: [embeddings]
-  contextWindow: 1000000 # the tokens of a whole batch
+  contextWindow: 32000 # for each input of a batch
   cost: {inputPerMillion: 0.1, outputPerMillion: 0}
   quality: {baseline: 0.8}
   latency: {p50Ms: 100}

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import shutil
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,8 @@ _log = logging.getLogger("routed_extproc.envoy")
 # The shell becomes Envoy, and leaves behind a reader of a pipe that only we can write to. However we end, the pipe
 # closes, and the reader kills its process group: Envoy and itself.
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&- </dev/null'
+# Around the cause, Envoy names a file that the user never wrote.
+_FATAL = re.compile(r"error `(.*)` initializing config")
 _LEVELS = {"warning": logging.WARNING, "error": logging.ERROR, "critical": logging.ERROR}
 
 
@@ -93,9 +96,11 @@ class EnvoyProcess:
             os.close(tether)
 
     def _relay(self, line: str) -> None:
-        level, _, text = line.partition(" ")
+        level, _, text = line.replace("\\'", "'").partition(" ")
         if level not in _LEVELS:
             text = line
+        if fatal := _FATAL.match(text):
+            text = fatal[1]
         if text and "SIGTERM" not in text:
             self._complaints.append(text)
             _log.log(_LEVELS.get(level, logging.DEBUG), "Envoy: %s", text)

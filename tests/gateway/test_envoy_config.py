@@ -39,7 +39,7 @@ def keyed(tmp_path):
 
 
 def test_the_shipped_configuration_is_current_and_loads():
-    assert SHIPPED.read_text() == envoy_config(*UPSTREAM).stdout, "run `make envoy`"
+    assert SHIPPED.read_text() == envoy_config(*UPSTREAM).stdout, "see envoy/README.md"
     assert_loads(SHIPPED)
 
 

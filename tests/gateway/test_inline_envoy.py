@@ -163,7 +163,7 @@ def test_a_snapshot_that_cannot_be_routed_is_refused_and_changes_nothing(gateway
 
 
 def test_a_port_in_use_is_a_clear_error(gateway, tmp_path_factory):
-    with pytest.raises(GatewayError, match="already in use"):
+    with pytest.raises(GatewayError, match=r"^Envoy did not start: cannot bind '[\d.:]+': Address already in use$"):
         run(InlineEnvoy(gateway.options, tmp_path_factory.mktemp("second")).start(gateway.before))
 
 

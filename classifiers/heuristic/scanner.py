@@ -5,15 +5,21 @@ automaton as text arrives, so patterns that are always scanned should be words a
 `.{0,40}` multiply its states: keep them for a `Pattern` that runs only where a `PatternSet` has found its words.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from typing import Any, Protocol
 
 import re2
 
 _ASCII = bytes(range(128))
 _PIECE = 8192
+# Leaves out Latin, Greek and Cyrillic letters, kana, CJK and emoji, so that ordinary text has little to look up.
+_MAY_CHANGE = (
+    "[\x80-\xbf\u017f\u02b0-\u036f\u0590-\u303f\u3099\u309a\u30a0\u3164\ua620-\uabff\ufb00-\uffff"
+    "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U0001d400-\U0001d7ff\U0001fbf0-\U0001fbf9\U000e0000-\U000e01ef]"
+)
 _LOOK_ALIKES = {"\u2018": "'", "\u2019": "'", "\u02bc": "'", "\u2212": "-", "\u0085": "\n"}
 _BLANK_FILLERS = "\u034f\u115f\u1160\u3164\uffa0"
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII, which models read
@@ -36,7 +42,7 @@ class Pattern:
 
     @cached_property
     def _compiled(self) -> Any:
-        return re2.compile(self.source.encode(), _options(2 << 20))
+        return re2.compile(self.source.encode(), _options(8 << 20))
 
     def search(self, text: bytes, start: int = 0, end: int | None = None) -> Match | None:
         match: Match | None = self._compiled.search(text, start, end)
@@ -87,7 +93,7 @@ def _pieces(text: bytes) -> Iterator[bytes]:
 
 
 def _normalise_piece(piece: bytes) -> bytes:
-    rare = set(piece.translate(None, _ASCII).decode(errors="replace"))
+    rare = set(re.findall(_MAY_CHANGE, piece.translate(None, _ASCII).decode(errors="replace")))
     changes = {char: plain for char in rare if (plain := _plain(char)) != char}
     if len(changes) > 16:
         piece = piece.decode(errors="replace").translate(str.maketrans(changes)).encode()
@@ -101,12 +107,12 @@ def _normalise_piece(piece: bytes) -> bytes:
     return piece
 
 
-@lru_cache(maxsize=16384)
+@cache
 def _plain(char: str) -> str:
     category = unicodedata.category(char)
     if ord(char) in _TAGS:
         return chr(ord(char) - 0xE0000)
-    if category == "Cf" or char in _BLANK_FILLERS or "\ufe00" <= char <= "\ufe0f":
+    if category == "Cf" or char in _BLANK_FILLERS or unicodedata.name(char, "").startswith("VARIATION SELECTOR"):
         return ""
     if category == "Nd":
         return str(unicodedata.digit(char))

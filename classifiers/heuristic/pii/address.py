@@ -13,15 +13,21 @@ _ENGLISH_NAME = rf"(?:(?:{_CAPITALISED}|\d{{1,3}}(?:st|nd|rd|th)) ){{1,4}}"
 _LINKS = r"(?:(?:de[li]?|dell[aeo]|degli|dei|des|d[aiou]s?|la|las|los|le|el|y|e|der|dem|den|van|het) |d'|l'|dell')"
 _LINKED_NAME = rf"(?:{_LINKS}{{0,2}}{_CAPITALISED},? ){{1,4}}"
 
-_STREETS = "Street|St|Avenue|Ave|Road|Rd|Boulevard|Blvd|Lane|Ln|Terrace|Crescent|Parkway|Pkwy|Mews|STREET|ST|AVENUE|AVE|ROAD|RD|BLVD"
+_STREETS = (
+    "Street|St|Avenue|Ave|Road|Rd|Boulevard|Blvd|Lane|Ln|Terrace"
+    "|Crescent|Parkway|Pkwy|Mews|STREET|ST|AVENUE|AVE|ROAD|RD|BLVD"
+)
 _PLAIN_STREETS = "street|avenue|road|boulevard"
 # These have other meanings, so they need something before or after that marks an address.
 _PLACES = (
-    "Drive|Dr|Court|Ct|Place|Pl|Way|Close|Square|Sq|Circle|Cir|Highway|Hwy|Trail|Row|Walk|Gardens?|Groves?|Hills?|Parks?"
+    "Drive|Dr|Court|Ct|Place|Pl|Way|Close|Square|Sq|Circle|Cir"
+    "|Highway|Hwy|Trail|Row|Walk|Gardens?|Groves?|Hills?|Parks?"
     "|Plaza|Alley|Loop|Ridges?|Heights|Crossing|Green|Parade|Quay|Rise|View|Wharf|Pike|Turnpike|Path|Pass|Run|Point"
     "|Creek|Cove|Meadows?|Manor|Estates?|Junction|Landing|Valley|Village|Vista|Broadway"
-    "|Bypass|Causeway|Expressway|Freeway|Crossroads?|Extension|Fields?|Brook|Lakes?|Glen|Harbou?r|Haven|Hollow|Isle|Knoll"
-    "|Mount|Orchard|Pines?|Plains?|Route|Shores?|Springs?|Summit|Trace|Vale|Bend|Bluff|Canyon|Crest|Corners?|Falls|Mills?"
+    "|Bypass|Causeway|Expressway|Freeway|Crossroads?|Extension"
+    "|Fields?|Brook|Lakes?|Glen|Harbou?r|Haven|Hollow|Isle|Knoll"
+    "|Mount|Orchard|Pines?|Plains?|Route|Shores?|Springs?|Summit"
+    "|Trace|Vale|Bend|Bluff|Canyon|Crest|Corners?|Falls|Mills?"
 )
 _UNIT = r"(?:Apt|Apartment|Suite|Ste|Unit|Flat)\.? #?\d"
 _POSTCODE = r"[A-Z]{2},? \d{5}\b|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b"
@@ -41,8 +47,9 @@ _LEADING = (
     r"|[Uu]l\.|[Uu]lic[ayę]|[Aa]lej[ai]|Al\.|[Oo]s\.|[Oo]siedle|Plac|[Pp]l\."
 )
 _CUES = any_of(
-    "(?:home|street|postal|mailing|billing|shipping|delivery|my|new) ?_?address(?: is| to)?|address(?:_?line)?_?1?|street",
-    "liv(?:e|es|ing) (?:at|on)|resid(?:es?|ing) at|(?:ship|deliver)(?:ped|ed)? (?:it )?to|moved to",
+    "(?:home|street|postal|mailing|billing|shipping|delivery|my|new) ?_?address(?: is| to)?"
+    "|address(?:_?line)?_?1?|street",
+    "liv(?:e|es|ing) (?:at|on)|resid(?:es?|ing) at|(?:ship|deliver)(?:ped|ed)? (?:it )?to",
     "anschrift|adresse|wohne|wohnt|wohnhaft|j'habite|domicili[oé]e?|dirección|vivo en|indirizzo|abito in|residente in",
     "adres|woon|mieszkam",
 )
@@ -53,7 +60,8 @@ _MARKED_AFTER = re.compile(rb"\.?(?:,\s*|\s*\n|\s+in )[A-Z]|\.? (?:Apt|Suite|Uni
 _A_YEAR = re.compile(rb"(?:1[5-9]|20)\d\d\b")
 _ENDS_WITH_A_YEAR = re.compile(rb"\D(?:1[5-9]|20)\d\d\b")
 _NO_STREET = re.compile(
-    rb"Wall Street|(?:Supreme|High|District|Circuit) Court|(?:Hard|Disk|Flash|USB|Google|Wheel) Drive|National Park"
+    rb"^\d{4} Wall Street|^\d{4}-\d{4}|(?:Supreme|High|District|Circuit) Court"
+    rb"|(?:Hard|Disk|Flash|USB|Google|Wheel) Drive|National Park"
     rb"|(?i:arbeits|speicher|park|stell|sitz|lager|studien)platz|(?i:super|aktien|arbeits)markt"
 )
 
@@ -111,7 +119,8 @@ RULES = (
     ),
     _rule(
         rf"(?:\d|bis|ter),? (?:{_FRENCH})",
-        rf"{_HOUSE}(?: ?(?:bis|ter))?,? (?:(?:{_FRENCH})[ s]+(?:{_LINKS}{LETTER}|{UPPER})|(?i:rue) {LETTER}|(?:[Pp]lace|[Rr]oute) {_LINKS}+{UPPER})",
+        rf"{_HOUSE}(?: ?(?:bis|ter))?,? (?:(?:{_FRENCH})[ s]+(?:{_LINKS}{LETTER}|{UPPER})"
+        rf"|(?i:rue) {LETTER}|(?:[Pp]lace|[Rr]oute) {_LINKS}+{UPPER})",
     ),
     _rule(
         rf"\b(?:{_LEADING}) ?(?:{UPPER}|d[eaiou']|\d)",
@@ -127,9 +136,12 @@ RULES = (
     # Any name with a number, then a continental postcode and a town.
     _rule(
         rf"\d[a-z]?(?:, |,?\n)(?:\d{{4,5}}|\d\d-\d{{3}}|\d{{4}} ?[A-Z]{{2}}) {UPPER}",
-        rf"{UPPER}{LOWER}{{3,}},? \d{{1,3}}[a-z]?(?:, |,?\n)(?:\d{{5}}|[3-9]\d{{3}}|\d\d-\d{{3}}|\d{{4}} ?[A-Z]{{2}}) {UPPER}{LOWER}{{2}}",
+        rf"{UPPER}{LOWER}{{3,}},? \d{{1,3}}[a-z]?(?:, |,?\n)(?:\d{{5}}"
+        rf"|[3-9]\d{{3}}|\d\d-\d{{3}}|\d{{4}} ?[A-Z]{{2}}) {UPPER}{LOWER}{{2}}",
     ),
     _rule(rf"{_CUE}\d+[A-Za-z]?,? {UPPER}", rf"{_HOUSE},? {UPPER}{LOWER}+ (?:{UPPER}|\d|{_LINKS})", before=_CUE),
     _rule(rf"{_CUE}{UPPER}{LOWER}", rf"{UPPER}{LOWER}+ (?:{_LINKED_NAME})?{_HOUSE}", _ends_with_a_house, before=_CUE),
-    _rule(r"(?:Box|BOX|Postfach|Postbus) \d", r"(?:P\.? ?O\.? (?:Box|BOX)|(?:PSC|Unit) \d+,? Box|Postfach|Postbus) \d{2,}"),
+    _rule(
+        r"(?:Box|BOX|Postfach|Postbus) \d", r"(?:P\.? ?O\.? (?:Box|BOX)|(?:PSC|Unit) \d+,? Box|Postfach|Postbus) \d{2,}"
+    ),
 )

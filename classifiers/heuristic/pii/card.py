@@ -21,25 +21,29 @@ _ANY_MAESTRO = re.compile(rb"(?:50|5[6-8]|6\d|06)\d{10,17}")
 
 _CUE = Pattern(
     any_of(
-        r"card|\bcc|\bpan\b|visa|amex|american express|maestro|diners|discover\b|jcb|unionpay|credit|debit|cvv|cvc",
+        r"(?:^|[^s])card|\bcc|\bpan\b|visa|amex|american express"
+        r"|maestro|diners|discover\b|jcb|unionpay|credit|debit|cvv|cvc",
         "karte|carte|tarjeta|carta|kaart|kart[ayąę]|cartão",
     )
 )
 _OTHER_LABEL = Pattern(
     any_of(
         r"(?:trace|span|request|session|job|run|task|thread|message|event|block|build|transaction|user|object)[ _-]?id",
-        "order|invoice|tracking|serial|timestamp|seed|nonce|hash|checksum|offset|inode|bytes|size|imei|ean|gtin|isbn|sku",
+        "order|invoice|tracking|serial|timestamp|seed|rng|nonce|hash"
+        "|checksum|offset|inode|bytes|size|imei|ean|gtin|isbn|sku",
     )
     + r"(?i: number| no)?\W{0,6}$"
 )
 _IN_A_NUMBER = re.compile(rb"(?:\b\d{1,4}|[\s=(\[-])\.$|\b[0-9a-fA-F]{4,8}-$")
 _IN_A_WORD = re.compile(rb"[A-Za-z]|\.\d+(?![\d/])|-[0-9a-f]{4}")
 _IN_PROSE = re.compile(rb"(?:^|[A-Za-z\x80-\xff][:,.?]? |\n)\Z")
-_FIVE_COLUMNS = re.compile(rb"\b[0-9a-f]{4}([ \t\n._-]+)(?:[0-9a-f]{4}\1){3}[0-9a-f]{4}\b")
+_IN_OTHER_GROUPS = re.compile(rb"\b[A-Z]{2}\d\d(?: \w{4})* \Z|\b[0-9a-fA-F]{8}-\Z")  # an IBAN, or a UUID
 _GROUPS = re.compile(rb"\d+")
 
 _GAP = r"(?:[ \t\r\n]{1,3}| ?- ?|[._+]|%20|&nbsp;)"
-_NUMBER = rf"\d{{12,}}|\d{{4}}(?:{_GAP}\d{{4,6}}){{2}}(?:{_GAP}\d+){{0,2}}"
+_START = rf"(?:{START}|[Cc]ard|CARD)"
+_FIRST_GROUP = r"(?:[2-689]\d{3}|1800|06\d\d)"
+_NUMBER = rf"{_FIRST_GROUP}(?:\d{{8,}}|(?:{_GAP}\d{{4,6}}){{2}}(?:{_GAP}\d+){{0,2}})"
 
 
 def _is_card(candidate: Candidate) -> bool:
@@ -61,12 +65,14 @@ def _luhn(number: bytes) -> bool:
 
 def _fits(candidate: Candidate, number: bytes) -> bool:
     before, after = candidate.before(80), candidate.after(40)
-    if _IN_A_NUMBER.search(before[-10:]) or _OTHER_LABEL.search(before):
+    bare = candidate.value.isdigit()
+    if bare and (_IN_A_NUMBER.search(before[-10:]) or _OTHER_LABEL.search(before)):
+        return False
+    if not bare and _IN_OTHER_GROUPS.search(before[-32:]):
         return False
     if _CUE.search(before) or _CUE.search(after):
         return True
-    bare = candidate.value.isdigit()
-    if (bare and _IN_A_WORD.match(after)) or (not bare and _in_a_table(candidate)):
+    if _IN_A_WORD.match(after) if bare else _in_a_table(candidate):
         return False
     if _COMMON.fullmatch(number):
         return True
@@ -74,17 +80,23 @@ def _fits(candidate: Candidate, number: bytes) -> bool:
 
 
 def _in_a_table(candidate: Candidate) -> bool:
-    """Four-digit numbers go on before or after it, as in a list of years or a hex dump."""
-    return _FIVE_COLUMNS.search(candidate.before(6) + candidate.value + candidate.after(6)) is not None
+    """Groups of four go on before or after it, as in a list of years or a hex dump, and are not another card."""
+    gap = candidate.value[4:5]
+    around = candidate.before(20) + candidate.value + candidate.after(20)
+    row = max(re.findall(rb"\b[0-9A-Fa-f]{4}(?:%b[0-9A-Fa-f]{4}\b)*" % re.escape(gap), around), key=len, default=b"")
+    columns = row.split(gap)
+    if not b"".join(columns).isdigit():
+        return True
+    return len(columns) > 5 and not (_luhn(b"".join(columns[:4])) and _luhn(b"".join(columns[-4:])))
 
 
 RULES = (
     Rule(
         Entity.CREDIT_CARD,
-        (rf"{START}(?:[2-689]\d{{3}}|1800|06\d\d)(?:\d{{8,15}}(?:[^0-9a-f]|$)|{_GAP}\d{{4,6}}{_GAP}\d{{4}})",),
-        Pattern(rf"{START}({_NUMBER})"),
+        (rf"{_START}{_FIRST_GROUP}(?:\d{{8,15}}(?:[^0-9a-f]|$)|{_GAP}\d{{4,6}}{_GAP}\d{{4}})",),
+        Pattern(rf"{_START}({_NUMBER})"),
         _is_card,
         group=1,
-        cost=4,
+        cost=6,
     ),
 )

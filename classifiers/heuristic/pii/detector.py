@@ -11,14 +11,14 @@ from decision.vocabulary import Entity
 WINDOW = 4096
 # No rule needs to see more than this at once, so every match lies whole in some window.
 OVERLAP = 256
-# Checks run in Python. This is a few seconds of them; ordinary text of any permitted size stays far below.
-BUDGET = 600_000
+# Checks run in Python. This is a few seconds of them; ordinary code and logs take very little of it.
+BUDGET = 400_000
 
 
 class Detector:
     def __init__(self, rules: Sequence[Rule], budget: int = BUDGET) -> None:
         triggers = list(dict.fromkeys(trigger for rule in rules for trigger in rule.triggers))
-        self._triggers = PatternSet(triggers)
+        self._triggers = PatternSet(triggers, max_memory=32 << 20)
         self._rules = [(rule, frozenset(map(triggers.index, rule.triggers))) for rule in rules]
         self._budget = budget
         self._rules_for = lru_cache(maxsize=1024)(self._triggered)
@@ -37,7 +37,7 @@ class Detector:
                     if rule.check is None or rule.check(candidate):
                         found[rule.entity] = candidate.start
                         break
-                    budget -= rule.cost
+                    budget -= rule.cost + (candidate.end - candidate.start) // 32
                 if budget < 0:
                     raise ScanError("the text holds too many near-matches to check them all")
         return found

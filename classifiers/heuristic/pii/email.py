@@ -13,20 +13,25 @@ _ADDRESS = rf"[\w{_LETTER}+\"-]{_AT}(?:[0-9{_LETTER}-]+{_DOT})+[{_LETTER}]{{2,}}
 
 _PARTS = re.compile(rb"@|%40|&#64;|\\u0040| ?[\[(]at[\])] ?")
 _MAILBOX = re.compile(rb"[\w.+\x80-\xff-]*")
-_MACHINE = re.compile(rb"no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer-daemon|^(?:git|hg|svn)$")
+_MACHINE = re.compile(rb"no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer-daemon|^(?:git|hg|svn|root|this)$")
 # Endings of files, systemd units and local hosts. None is a top-level domain.
 _NOT_A_DOMAIN = re.compile(
     rb"\.(?:png|jpe?g|gif|svg|webp|avif|ico|pdf|css|[cm]?js|jsx|tsx?|json|ya?ml|toml|txt|html?|xml|tgz|gz|log|conf|lock"
     rb"|patch|service|socket|target|timer|slice|scope|mount|device|localdomain|localhost|iam\.gserviceaccount\.com)$"
 )
-_VERSION = re.compile(rb"v?\d+\.(?:\d+|x)\b")
-_URL_LOGIN = re.compile(rb"://[^\s/@\"',;?&|]*$|\b(?:ssh|scp|sftp|rsync)(?: -\w+(?: [\w./~-]+)?)* $")
+_VERSION_OR_MATRIX = re.compile(rb"v?\d+\.(?:\d+|x)\b|(?:self|np|torch)\.\w{4}")
+_NO_MAILBOX_FOLLOWS = re.compile(
+    rb"(?:message-id|msgid|in-reply-to)[:=] ?<$|://[^\s/@\"',;?&"
+    rb"|]*$|\b(?:ssh|scp|sftp|rsync)(?: -\w+(?: [\w./~-]+)?)* $"
+)
 _SSH_ALGORITHM = (b"openssh.com", b"libssh.org")
 
 
 def _is_address(candidate: Candidate) -> bool:
     last, domain = _PARTS.split(candidate.value.lower(), maxsplit=1)
-    if _NOT_A_DOMAIN.search(domain) or _VERSION.match(domain) or domain in _SSH_ALGORITHM:
+    if _NOT_A_DOMAIN.search(domain) or _VERSION_OR_MATRIX.match(domain) or domain in _SSH_ALGORITHM:
+        return False
+    if b"noreply." in domain:
         return False
     before = candidate.before(128).lower() + last
     if last == b'"':  # a quoted mailbox, unless the quote opens a string such as "@pytest.fixture"
@@ -36,10 +41,11 @@ def _is_address(candidate: Candidate) -> bool:
     before = before.removesuffix(mailbox)
     if before.endswith(b"\\"):  # the `n` of a written-out line break
         mailbox = mailbox[1:]
-    if not mailbox.strip(b"+-") or _MACHINE.search(mailbox) or _URL_LOGIN.search(before):
+    if not mailbox.strip(b"+-") or _MACHINE.search(mailbox) or _NO_MAILBOX_FOLLOWS.search(before):
         return False
     after = candidate.after(2)
-    return not (after in (b":/", b":~") or (after[:1] == b"(" and after[1:] in b")\"'"))  # a remote path, or a call
+    is_call = after[:1] in (b"(", b"_") and (after == b"()" or len(domain.rpartition(b".")[2]) > 4)
+    return not is_call and after not in (b":/", b":~")  # a remote path, or a shell's prompt
 
 
 # Any mailbox but `git`, which fills build logs.

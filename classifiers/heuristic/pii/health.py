@@ -3,29 +3,45 @@
 import re
 
 from classifiers.heuristic.pii.rule import Candidate, Rule
-from classifiers.heuristic.pii.syntax import ASSIGN, UPPER, WORD, any_of
+from classifiers.heuristic.pii.syntax import ASSIGN, LOWER, UPPER, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
 # Stems, so that one often serves several languages.
 _CONDITIONS = any_of(
-    "diab[eè]t|cancer|cáncer|tumou?r|leuk[aeä]+mi|leuc[eé]mi|lymphom|melanom|carcinom|asth?ma|asthme|epilep|épilep|hypertens",
-    r"\bhiv\b|\bvih\b|(?-i:\bAIDS\b)|hepatit|hépatit|covid|tuberculos|pneumoni|bronchit|arthrit|art[h]?ros|osteoporos|scl[eé]ros",
-    "depressi(?:on|e)|dépression|depresi[óo]n|depresj|anxiety|bipola|schizo|esquizo|autis[mt]|dementi[ae]\b|demencia|démence|alzheimer|parkinson",
-    r"\badh[ds]\b|\bptsd\b|\bcopd\b|\bocd\b|anorexi|bulimi|insomni|migr[aä]i?[nñ]|allerg|alerg|eczema|psoriasis|crohn|an[a]?emia",
+    "diab[eéè]t|cancer|cáncer|tumou?r|leuk[aeä]+mi|leuc[eé]mi"
+    "|lymphom|melanom|carcinom|asth?ma|asthme|epilep|épilep|hypertens",
+    r"\bhiv\b|\bvih\b|(?-i:\bAIDS\b)|hepatit|hépatit|covid|tuberculos"
+    r"|pneumoni|bronchit|arthrit|art[h]?ros|osteoporos|scl[eé]ros",
+    "depressi(?:on|e)|dépression|depresi[óo]n|depresj|anxiety|bipola|schizo"
+    "|esquizo|autis[mt]|dementi[ae]\b|demencia|démence|alzheimer|parkinson",
+    r"\badh[ds]\b|\bptsd\b|\bcopd\b|\bocd\b|anorexi|bulimi|insomni"
+    r"|migr[aä]i?[nñ]|allerg|alerg|eczema|psoriasis|crohn|an[a]?emia",
     "pregnan|miscarriage|abortion|chemotherap|chimiothérap|quimioterap|chemioterap|dialys|diálisis|dializ|infar[ck]t",
-    "heart (?:attack|disease|failure|condition)|(?:high|low) blood pressure|high cholesterol|a stroke|seizures|concussion",
-    "(?:kidney|liver|lung|thyroid|autoimmune|coronary artery) (?:disease|failure)|(?:eating|panic|sleep|personality) disorder",
-    "(?:chest|back|chronic|abdominal|joint) pain|panic attacks|headaches|sleep apno?ea|hypothyroid|endometrios|fibromyalg",
-    r"(?:ear|sinus|tract|respiratory|bacterial|viral) infection|sinusitis|gastritis|influenza|the flu\b|a fever|alcoholi[sc]",
-    "insulin|metformin|lisinopril|sertralin|fluoxetin|citalopram|statin\\b|amoxicillin|levothyroxin|warfarin|antidepress",
-    r"krebs|bluthochdruck|schwanger|schlaganfall|demenz|sklerose|angststörung|schmerzen|bandscheiben|burn-?out|entzündung",
-    r"enceinte|\bsida\b|\bavc\b|maladie d|anxiété|douleurs|embarazada|\basma\b|hipertensi|ansiedad|enfermedad|\bictus|dolor(?:es|i)? (?:de|al)",
-    r"cancro|incinta|ipertension|epiless|\bansia\b|malattia|emicrania|epatite|kanker|zwanger|hoge bloeddruk|beroerte|ziekte van",
-    r"cukrzyc|nowotw[oó]r|\braka\b|astm[ęaą]|nadciśnieni|w ciąży|padaczk|zawał|\budar|białaczk|stwardnieni|zapaleni|chorob[ęy]",
+    "heart (?:attack|disease|failure|condition)|(?:high|low) blood pressure"
+    "|high cholesterol|a stroke|seizures|concussion",
+    "(?:kidney|liver|lung|thyroid|autoimmune|coronary artery) (?:disease|failure)"
+    "|(?:eating|panic|sleep|personality) disorder",
+    "(?:chest|back|chronic|abdominal|joint) pain|panic attacks"
+    "|headaches|sleep apno?ea|hypothyroid|endometrios|fibromyalg",
+    r"(?:ear|sinus|tract|respiratory|bacterial|viral) infection"
+    r"|sinusitis|gastritis|influenza|the flu\b|a fever|alcoholi[sc]",
+    "insulin|metformin|lisinopril|sertralin|fluoxetin|citalopram"
+    "|statin\\b|amoxicillin|levothyroxin|warfarin|antidepress",
+    r"krebs|bluthochdruck|schwanger|schlaganfall|demenz|sklerose"
+    r"|angststörung|schmerzen|bandscheiben|burn-?out|entzündung",
+    r"enceinte|\bsida\b|\bavc\b|maladie d|anxiété|douleurs|embarazada|\basma\b"
+    r"|hipertensi|ansiedad|enfermedad|\bictus|dolor(?:es|i)? (?:de|al)",
+    r"cancro|incinta|ipertension|epiless|\bansia\b|malattia|emicrania"
+    r"|epatite|kanker|zwanger|hoge bloeddruk|beroerte|ziekte van",
+    r"cukrzyc|nowotw[oó]r|\braka\b|astm[ęaą]|nadciśnieni|w ciąży"
+    r"|padaczk|zawał|\budar|białaczk|stwardnieni|zapaleni|chorob[ęy]",
 )
+# German and Dutch put these at the end of a longer word. Looking for the others only where a word starts is faster.
+_A_CONDITION = rf"{WORD}{_CONDITIONS}|krebs|schmerzen|entzündung|kanker|infarkt|allergie|tumor"
 _ENGLISH_PEOPLE = (
-    r"i|he|she|(?:the |this |our )?patient|(?:my|our|his|her) (?:\w+ )?(?:wife|husband|partner|son|daughter|child|kid|baby|mother"
+    r"i|he|she|(?:the |this |our )?patient"
+    r"|(?:my|our|his|her) (?:\w+ )?(?:wife|husband|partner|son|daughter|child|kid|baby|mother"
     "|father|mom|mum|dad|brother|sister|grand\\w+|aunt|uncle|friend|colleague|employee|client|boss)"
 )
 _ENGLISH_VERBS = (
@@ -34,14 +50,19 @@ _ENGLISH_VERBS = (
 )
 _HAS = any_of(
     rf"(?:{_ENGLISH_PEOPLE}) (?:(?:also|still|recently|just|now|currently) )?(?:{_ENGLISH_VERBS})|i'm|i've|s?he's",
-    "(?:was|been|were|got|recently) (?:diagnosed|treated|hospitali[sz]ed|admitted|prescribed)|(?:medical|family) history of|with a diagnosis of",
-    "ich (?:habe?|hatte|bin|leide|nehme)|(?:habe|bin|leide|nehme) ich|(?:er|sie|patient(?:in)?) (?:hat|hatte|ist|nimmt)|leidet (?:an|unter|seit)",
+    "(?:was|been|were|got|recently) (?:diagnosed|treated|hospitali[sz]ed|admitted|prescribed)"
+    "|(?:medical|family) history of|with a diagnosis of|suffers from",
+    "ich (?:habe?|hatte|bin|leide|nehme)|(?:habe|bin|leide|nehme) ich"
+    "|(?:er|sie|patient(?:in)?) (?:hat|hatte|ist|nimmt)|leidet (?:an|unter|seit)",
     r"mein\w* \S+ (?:hat|hatte|ist|nimmt)|bei (?:mir|ihm|ihr) wurde|(?:herr|frau) \S+ (?:hat|ist)",
-    r"j'ai|je (?:suis|souffre|prends|fais)|(?:il|elle|patiente?|m(?:on|a) \S+) (?:a|est|prend)|souffre d\S*|m'a diagnostiqué|atteinte? d\S*",
-    r"tengo|padezco|sufro|estoy|soy|tomo|(?:él|ella|paciente|mi \S+) (?:tiene|está|es|toma)|padece|sufre de|diagnostica(?:ron|d[oa])",
+    r"j'ai|je (?:suis|souffre|prends|fais)|(?:il|elle|patiente?|m(?:on|a) \S+) (?:a|est|prend)"
+    r"|souffre d\S*|m'a diagnostiqué|atteinte? d\S*",
+    r"tengo|padezco|sufro|estoy|soy|tomo|(?:él|ella|paciente|mi \S+) (?:tiene|está|es|toma)"
+    r"|padece|sufre de|diagnostica(?:ron|d[oa])",
     r"ho|soffro|sono|prendo|(?:lui|lei|paziente|mi[oa] \S+) (?:ha|è|prende)|soffre di|affett[oa] da|diagnosticat[oa]",
     r"ik (?:heb|had|ben|lijd|slik|gebruik)|(?:hij|zij|ze|patiënte?|mijn \S+) (?:heeft|had|is|slikt)|lijdt aan",
-    r"mam|miał[ae]m|choruj[ęe]|cierpi[ę]?|jestem|biorę|leczę się|(?:on|ona|pacjent(?:ka)?|m(?:ój|oja) \S+) (?:ma|jest)|zdiagnozowano u",
+    r"mam|miał[ae]m|choruj[ęe]|cierpi[ę]?|jestem|biorę|leczę się"
+    r"|(?:on|ona|pacjent(?:ka)?|m(?:ój|oja) \S+) (?:ma|jest)|zdiagnozowano u",
 )
 _OWN = any_of("my|his|her|patient's|meine[rm]?|mon|mijn|moj[aąe]|mi[oa]")
 _DIAGNOSED = any_of(
@@ -50,14 +71,16 @@ _DIAGNOSED = any_of(
     "(?:estoy|está) de baja médica|me diagnosticaron|mi hanno diagnosticato|m'a diagnostiqué|zdiagnozowano u mnie",
 )
 _FIELDS = any_of(
-    "diagnos[ei]s?|diagnóstico|diagnoza|rozpoznanie|(?:medical|health)[ _](?:conditions?|history)|medications?|allergies",
-    "prescription|prescribed|condition|symptoms|assessment|befund|medikation|traitement|diagnostic|medicación|terapia|medicatie",
+    "diagnos[ei]s?|diagnóstico|diagnoza|rozpoznanie"
+    "|(?:medical|health)[ _](?:conditions?|history)|medications?|allergies",
+    "prescription|prescribed|condition|symptoms|assessment|befund"
+    "|medikation|traitement|diagnostic|medicación|terapia|medicatie",
 )
 _CLINICAL_FIELDS = any_of(
-    "diagnos(?:is|e|i)|diagn[óo]stico?|diagnoza|rozpoznanie|medi[ck]ati(?:ons?|e)|medicación|chief complaint|allergie[sn]",
+    "diagnos(?:is|e|i)|diagn[óo]stico?|diagnoza|rozpoznanie"
+    "|medi[ck]ati(?:ons?|e)|medicación|chief complaint|allergie[sn]",
     "treatment(?: plan)?|therapie|behandlung|traitement|tratamiento|terapia|behandeling|leczenie|befund|admitted for",
 )
-_PATIENT = any_of("pa[tczj]{1,2}i?[eë]nt")
 
 # The sentence is about the subject, or about nobody in particular.
 _A_TOPIC = re.compile(
@@ -77,13 +100,26 @@ def _is_in_a_record(candidate: Candidate) -> bool:
 
 _FEW_WORDS = r"(?:[^\s.?!;:]+ ){0,5}?[^\s.?!;:]*?"
 
-_SOMEONE_HAS = rf"{_HAS} {_FEW_WORDS}|{_OWN} (?:type \d |chronic |severe )?|{_FIELDS}{ASSIGN}[\[\"'\s-]*{_FEW_WORDS}"
+_NAMED_PERSON_HAS = (
+    rf"(?:(?:Mrs?|Ms)\.?|{UPPER}{LOWER}+) {UPPER}{LOWER}+ (?:has|hat|tiene|ha|heeft|ma|is|ist) (?:type \d |\w+ )?"
+)
+_SOMEONE_HAS = (
+    rf"{_HAS} {_FEW_WORDS}|{_NAMED_PERSON_HAS}|{_OWN} (?:type \d |chronic |severe )?"
+    rf"|{_FIELDS}{ASSIGN}[\[\"'\s-]*{_FEW_WORDS}"
+)
 _FILLED_IN = rf"{WORD}{_CLINICAL_FIELDS}\** ?:[ *]*{UPPER}"
 _DIAGNOSIS = any_of("diagnos(?:ed|tica|tiq)|sick leave|krankgeschrieben|arrêt maladie|baja médica|zdiagnozowano")
 
 RULES = (
-    Rule(Entity.HEALTH, (_CONDITIONS,), Pattern(rf"{WORD}((?:{_SOMEONE_HAS}){_CONDITIONS})"), _is_about_someone, group=1, cost=2),
-    Rule(Entity.HEALTH, (_DIAGNOSIS,), Pattern(rf"\b{_DIAGNOSED}")),
+    Rule(
+        Entity.HEALTH,
+        (_A_CONDITION,),
+        Pattern(rf"{WORD}((?:{_SOMEONE_HAS}){_CONDITIONS})"),
+        _is_about_someone,
+        group=1,
+        cost=6,
+    ),
+    Rule(Entity.HEALTH, (rf"\b{_DIAGNOSIS}",), Pattern(rf"\b{_DIAGNOSED}")),
     # In a patient's record, whatever the field holds.
-    Rule(Entity.HEALTH, (_PATIENT, _FILLED_IN), Pattern(_FILLED_IN), _is_in_a_record),
+    Rule(Entity.HEALTH, (_FILLED_IN,), Pattern(_FILLED_IN), _is_in_a_record),
 )

@@ -25,6 +25,8 @@ _LAYOUTS = {
 _KINDS = {"n": "[0-9]", "a": "[A-Za-z]", "c": "[0-9A-Za-z]"}
 _SHORTEST = min(map(len, _LAYOUTS.values()))
 
+_SHORTEST_HASH = 32
+
 _WRITTEN_SPACE = r"\\[nrt]|\\u00[aA]0|%20|&nbsp;"
 _GAP = rf"(?:[._+]|(?:[\s>-]|{_WRITTEN_SPACE})*)"
 
@@ -34,10 +36,12 @@ def _opening() -> str:
     countries: dict[str, list[str]] = {}
     for (first, second), layout in zip(map(tuple, _LAYOUTS), _LAYOUTS.values(), strict=True):
         countries.setdefault(layout[:_SHORTEST], []).append(f"[{first}{first.lower()}][{second}{second.lower()}]")
-    return "|".join(
-        rf"(?:{'|'.join(codes)})[ -]?\d\d" + "".join(_GAP + _KINDS[kind] for kind in layout)
-        for layout, codes in countries.items()
-    )
+    return "|".join(rf"(?:{'|'.join(codes)})[ -]?\d\d{_account(layout)}" for layout, codes in countries.items())
+
+
+def _account(layout: str) -> str:
+    # Where anything may stand, so might "amd64 2.36-9+deb12u1": those countries' groups must be the usual fours.
+    return "".join((_GAP if at % 4 == 0 or layout[0] != "c" else "") + _KINDS[kind] for at, kind in enumerate(layout))
 
 
 _OPENING = _opening()
@@ -67,22 +71,23 @@ def _layout(country: bytes) -> tuple[int, re.Pattern[bytes]]:
 
 def _is_chance(candidate: Candidate, iban: bytes, written: bytes) -> bool:
     """One string in 97 passes the checksum, and hashes, base64, prose and tables offer many."""
-    if not written.startswith(iban):
-        return _is_loose_words(candidate, iban, written)
-    before, after = candidate.before(32), written[len(iban) :]
-    left = before[len(before.rstrip(_ALPHANUMERIC)) :]
-    right = after[: len(after) - len(after.lstrip(_ALPHANUMERIC))]
-    if not left and not right:
-        return False
-    if not (iban.isupper() or iban.islower()):
+    before = candidate.before(32)
+    word = before[len(before.rstrip(_ALPHANUMERIC)) :] + written[: len(written) - len(written.lstrip(_ALPHANUMERIC))]
+    if len(word) >= _SHORTEST_HASH and _is_hash(word, iban[:2]):
         return True
-    rest = left + iban[2:] + right
-    return len(rest) >= 30 and not rest.isdigit() and not rest.strip(b"0123456789" + _hex_letters(iban))
+    if len(word) >= len(iban) + 8 and _is_mixed_case(iban):
+        return True
+    return not written.startswith(iban) and _is_loose_words(candidate, iban, written)
 
 
-def _hex_letters(iban: bytes) -> bytes:
-    letters = b"ABCDEF" if iban.isupper() else b"abcdef"
-    return b"" if iban[:2].strip(letters) else letters
+def _is_hash(word: bytes, country: bytes) -> bool:
+    letters = set(word) - set(b"0123456789")
+    in_hex = letters <= set(b"abcdef") or letters <= set(b"ABCDEF")
+    return in_hex and len(letters - set(country)) >= 2
+
+
+def _is_mixed_case(word: bytes) -> bool:
+    return word not in (word.upper(), word.lower())
 
 
 def _is_loose_words(candidate: Candidate, iban: bytes, written: bytes) -> bool:

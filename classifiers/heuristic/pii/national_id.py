@@ -14,7 +14,8 @@ _GENERAL_NAMES = "|".join(
     (
         r"(?:national|personal|citizen|government|tax(?:payer)?).?(?:id|identi(?:ty|fier|fication)|number|code)",
         "identity.(?:number|card|code)|id.card|social.?(?:security|insurance)|fiscal.code",
-        "personenkennz(?:ahl|iffer)|numéro.(?:national|d'identi(?:té|fication))|(?:número|documento).de.identi(?:dad|ficación)",
+        "personenkennz(?:ahl|iffer)|numéro.(?:national|d'identi(?:té|fication))"
+        "|(?:número|documento).de.identi(?:dad|ficación)",
         "documento.nacional|tessera.sanitaria|persoonsnummer|numer.identyfikacyjny",
     )
 )
@@ -25,14 +26,19 @@ _WHICH_LAYOUT = PatternSet(f"^(?:{scheme.layout})$" for scheme in _WITH_LAYOUT)
 
 def _name(*names: str) -> str:
     # Not `\b` alone: RE2's knows only ASCII, and some of the names are Greek or Cyrillic.
-    return rf"(?:^|[^a-zA-Z]|\\[nrt]){any_of(*names)}(?i:number|nummer|no|nr)?{WORD_END}"
+    return rf"(?:^|[^0-9a-zA-Z+]|\\[nrt]){any_of(*names)}(?i:number|nummer|no|nr)?{WORD_END}"
 
 
-_NAMES = (*(scheme.names for scheme in SCHEMES), _GENERAL_NAMES)
-_WHICH_NAME = PatternSet(map(_name, _NAMES))
+_ANY_NAME = _name(*(scheme.names for scheme in SCHEMES), _GENERAL_NAMES)
+_CAMEL_CASE_NAME = "[a-z](?:Ssn|SSN|Bsn|BSN|Pesel|PESEL|Nino|NationalId|TaxId|SocialSecurity)"
+_HUMPS = re.compile(rb"(?<=[a-z])(?=[A-Z])")
+_WHICH_NAME = PatternSet(_name(scheme.names) for scheme in SCHEMES)
+_GENERAL_NAME_BEFORE = Pattern(rf"{_name(_GENERAL_NAMES)}[^\d=]{{0,40}}$")
 
-# Digits, perhaps with letters, in up to eight groups.
-_VALUE = r"(?:[A-Za-z]{1,6}[ -]?|[A-Z]{3} [A-Z]{3} )?\d[0-9A-Za-z]*(?:(?:[ .+]| ?[/-] ?)[0-9A-Z]+){0,7}"
+_VALUE = (
+    r"(?:[A-Za-z]{1,6}[ -]?|[A-Z]{3} [A-Z]{3} |[A-Z]{7,9})?"
+    r"\d(?:(?:[ .+]| ?[/-] ?)[0-9A-Z]|[0-9A-Za-z]){5,24}(?: [a-z]\b)?"
+)
 _GROUPS = re.compile(r"[0-9A-Z]+")
 _GOES_ON = re.compile(rb"[0-9A-Za-z]|[-.]\d|-[0-9a-f]{4}")
 _WENT_BEFORE = re.compile(rb"\d[-./]\Z")
@@ -61,11 +67,11 @@ def _has_telling_layout(candidate: Candidate) -> bool:
 
 def _is_named(candidate: Candidate) -> bool:
     value = candidate.value
-    if len(value) < 6 or _WENT_BEFORE.search(candidate.before(2)) or _SOMETHING_ELSE.match(value):
+    if _WENT_BEFORE.search(candidate.before(2)) or _SOMETHING_ELSE.match(value):
         return False
-    named = _WHICH_NAME.matching(candidate.before(100) + b" " + candidate.after(32))
-    schemes = [SCHEMES[index] for index in named if index < len(SCHEMES)]
-    if len(schemes) < len(named) and not _OTHER_LABEL.search(candidate.before(24)):
+    before = _HUMPS.sub(b" ", candidate.before(100))
+    schemes = [SCHEMES[index] for index in _WHICH_NAME.matching(before + b" " + candidate.after(32))]
+    if _GENERAL_NAME_BEFORE.search(before) and not _OTHER_LABEL.search(before):
         schemes += _BY_GENERAL_NAME
     # Another number may follow after a space.
     readings = accumulate("".join(_GROUPS.findall(word)) for word in value.decode().upper().split())
@@ -86,8 +92,8 @@ RULES = (
     ),
     Rule(
         Entity.NATIONAL_ID,
-        (_name(*_NAMES), r"\d\d[ .-]?\d\d|\d\d[A-Za-z]\d\d"),
-        Pattern(rf"{START}({_VALUE})"),
+        (f"{_ANY_NAME}|{_CAMEL_CASE_NAME}", r"\d\d[ .-]?\d\d|\d\d[A-Za-z]\d\d"),
+        Pattern(rf"(?:(?i:pesel|ssn|bsn|dni|nie|nif|cnp|oib|nr|no)|{START})({_VALUE})"),
         _is_named,
         group=1,
         cost=4,

@@ -19,17 +19,21 @@ _INTRODUCTIONS = any_of(
 )
 _TITLES = (
     r"(?:Mrs?|Ms|Mx|Dr|Dra|Mme|Mlle|Sra?|Srta|Sig|Sig\.ra|Dott|Dott\.ssa|[Dd]hr|[Mm]evr)\.?|Miss|Herrn?|Frau"
-    "|Monsieur|Madame|Mademoiselle|[Ss]eñor(?:a|ita)?|Doña|[Ss]ignor[ae]?|[Mm]eneer|[Mm]evrouw|[Dd]e heer|Pan(?:i|a|u|ią|em)"
+    "|Monsieur|Madame|Mademoiselle|[Ss]eñor(?:a|ita)?|Doña"
+    "|[Ss]ignor[ae]?|[Mm]eneer|[Mm]evrouw|[Dd]e heer|Pan(?:i|a|u|ią|em)"
     r"|Pan|[Pp]ani"
 )
 _NAME_FIELDS = any_of(
-    "(?:first|last|given|family|middle|maiden|sur|fore)[ _-]?name|(?:patient|cardholder|passenger|employee)(?:[ _-]?name)?",
-    "(?:vor|nach|familien|geburts)name|patientin|pr[ée]nom|nom de famille|patiente|apellidos?|paciente|cognome|paziente",
+    "(?:first|last|given|family|middle|maiden|sur|fore)[ _-]?name"
+    "|(?:patient|cardholder|passenger|employee)(?:[ _-]?name)?",
+    "(?:vor|nach|familien|geburts)name|patientin|pr[ée]nom"
+    "|nom de famille|patiente|apellidos?|paciente|cognome|paziente",
     "(?:voor|achter)naam|patiënt|imi[ęe]|nazwisko|pacjent(?:ka)?",
 )
 # These also label things, so one word after them is not enough.
 _FULL_NAME_FIELDS = any_of(
-    "(?:full|customer|client|contact|legal|holder|student)[ _-]?name|customer|client|applicant|candidate|tenant|insured",
+    "(?:full|customer|client|contact|legal|holder|student)[ _-]?name"
+    "|customer|client|applicant|candidate|tenant|insured",
     "(?:account|policy) ?holder|beneficiary|recipient|student|guest|signed|attn|kund(?:e|in)|kontoinhaber(?:in)?",
     "ansprechpartner(?:in)?|nom complet|titulaire|nombre completo|cliente|titular|intestatario|klant|klient(?:ka)?",
 )
@@ -62,15 +66,15 @@ _BEFORE_A_FULL_NAME = (
 # Capitalised words that follow the cues and name nobody.
 _NO_NAME = frozenset(
     """
-    a account address admin agent all also am an and any are assistant at bean best bot but can care center chatgpt
-    claude client code colleague colleagues company copilot could customer customers damen data date default department
-    description details do doctor error everybody everyone example false field first folks for friend friends from
-    full gemini google gpt guest guys here herr herren hiring how hr i id if in information is it just kitty kunde kundin
-    last leute list madam manager management me member model monde mundo my name names no none not null number of on
-    optional or pacific our parents patient pepper please portal record records relations required responsibility robot sales
-    satisfaction service services seuss sir so staff str strange string student students success support team test text
-    that the there this title to true tutti type unknown us user users value valued very we welt what when which who why
-    wereld with world yes you your zusammen american
+    a account address admin agent all also am american an and any are assistant at bean best bot but can care center
+    chatgpt claude client code colleague colleagues company copilot could customer customers damen data date default
+    department description details do doctor error everybody everyone example false field first folks for friend
+    friends from full gemini google gpt guest guys here herr herren hiring how hr i id if in information is it just
+    kitty kunde kundin last leute list madam management manager me member model monde mundo my name names no none not
+    null number of on optional or our pacific parents patient pepper please portal record records relations required
+    responsibility robot sales satisfaction service services seuss sir so staff str strange string student students
+    success support team test text that the there this title to true tutti type unknown us user users value valued
+    very we welt wereld what when which who why with world yes you your zusammen
     """.split()  # noqa: SIM905 - a long list reads better as text
 )
 # What "my name is" can go on with, other than a name.

@@ -24,11 +24,16 @@ _LAYOUTS = "|".join(
         r"[5-8]\d\d-\d{3}-\d{3}|\([1-9]\d\) \d{3}[ -]\d\d[ -]\d\d",  # Poland
     )
 )
+# Less telling, so these count only in a sentence.
+_IN_A_SENTENCE = r"[a-z][:,]? "
+_LOOSE_LAYOUTS = r"0[1-9](?:[ ./-]?\d){8,10}|[2-9]\d\d [2-9]\d\d \d{4}"
+_MOBILE = re.compile(rb"0[67]\d{8}|07\d{9}|01[5-7]\d{8,9}")
 _REGIONS = ("DE", "GB", "FR", "NL", "IT", "ES", "PL", "BE", "CH", "AT", "SE", "IE")
 
 # Words for the thing itself, after which even a bare run of digits is a telephone number.
 _NOUNS = any_of(
-    r"(?:tele|cell|smart)?phones?|tel|tlf|mob(?:ile)?|cell|fax|landline|whats ?app|sms|msisdn|hotline|phone(?:number|no)",
+    r"(?:tele|cell|smart)?phones?|tel|tlf|mob(?:ile)?|cell|fax"
+    r"|landline|whats ?app|sms|msisdn|hotline|phone(?:number|no)",
     r"(?:contact|callback|my|your|his|her) (?:new )?(?:number|no)",
     "tele?fon(?:nummer|nr|u|em|o|icznie|isch)?|(?:handy|mobil|mobilfunk|ruf|festnetz|fax)(?:nummer|nr)?|durchwahl",
     "meine nummer|t[ée]l[ée]phone|tél|portable|mon numéro|tel[ée]fono|m[óo]vil|celular|mi número|telefone|telemóvel",
@@ -49,7 +54,8 @@ _OTHER_LABEL = Pattern(
     any_of(
         r"(?:\b|_)(?:id|[pug]id|ref|reference|isbn|issn|doi|ean|sku|imei|version|build|port|size|code|zip|ssn|nhs|nip)",
         r"\b(?:order|invoice|account|ticket|case|claim|policy|serial|tracking|transaction|part|model|licen[cs]e|card)",
-        r"(?:bestell|kunden|rechnungs|konto|auftrags)(?:nummer|nr)|commande|facture|pedido|factura|ordine|zamówieni[ae]",
+        r"konto|(?:bestell|kunden|rechnungs|konto|auftrags)(?:nummer|nr)"
+        r"|commande|facture|pedido|factura|ordine|zamówieni[ae]",
     )
     + r"(?i: number| no| nr)?(?i: is)?[\s\"'.:=#]{0,5}$|[$€£] ?$"
 )
@@ -57,18 +63,19 @@ _NOT_A_PHONE = re.compile(
     rb"(?:19|20)\d\d([./-])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([./-])[0-3]?\d\2(?:(?:19|20)\d\d\b|\d\d(?: |$))"  # dates
     rb"|[12]\d{3} ?[/-] ?[12]\d{3}$|(?:(?:19|20)\d\d\W*)+$|\+?\d+\.\d+$"  # years, decimals
     rb"|(?!0\d)\d{1,3}(?:\.\d{1,3}){3}(?![\d.])|\d{3}-\d\d-\d{4}$|\d{5}-\d{4}$"  # IP address, SSN, ZIP+4
-    rb"|[1-9]\d{0,2}(?:[ .]\d{3})*[ .]000$|(?:\d\W+){4}"  # round amounts, single digits
+    rb"|[1-9]\d{0,2}(?:[ .]\d{3})*[ .]000$|(?:\d\W+){4}|\d+\.\d\."  # round amounts, single digits, versions
 )
 _GOES_ON = re.compile(
     rb"(?!x\d|ext)[A-Za-z0-9_%]|[.,:/-]\d(?!\d{6})|-[a-f]+\d| ?(?:\xe2\x82\xac|(?:EUR|USD|PLN|[kKMG]i?B|ms|km|bytes)\b)"
 )
-_WENT_BEFORE = re.compile(rb"(?:\d[.:/-]|[A-Z0-9]-)\Z")
+# Also any capital but those that end TEL and FAX.
+_WENT_BEFORE = re.compile(rb"(?:\d[.:/-]|[A-Z0-9]-|[A-KM-WYZ])\Z")
 _NUMBER_BEFORE = re.compile(rb"(?:^|[ \t])[0-9a-fA-F]*\d[0-9a-fA-F]* \Z")
 _NUMBER_AFTER = re.compile(rb" +\d+(?:\s|$)")
 _LEADS_TO_IT = re.compile(
     rb"(?i)\b(?:at|on|to|me|us|call|dial|contact|number|unter|au|al|allo|op|naar|pod|na|numer|numero|nummer):? $"
 )
-_IN_PROSE = re.compile(rb"[A-Za-z]{2} \Z")
+_IN_PROSE = re.compile(rb"[A-Za-z][A-Za-z:,] \Z")
 _NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
 
 
@@ -96,7 +103,7 @@ def _is_international(candidate: Candidate) -> bool:
         return False
     if value.startswith(b"+ ") and _NUMBER_BEFORE.search(candidate.before(12)):  # a sum
         return False
-    if plus and len(groups) == 1 and 10 <= len(groups[0]) <= 15 and _IN_PROSE.search(candidate.before(3)):
+    if plus and value[1:2] != b" " and 10 <= len(_digits(value)) <= 15 and _IN_PROSE.search(candidate.before(3)):
         return True
     # Another number may follow after a space, so shorter readings count too, if they are in service.
     readings = [b"".join(groups[:count]).lstrip(b"0") for count in range(len(groups), 0, -1)]
@@ -134,6 +141,18 @@ def _is_national(candidate: Candidate) -> bool:
     return any(_is_dialable(digits, in_service=True, region=region) for region in _REGIONS)
 
 
+def _is_loosely_national(candidate: Candidate) -> bool:
+    value = candidate.value
+    if not _stands_alone(candidate) or _in_a_row(candidate):
+        return False
+    if value.isdigit():
+        return _MOBILE.fullmatch(value) is not None
+    if not value.startswith(b"0"):
+        return _is_dialable(_digits(value), in_service=True, region="US")
+    # Pairs alone are a date and a time, and six digits first are a date.
+    return re.match(rb"\d{2,5}\D.*\d{3}", value) is not None and _is_national(candidate)
+
+
 def _follows_a_noun(candidate: Candidate) -> bool:
     if not 7 <= len(_digits(candidate.value)) <= 15 or not _stands_alone(candidate):
         return False
@@ -169,11 +188,17 @@ def _rule(triggers: tuple[str, ...], pattern: str, check: Check, cost: int = 4) 
 RULES = (
     _rule(
         (rf"{START}{_INTERNATIONAL}(?:[ ()./-]{{0,3}}\d){{7}}",),
-        rf"{START}({_INTERNATIONAL}\)?(?:[ .-]?\(\d{{1,4}}\))?(?:{_GAP}?\d){{6,}})",
+        rf"{START}({_INTERNATIONAL}\)?(?:[ .-]?\(\d{{1,4}}\))?(?:{_GAP}?\d){{6,16}})",
         _is_international,
         cost=15,
     ),
     _rule((rf"{START}(?:{_LAYOUTS})",), rf"{START}({_LAYOUTS})", _is_national, cost=15),
+    _rule(
+        (rf"{_IN_A_SENTENCE}(?:{_LOOSE_LAYOUTS})",),
+        rf"{_IN_A_SENTENCE}({_LOOSE_LAYOUTS})",
+        _is_loosely_national,
+        cost=15,
+    ),
     _rule((_NOUN, _SEVEN_DIGITS), rf"{_NOUN}(?:[^\d]|\d?\d:\d\d){{0,64}}?({_DIGITS})", _follows_a_noun),
     _rule((_VERB, _SEVEN_DIGITS), rf"{_VERB}[^\d\n]{{0,40}}?({_DIGITS})", _follows_a_verb),
     _rule((rf"\d\d{_LABEL_AFTER}",), rf"(?:^|[^\w.+-])({_DIGITS}){_LABEL_AFTER}", _precedes_a_label),

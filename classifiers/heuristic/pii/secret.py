@@ -52,5 +52,6 @@ RULES = (
         Pattern(START + "(" + "|".join(prefix + rest for prefix, rest in _FORMATS) + ")"),
         _is_no_placeholder,
         group=1,
+        cost=3,
     ),
 )

@@ -1,5 +1,8 @@
 """Pieces of RE2 syntax that the rules share."""
 
+import re
+from collections.abc import Iterator
+
 # Logs and URLs write white space out. The last letter or digit of such an escape is no part of the next word.
 ESCAPED_SPACE = r"\\[nrt]|\\u00(?:0[9aAdD]|[aA]0)|%(?:2[02cC]|0[9aAdD]|3[aAdD])|&nbsp;"
 # What comes before a value.
@@ -16,6 +19,30 @@ LOWER = r"[a-z\x{df}-\x{17f}șț]"
 LETTER = r"[a-zA-Z\x{c0}-\x{17f}șț]"
 
 
+_SYNTAX = re.compile(r"\\.|[()|]")
+
+
 def any_of(*lists: str) -> str:
     """One group of all the alternatives, in any letter case."""
-    return f"(?i:{'|'.join(lists)})"
+    return f"(?i:{one_of(*lists)})"
+
+
+def one_of(*lists: str) -> str:
+    """One group of all the alternatives. Sorted, because RE2 merges the common starts of neighbours only, and every
+    alternative that it cannot merge slows the building of each state."""
+    return f"(?:{'|'.join(sorted(_alternatives('|'.join(lists)), key=_longer_first))})"
+
+
+def _longer_first(alternative: str) -> str:
+    return alternative + "\U0010ffff"
+
+
+def _alternatives(source: str) -> Iterator[str]:
+    """Splits at the outermost bars. Inside a character class, brackets and bars must be escaped."""
+    depth = start = 0
+    for token in _SYNTAX.finditer(source):
+        depth += (token[0] == "(") - (token[0] == ")")
+        if token[0] == "|" and depth == 0:
+            yield source[start : token.start()]
+            start = token.end()
+    yield source[start:]

@@ -1,0 +1,1 @@
+"""Detection figures against their targets: `python -m benchmarks.accuracy DATA_DIR`."""

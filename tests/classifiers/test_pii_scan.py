@@ -1,0 +1,85 @@
+"""The scan as a whole: positions, the operator's patterns, threads and limits."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from classifiers.heuristic import Heuristics
+from classifiers.heuristic.pii import RULES
+from classifiers.heuristic.pii.detector import Detector
+from classifiers.heuristic.scanner import ScanError
+from classifiers.texts import Segment, Source, Texts
+from decision.vocabulary import Entity
+
+IBAN = "DE89 3704 0044 0532 0130 00"
+NEAR_MATCH = b"DE89 3704 0044 0532 0130 01 "
+
+
+def conversation(*texts):
+    return Texts(tuple(Segment(Source.TOOL, f"messages[{at}]", text.encode()) for at, text in enumerate(texts)))
+
+
+def test_findings_say_where_and_never_what():
+    findings = Heuristics([r"PRJ-\d+", "absent"]).scan(conversation("", "x" * 9000, IBAN, "jane@example.com", "PRJ-7"))
+    assert findings.pii_entities == (Entity.EMAIL, Entity.IBAN)
+    assert findings.matched_patterns == (r"PRJ-\d+",)
+    assert findings.found_in == {"IBAN": "messages[2]", "EMAIL": "messages[3]", r"PRJ-\d+": "messages[4]"}
+    assert not any(value in msgspec.json.encode(findings) for value in (b"3704", b"jane", b"PRJ-7"))
+
+
+def test_a_value_does_not_span_messages_but_a_cue_does():
+    assert Heuristics().scan(conversation(IBAN[:14], IBAN[14:])).pii_entities == ()
+    assert Heuristics().scan(conversation("Your PESEL?", "44051401359")).found_in == {"NATIONAL_ID": "messages[1]"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [(r"PRJ-\d{3}", "PRJ-１\u200b２３"), ("a\u2013b", "a\u2013b"), ("(?s)begin.*end", f"begin{' ' * 50_000}end")],
+    ids=["disguised", "as-written", "long"],
+)
+def test_the_operators_patterns_see_whole_messages_in_both_forms(pattern, text):
+    assert Heuristics([pattern]).scan(conversation(text)).matched_patterns == (pattern,)
+
+
+def test_a_match_is_found_after_many_near_matches():
+    assert Entity.IBAN in Detector(RULES).find(NEAR_MATCH * 5000 + IBAN.encode())
+
+
+def test_too_many_near_matches_are_an_error_and_never_clean():
+    with pytest.raises(ScanError, match="near-matches"):
+        Detector(RULES, budget=100).find(NEAR_MATCH * 5000 + IBAN.encode())
+
+
+def test_threads_get_the_same_findings():
+    requests = [
+        conversation("word " * size, IBAN if size % 2 else "call +49 30 901820") for size in range(0, 9000, 301)
+    ]
+    heuristics = Heuristics(["word"])
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(heuristics.scan, requests)) == [heuristics.scan(request) for request in requests]
+
+
+PIECES = [
+    *"+()-./@0AZéß\n,: ",
+    "00",
+    "49",
+    "4111",
+    "1234567",
+    "DE89",
+    "\\n",
+    "%20",
+    "ssn",
+    "phone",
+    "call",
+    "Mr",
+    "Road",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=40).map("".join))
+def test_any_text_gives_consistent_findings(text):
+    findings = Heuristics().scan(Texts.of_prompt(text))
+    assert list(findings.pii_entities) == sorted(findings.pii_confidence) == sorted(findings.found_in)

@@ -1,0 +1,34 @@
+"""The metrics that processes add to. Label values come from the resources or from closed sets, never from a caller."""
+
+import msgspec
+
+
+class Metric(msgspec.Struct, frozen=True):
+    """A counter or, with `buckets`, a histogram."""
+
+    name: str
+    help: str
+    labels: tuple[str, ...] = ()
+    buckets: tuple[float, ...] = ()
+
+
+METRICS: list[Metric] = []
+_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
+
+
+def _declare(name: str, text: str, *labels: str, buckets: tuple[float, ...] = ()) -> Metric:
+    METRICS.append(metric := Metric(name, text, labels, buckets))
+    return metric
+
+
+DECISIONS = _declare("routed_decisions_total", "Decisions.", "outcome", "policy", "tier", "data_class")
+DECISION_LATENCY = _declare("routed_decision_latency_seconds", "Time to read, classify and decide.", buckets=_SECONDS)
+COST = _declare("routed_estimated_cost_eur_total", "Estimated cost of forwarded requests.", "tier")
+SAVINGS = _declare("routed_estimated_savings_eur_total", "Estimated savings against the dearest scored tier.")
+CLASSIFIER_LATENCY = _declare("routed_classifier_latency_seconds", "Time to classify.", buckets=_SECONDS)
+CLASSIFIER_ERRORS = _declare("routed_classifier_errors_total", "Classifiers that gave no answer.", "classifier", "kind")
+BLOCKED = _declare("routed_blocked_total", "Blocked requests, by their first reason.", "reason")
+REJECTED = _declare("routed_requests_rejected_total", "Requests refused without a decision.", "reason")
+HINTS_IGNORED = _declare("routed_hint_ignored_total", "Hints of callers that were not followed.")
+DRY_RUNS = _declare("routed_dry_runs_total", "Dry runs. No other metric counts their decisions.")
+DROPPED = _declare("routed_metric_updates_dropped_total", "Updates lost because a process had too many series.")

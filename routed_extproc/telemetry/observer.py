@@ -1,0 +1,94 @@
+"""Hears of each decision and each refusal of one process, and tells the metrics, the span and the log."""
+
+from typing import TYPE_CHECKING, Self
+
+from routed_extproc.errors import Problem
+from routed_extproc.pipeline import Ruling
+from routed_extproc.telemetry import catalogue
+from routed_extproc.telemetry.board import Tally
+from routed_extproc.telemetry.environment import TelemetryError, otlp_protocol, prompt_hash_salt
+from routed_extproc.telemetry.prompt_hashes import log_prompt_hash
+from routed_extproc.traffic import Incoming
+
+if TYPE_CHECKING:
+    from routed_extproc.telemetry.spans import Spans
+
+
+def check(log_prompt_hashes: bool) -> None:
+    """Raises the `TelemetryError` that making an `Observer` would."""
+    if log_prompt_hashes:
+        prompt_hash_salt()
+    if spans := _open_spans():
+        spans.close()
+
+
+class Observer:
+    def __init__(self, tally: Tally, *, log_prompt_hashes: bool = False) -> None:
+        """Raises `TelemetryError`."""
+        self.tally = tally
+        self._salt = prompt_hash_salt() if log_prompt_hashes else None
+        self._spans = _open_spans()
+        # `rate()` misses the first event of a series that was not there before.
+        for problem in Problem:
+            tally.add(catalogue.REJECTED, (problem.name.lower(),), 0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._spans:
+            self._spans.close()
+
+    def decided(self, ruling: Ruling, incoming: Incoming, classifier_seconds: float | None = None) -> None:
+        """`classifier_seconds` is None if there was nothing to classify."""
+        if ruling.decision.dry_run:
+            self.tally.add(catalogue.DRY_RUNS)
+        else:
+            self._count(ruling, classifier_seconds)
+        if self._spans:
+            self._spans.emit(ruling, incoming)
+        if self._salt:
+            log_prompt_hash(self._salt, ruling.decision.id, ruling.reading.texts)
+
+    def refused(self, problem: Problem) -> None:
+        self.tally.add(catalogue.REJECTED, (problem.name.lower(),))
+
+    def _count(self, ruling: Ruling, classifier_seconds: float | None) -> None:
+        decision, tally = ruling.decision, self.tally
+        tier = decision.selected_tier or ""
+        tally.add(catalogue.DECISIONS, (decision.outcome, decision.policy or "", tier, decision.data_class or ""))
+        tally.observe(catalogue.DECISION_LATENCY, decision.latency_ms / 1000)
+        if classifier_seconds is not None:
+            tally.observe(catalogue.CLASSIFIER_LATENCY, classifier_seconds)
+        if block := ruling.walk.block:
+            tally.add(catalogue.BLOCKED, block.causes[:1] or ("noCandidates",))
+        elif decision.estimated_cost_eur is not None:
+            tally.add(catalogue.COST, (tier,), decision.estimated_cost_eur)
+            tally.add(catalogue.SAVINGS, (), decision.estimated_savings_eur or 0)
+        for failure in ruling.findings.degraded:
+            classifier, _, kind = failure.rpartition(":")
+            tally.add(catalogue.CLASSIFIER_ERRORS, (classifier, kind))
+        if decision.notes:
+            tally.add(catalogue.HINTS_IGNORED, (), sum(map(_tells_of_ignored_hint, decision.notes)))
+
+
+def _tells_of_ignored_hint(note: str) -> bool:
+    return note.startswith(("ignored ", "X-Routed-"))
+
+
+def _open_spans() -> "Spans | None":
+    if (protocol := otlp_protocol()) is None:
+        return None
+    try:
+        from routed_extproc.telemetry.spans import Spans
+
+        return Spans(protocol)
+    except ImportError:
+        raise TelemetryError(
+            "the OTEL_* variables ask for spans. Install routed-extproc[otel], or set OTEL_TRACES_EXPORTER=none."
+        ) from None
+    except (ValueError, OSError, RuntimeError) as error:
+        # Its text may quote OTEL_EXPORTER_OTLP_HEADERS, which holds credentials.
+        raise TelemetryError(
+            f"OpenTelemetry cannot start ({type(error).__name__}). Check the numbers and files in the OTEL_* variables."
+        ) from None

@@ -1,0 +1,43 @@
+"""The metrics that the supervisor reads off its own state when it is scraped."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+
+import msgspec
+
+from routed_extproc.runtime.status import SnapshotStatus
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """A gauge or, if its name ends in `_total`, a counter."""
+
+    name: str
+    help: str
+    # Called in a thread. Gives the value, a value for each tuple of label values, or None if there is none now.
+    read: Callable[[], float | Mapping[tuple[str, ...], float] | None]
+    labels: tuple[str, ...] = ()
+
+
+def snapshot_readings(status: Callable[[], SnapshotStatus]) -> list[Reading]:
+    def age() -> float | None:
+        since = status().installed_at
+        return max(0.0, (datetime.now(UTC) - since).total_seconds()) if since else None
+
+    def info() -> dict[tuple[str, ...], float]:
+        snapshot = status().snapshot
+        return {(snapshot.hash,): 1} if snapshot else {}
+
+    return [
+        Reading("routed_snapshot_age_seconds", "Age of the snapshot in use.", age),
+        Reading("routed_snapshot_info", "The snapshot in use.", info, ("hash",)),
+        Reading("routed_snapshot_reload_errors_total", "Reloads that were refused.", lambda: status().rejections),
+        Reading("routed_snapshot_rejected", "1 while the newest resources are refused.", lambda: _refused(status())),
+    ]
+
+
+def spool_readings(backlog_bytes: Callable[[], float]) -> list[Reading]:
+    return [Reading("routed_spool_backlog_bytes", "Records that are not yet in the database.", backlog_bytes)]
+
+
+def _refused(status: SnapshotStatus) -> float:
+    return float(status.rejection is not None)

@@ -1,0 +1,85 @@
+"""The `routed.decision` span. A thread exports it from a bounded queue, so a collector never delays a request."""
+
+import time
+from importlib.metadata import version
+
+import msgspec
+from opentelemetry.context import Context
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from opentelemetry.util.types import AttributeValue
+
+from routed_extproc.pipeline import Ruling
+from routed_extproc.telemetry.environment import Protocol
+from routed_extproc.traffic import Incoming
+
+NAME = "routed.decision"
+_PROPAGATOR = TraceContextTextMapPropagator()
+
+
+class Spans:
+    def __init__(self, protocol: Protocol) -> None:
+        ours = Resource({"service.name": "routed", "service.version": version("routed-extproc")})
+        resource = Resource.create().merge(ours).merge(OTELResourceDetector().detect())
+        self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+        self._provider.add_span_processor(BatchSpanProcessor(_exporter(protocol)))
+        self._tracer = self._provider.get_tracer("routed_extproc")
+
+    def emit(self, ruling: Ruling, incoming: Incoming) -> None:
+        now = time.time_ns()
+        span = self._tracer.start_span(NAME, _parent(incoming), start_time=now - int(ruling.decision.latency_ms * 1e6))
+        if span.is_recording():
+            span.set_attributes(_attributes(ruling))
+        span.end(now)
+
+    def close(self) -> None:
+        """Exports what is queued."""
+        self._provider.shutdown()
+
+
+def _exporter(protocol: Protocol) -> SpanExporter:
+    if protocol == "grpc":
+        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
+
+        return over_grpc.OTLPSpanExporter()
+    from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
+
+    return over_http.OTLPSpanExporter()
+
+
+def _parent(incoming: Incoming) -> Context:
+    """`tracestate` and `baggage` are free text of the caller's, and stay out."""
+    sent = incoming.values("traceparent")
+    return _PROPAGATOR.extract({"traceparent": sent[0]} if len(sent) == 1 else {}, Context())
+
+
+def _attributes(ruling: Ruling) -> dict[str, AttributeValue]:
+    decision, block = ruling.decision, ruling.walk.block
+    found = decision.classification
+    values: dict[str, AttributeValue | None] = {
+        "id": decision.id,
+        "outcome": decision.outcome.value,
+        "policy": decision.policy,
+        "tenant": ruling.facts.caller.tenant or None,
+        "agent": ruling.facts.caller.agent or None,
+        "session": ruling.run.session or None,
+        "requested_model": decision.requested_model,
+        "selected_tier": decision.selected_tier,
+        "gateway_model": decision.gateway_model,
+        "data_class": decision.data_class,
+        "task": found.task,
+        "complexity": found.complexity.value if found.complexity else None,
+        "risk_score": found.risk_score,
+        "pii_entities": [entity.value for entity in found.pii_entities] or None,
+        "estimated_cost_eur": decision.estimated_cost_eur,
+        "estimated_savings_eur": decision.estimated_savings_eur,
+        "block_reasons": block.causes if block else None,
+        "degraded": decision.degraded or None,
+        "fallback": decision.fallback,
+        "dry_run": decision.dry_run,
+        "snapshot_hash": decision.snapshot_hash,
+        "document": msgspec.json.encode(decision).decode(),
+    }
+    return {f"{NAME}.{name}": value for name, value in values.items() if value is not None}

@@ -83,9 +83,15 @@ class InlineEnvoy:
         """Returns once Envoy routes this snapshot's tiers as well as those it had."""
         await self._route(list(dict.fromkeys([*self.check(snapshot), *self._routed])))
 
-    async def settle(self, snapshot: Snapshot) -> None:
-        """Drops every other route. Call it once no worker decides by an older snapshot."""
-        await self._route(self.check(snapshot))
+    async def settle(self, snapshot: Snapshot, linger: float = 1) -> None:
+        """Drops every other route. Call it once no worker decides by an older snapshot.
+
+        The last old decision, perhaps with a large body, has `linger` seconds to travel back to Envoy.
+        """
+        wanted = self.check(snapshot)
+        if not set(self._routed) <= set(wanted):
+            await asyncio.sleep(linger)
+        await self._route(wanted)
 
     async def wait(self) -> int:
         """Envoy's exit status, once it has exited."""

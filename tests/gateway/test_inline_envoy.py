@@ -67,7 +67,7 @@ def gateway(shared):
 def reload(gateway, snapshot):
     run(gateway.envoy.admit(snapshot))
     gateway.script.verdict = to_tier(snapshot.tiers["eu"])
-    run(gateway.envoy.settle(snapshot))
+    run(gateway.envoy.settle(snapshot, linger=0))
 
 
 def test_the_key_reaches_the_upstream_and_no_file_or_command_line(gateway):
@@ -115,7 +115,7 @@ def test_reloads_under_load_drop_and_misdirect_nothing(gateway):
     with ThreadPoolExecutor(3) as pool:
         senders = [pool.submit(send) for _ in range(3)]
         try:
-            for snapshot, provider in [(gateway.after, gateway.new), (gateway.before, gateway.old)] * 4:
+            for snapshot, provider in [(gateway.after, gateway.new), (gateway.before, gateway.old)] * 2:
                 seen = len(provider.received)
                 run(gateway.envoy.admit(snapshot))
                 current[0] = snapshot

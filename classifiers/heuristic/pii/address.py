@@ -38,7 +38,7 @@ _ENDINGS = (
     "|straat|laan|plein|gracht|kade|singel|dijk|dreef|steeg|gatan|vägen|vej|gade|veien|katu|utca"
 )
 _FRENCH = (
-    any_of(r"rue|avenue|av\.|boulevard|bd|bld|impasse|allée|chemin|quai|cours|faubourg|ruelle")
+    any_of(r"rue|avenue|av\.|boulevard|bd\.?|bld|impasse|allée|chemin|quai|cours|faubourg|ruelle")
     + "|(?:[Pp]lace|[Rr]oute) d[eu']"
 )
 _LEADING = (
@@ -119,7 +119,7 @@ RULES = (
     ),
     _rule(
         rf"(?:\d|bis|ter),? (?:{_FRENCH})",
-        rf"{_HOUSE}(?: ?(?:bis|ter))?,? (?:(?:{_FRENCH})[ s]+(?:{_LINKS}{LETTER}|{UPPER})"
+        rf"{_HOUSE}(?: ?(?:bis|ter))?,? (?:(?:{_FRENCH})s? (?:{_LINKS}{LETTER}{{3}}|{_LINKS}+{UPPER}|{UPPER}{LOWER})"
         rf"|(?i:rue) {LETTER}|(?:[Pp]lace|[Rr]oute) {_LINKS}+{UPPER})",
     ),
     _rule(

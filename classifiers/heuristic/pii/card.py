@@ -39,6 +39,7 @@ _IN_A_WORD = re.compile(rb"[A-Za-z]|\.\d+(?![\d/])|-[0-9a-f]{4}")
 _IN_PROSE = re.compile(rb"(?:^|[A-Za-z\x80-\xff][:,.?]? |\n)\Z")
 _IN_OTHER_GROUPS = re.compile(rb"\b[A-Z]{2}\d\d(?: \w{4})* \Z|\b[0-9a-fA-F]{8}-\Z")  # an IBAN, or a UUID
 _GROUPS = re.compile(rb"\d+")
+_GROUPINGS = {(4, 6, 4), (4, 6, 5), (4, 4, 4), (4, 4, 5), (4, 4, 4, 4, 3), *((4, 4, 4, last) for last in range(1, 5))}
 
 _GAP = r"(?:[ \t\r\n]{1,3}| ?- ?|[._+]|%20|&nbsp;)"
 _START = rf"(?:{START}|[Cc]ard|CARD)"
@@ -49,7 +50,8 @@ _NUMBER = rf"{_FIRST_GROUP}(?:\d{{8,}}|(?:{_GAP}\d{{4,6}}){{2}}(?:{_GAP}\d+){{0,
 def _is_card(candidate: Candidate) -> bool:
     groups = _GROUPS.findall(candidate.value.replace(b"%20", b" "))
     # An expiry date or a security code may follow as one more group.
-    numbers = {b"".join(groups[:count]) for count in (3, 4, 5)}
+    readings = (groups[:count] for count in range(1, len(groups) + 1))
+    numbers = [b"".join(part) for part in readings if len(groups) == 1 or tuple(map(len, part)) in _GROUPINGS]
     return any(_is_issued(number) and _luhn(number) and _fits(candidate, number) for number in numbers)
 
 
@@ -76,7 +78,9 @@ def _fits(candidate: Candidate, number: bytes) -> bool:
         return False
     if _COMMON.fullmatch(number):
         return True
-    return bool(_RARE.fullmatch(number) and _IN_PROSE.search(before[-4:]) and (bare or len(number) > 12))
+    # Nineteen bare digits are more often a 64-bit id, and twelve in groups three columns.
+    ambiguous = len(number) == (19 if bare else 12)
+    return bool(_RARE.fullmatch(number) and _IN_PROSE.search(before[-4:]) and not ambiguous)
 
 
 def _in_a_table(candidate: Candidate) -> bool:

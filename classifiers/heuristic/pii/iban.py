@@ -98,7 +98,8 @@ def _is_loose_words(candidate: Candidate, iban: bytes, written: bytes) -> bool:
         return True
     if written[2:4].isdigit():
         return sum(map(iban.count, b"0123456789")) < 6
-    return b"iban" not in candidate.before(40).lower() and not re.match(rb".. \d\d(?: \w{4}){2}", written)
+    in_fours = not candidate.before(1).isalpha() and re.match(rb".. \d\d(?: \w{4}){2}", written)
+    return not in_fours and b"iban" not in candidate.before(40).lower()
 
 
 RULES = (Rule(Entity.IBAN, (_OPENING,), Pattern(_OPENING), _is_iban, cost=2),)

@@ -74,6 +74,10 @@ def _latvian(number: str) -> bool:
     return (1101 - _weighted(number, (1, 6, 3, 7, 9, 10, 5, 8, 4, 2))) % 11 % 10 == int(number[10])
 
 
+def _older_danish(number: str) -> bool:
+    return _stdnum("dk.cpr")(number) and _weighted(number, (4, 3, 2, 7, 6, 5, 4, 3, 2, 1)) % 11 == 0
+
+
 def _finnish(number: str) -> bool:
     return _stdnum("fi.hetu")(number if len(number) == 11 else f"{number[:6]}-{number[6:]}")
 
@@ -134,7 +138,9 @@ SCHEMES = (
     Scheme(
         "person.?(?:nummer|nr)", r"\d{10}|\d{12}", _stdnum("se.personnummer"), r"(?:19|20)?\d\d[01]\d[0-3]\d[+-]\d{4}"
     ),
-    Scheme("cpr|personnummer", r"\d{10}", _stdnum("dk.cpr"), rf"{_DAY_FIRST}-\d{{4}}"),
+    Scheme("cpr|personnummer", r"\d{10}", _stdnum("dk.cpr")),
+    # Newer ones have no checksum, and without their name they look like a date and a time.
+    Scheme("cpr", r"\d{10}", _older_danish, rf"{_DAY_FIRST}-\d{{4}}"),
     Scheme(r"hetu|henkilötunnu\w+", r"\d{6}[A-FU-Y]?\d{3}\w", _finnish, rf"{_DAY_FIRST}[-+A-FU-Y]\d{{3}}[\dA-Y]"),
     Scheme("f[øo]dselsnummer|personnummer", r"\d{11}", _stdnum("no.fodselsnummer")),
     Scheme("isikukood|asmens.kodas", r"\d{11}", _stdnum("ee.ik")),

@@ -40,8 +40,11 @@ _VALUE = (
     r"\d(?:(?:[ .+]| ?[/-] ?)[0-9A-Z]|[0-9A-Za-z]){5,24}(?: [a-z]\b)?"
 )
 _GROUPS = re.compile(r"[0-9A-Z]+")
-_GOES_ON = re.compile(rb"[0-9A-Za-z]|[-.]\d|-[0-9a-f]{4}")
+_GOES_ON = re.compile(rb"[0-9A-Za-z_]|[-.]\d|-[0-9a-fA-F]{4}|\.[a-z]{2}")
 _WENT_BEFORE = re.compile(rb"\d[-./]\Z")
+_IN_A_NAME = re.compile(rb"[0-9a-z][-_]\Z")
+_ONE_LETTER_LAST = re.compile(rb"\d+[A-Z]")
+_SIZES_OR_HEX = re.compile(rb"\d{3}(?:[BKL]\b|[A-F][0-9A-F])|0x|\b(?i:bytes|heap|mem|size)")
 # A US company's number, or a date.
 _SOMETHING_ELSE = re.compile(rb"(?:\d\d-\d{7}|(?:19|20)\d\d-\d\d-\d\d|\d\d[./]\d\d[./](?:19|20)\d\d)(?![\d/-])")
 _SPACED_BEFORE = re.compile(rb"\d \Z")
@@ -59,10 +62,21 @@ def _has_telling_layout(candidate: Candidate) -> bool:
     value, before = candidate.value, candidate.before(24)
     if _GOES_ON.match(candidate.after(5)) or _WENT_BEFORE.search(before[-2:]) or _OTHER_LABEL.search(before):
         return False
+    if _IN_A_NAME.search(before[-2:]) or _is_a_quantity(candidate):
+        return False
     if b" " in value and (_SPACED_BEFORE.search(before[-2:]) or re.match(rb" \d|,\d", candidate.after(2))):
         return False
     compact = "".join(_GROUPS.findall(value.decode()))
     return any(_passes(_WITH_LAYOUT[index], compact) for index in _WHICH_LAYOUT.matching(value))
+
+
+def _is_a_quantity(candidate: Candidate) -> bool:
+    """`49709456B` may be bytes, a long integer or hex, when it stands among others like it."""
+    return bool(
+        _ONE_LETTER_LAST.fullmatch(candidate.value)
+        and candidate.value[-1] in b"ABCDEFGKLM"
+        and _SIZES_OR_HEX.search(candidate.before(30) + b" " + candidate.after(30))
+    )
 
 
 def _is_named(candidate: Candidate) -> bool:
@@ -84,8 +98,8 @@ _BY_GENERAL_NAME = [scheme for scheme in SCHEMES if not scheme.loose]
 RULES = (
     Rule(
         Entity.NATIONAL_ID,
-        (rf"{START}(?:{_LAYOUT})",),
-        Pattern(rf"{START}({_LAYOUT})(?:[^0-9A-Za-z]|$)"),
+        (rf"{START}(?:{_LAYOUT})\b",),
+        Pattern(rf"{START}({_LAYOUT})\b"),
         _has_telling_layout,
         group=1,
         cost=6,

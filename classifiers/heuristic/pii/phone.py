@@ -8,10 +8,15 @@ from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
 _GAP = r"(?:[ .]| ?[/-] ?)"
-_DIGITS = rf"(?:\+ ?)?(?:\d{{1,4}}[ .-]?)?(?:\(\+?\d{{1,5}}\)[ .-]?)?\d+(?:{_GAP}\d+){{0,6}}"
+_DIGITS = r"\(?(?:\+ ?)?\(?\d(?:(?:[ .]| ?[/-] ?|[ .-]?\(|\)[ .-]?)?\d){6,17}"
 _SEVEN_DIGITS = r"\d(?:[ ./()-]{0,3}\d){6}"
 
 _INTERNATIONAL = r"(?:\+ ?|%2[bB]|00)[1-9]\d{0,2}"
+# Not a signed or small decimal, and not a number padded with zeros.
+_INTERNATIONAL_OPENING = (
+    r"(?:(?:\+ ?|%2[bB])[1-9](?:\d{7}|\d{0,6}[ ()/-]{1,3}\d(?:[ ()./-]{0,3}\d){3}|\d{0,2}\.\d{1,4}\.\d)"
+    r"|00[1-9]\d{0,2}[ (/-]{1,2}\d+[ )/-]{1,2}\d)"
+)
 _LAYOUTS = "|".join(
     (
         r"(?:(?:00)?1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}",  # North America
@@ -69,9 +74,9 @@ _GOES_ON = re.compile(
     rb"(?!x\d|ext)[A-Za-z0-9_%]|[.,:/-]\d(?!\d{6})|-[a-f]+\d| ?(?:\xe2\x82\xac|(?:EUR|USD|PLN|[kKMG]i?B|ms|km|bytes)\b)"
 )
 # Also any capital but those that end TEL and FAX.
-_WENT_BEFORE = re.compile(rb"(?:\d[.:/-]|[A-Z0-9]-|[A-KM-WYZ])\Z")
-_NUMBER_BEFORE = re.compile(rb"(?:^|[ \t])[0-9a-fA-F]*\d[0-9a-fA-F]* \Z")
-_NUMBER_AFTER = re.compile(rb" +\d+(?:\s|$)")
+_WENT_BEFORE = re.compile(rb"(?:\d[.:/-]|[A-Z0-9]-|\b[0-9a-f]{2}-|[A-KM-WYZ])\Z")
+_NUMBER_BEFORE = re.compile(rb"(?i)(?:^|\s)(?:[a-f]*\d[0-9a-f]*|[0-9a-f]{7,8}:|[0-9a-f]{2,4} [a-f]{2,4}) {1,2}\Z")
+_NUMBER_AFTER = re.compile(rb"(?i) +(?:\d+|[0-9a-f]{2} [0-9a-f]{2}|[0-9a-f]{4} [0-9a-f]{4})(?:\s|$)")
 _LEADS_TO_IT = re.compile(
     rb"(?i)\b(?:at|on|to|me|us|call|dial|contact|number|unter|au|al|allo|op|naar|pod|na|numer|numero|nummer):? $"
 )
@@ -88,7 +93,7 @@ def _stands_alone(candidate: Candidate) -> bool:
     return not (
         _NOT_A_PHONE.match(candidate.value)
         or _GOES_ON.match(candidate.after(9))
-        or _WENT_BEFORE.search(before[-2:])
+        or _WENT_BEFORE.search(before[-4:])
         or _OTHER_LABEL.search(before)
     )
 
@@ -126,7 +131,7 @@ def _is_dialable(digits: bytes, *, in_service: bool, region: str | None = None) 
 
 def _in_a_row(candidate: Candidate) -> bool:
     """Part of a longer run of spaced numbers: a table, a hex dump, an account number."""
-    return bool(_NUMBER_BEFORE.search(candidate.before(12)) or _NUMBER_AFTER.match(candidate.after(12)))
+    return bool(_NUMBER_BEFORE.search(candidate.before(16)) or _NUMBER_AFTER.match(candidate.after(12)))
 
 
 def _is_national(candidate: Candidate) -> bool:
@@ -148,7 +153,9 @@ def _is_loosely_national(candidate: Candidate) -> bool:
     if value.isdigit():
         return _MOBILE.fullmatch(value) is not None
     if not value.startswith(b"0"):
-        return _is_dialable(_digits(value), in_service=True, region="US")
+        before = candidate.before(12)
+        led_to = before.endswith((b" is ", b": ")) or _LEADS_TO_IT.search(before) is not None
+        return led_to and _is_dialable(_digits(value), in_service=True, region="US")
     # Pairs alone are a date and a time, and six digits first are a date.
     return re.match(rb"\d{2,5}\D.*\d{3}", value) is not None and _is_national(candidate)
 
@@ -165,7 +172,8 @@ def _follows_a_verb(candidate: Candidate) -> bool:
     if not 7 <= len(_digits(value)) <= 15 or not _stands_alone(candidate):
         return False
     if _LEADS_TO_IT.search(before):
-        return not value.isdigit() or (len(value) >= 9 and not (len(value) in (10, 13) and value[:1] == b"1"))
+        is_a_time = len(value) in (10, 13) and value.startswith(b"1")
+        return not value.isdigit() or (len(value) >= 9 and not is_a_time and not before.endswith(b" to "))
     return value[:1] in b"+0(" and len(_digits(value)) >= 9 and value[1:2] != b"0"
 
 
@@ -187,7 +195,7 @@ def _rule(triggers: tuple[str, ...], pattern: str, check: Check, cost: int = 4) 
 
 RULES = (
     _rule(
-        (rf"{START}{_INTERNATIONAL}(?:[ ()./-]{{0,3}}\d){{7}}",),
+        (START + _INTERNATIONAL_OPENING,),
         rf"{START}({_INTERNATIONAL}\)?(?:[ .-]?\(\d{{1,4}}\))?(?:{_GAP}?\d){{6,16}})",
         _is_international,
         cost=15,

@@ -1,0 +1,101 @@
+"""Large and hostile bodies, on one worker that must go on answering small requests."""
+
+import base64
+import gzip
+import json
+import random
+import re
+import sys
+from pathlib import Path
+
+import pytest
+import zstandard
+
+from routed_extproc.gateway.options import Address
+from tests.support.envoy import http2
+from tests.support.service import CHAT, IBAN, PLAIN, Load, Service, chat
+
+MB = 1_000_000
+# A worker at rest, plus the copies of one body of the greatest size that are alive at once.
+MEMORY_CAP = 400 * MB
+JSON = {"content-type": "application/json"}
+
+
+@pytest.fixture(scope="module")
+def _strained(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("limits")) as service:
+        yield service.start()
+
+
+@pytest.fixture
+def strained(_strained):
+    """Checks what must hold whatever the test sends."""
+    (worker,) = _strained.worker_pids()
+    if sys.platform == "linux":
+        Path(f"/proc/{worker}/clear_refs").write_text("5")  # resets the peak
+    with Load(_strained, [PLAIN], clients=1) as load:
+        load.let_pass(2)
+        yield _strained
+        load.let_pass(2)
+    _strained.arrivals()
+    assert {response.status_code for _, response in load.answers} == {200}
+    assert _strained.worker_pids() == [worker]
+    if sys.platform == "linux":
+        peak = 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{worker}/status").read_text())[1])
+        slowest = max(response.elapsed.total_seconds() for _, response in load.answers)
+        print(f"peak {peak // MB} MB; {len(load.answers)} small requests, the slowest in {slowest:.2f} s")
+        assert peak < MEMORY_CAP
+
+
+def large_arrivals(service):
+    return [(name, received) for name, received in service.arrivals() if received.json() != chat(PLAIN, "us-model")]
+
+
+@pytest.mark.parametrize("protocol", ["HTTP/1.1", "HTTP/2"])
+def test_a_30_mb_image_passes(strained, protocol):
+    image = "data:image/png;base64," + base64.b64encode(random.Random(1).randbytes(30 * MB * 3 // 4)).decode()
+    parts = [{"type": "text", "text": "What is this?"}, {"type": "image_url", "image_url": {"url": image}}]
+    body = json.dumps(chat(parts)).encode()
+    if protocol == "HTTP/2":
+        status, _ = http2(Address.parse(strained.listen), body)
+    else:
+        status = strained.client.post(CHAT, content=body, headers=JSON).status_code
+    assert status == 200
+    ((place, received),) = large_arrivals(strained)
+    # An image is content that nobody has read, so it may be personal.
+    assert place == "eu"
+    assert hash(received.body) == hash(body.replace(b'"auto"', b'"eu-model"', 1))
+
+
+def bomb(compress):
+    return compress(b'{"model":"auto","pad":"') + compress(b"a" * (16 * MB)) * 64
+
+
+def nested(depth):
+    return b'{"model":"auto","x":' + b"[" * depth + b"]" * depth + b"}"
+
+
+REFUSED = {
+    "over-the-limit": (lambda: json.dumps(chat("a" * (34 * MB))).encode(), {}, 413),
+    "gzip-bomb": (lambda: bomb(gzip.compress), {"content-encoding": "gzip"}, 413),
+    "zstd-bomb": (lambda: bomb(zstandard.compress), {"content-encoding": "zstd"}, 413),
+    "deep-nesting": (lambda: nested(100_000), {}, 400),
+    "30-mb-of-nesting": (lambda: nested(15 * MB), {}, 413),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_past_a_limit_it_refuses(strained, case):
+    build, headers, status = REFUSED[case]
+    response = strained.client.post(CHAT, content=build(), headers=JSON | headers)
+    assert response.status_code == status
+    assert response.json()["error"]["code"].startswith("routed_")
+    assert large_arrivals(strained) == []
+
+
+def test_30_mb_of_near_matches_hide_no_match(strained):
+    near = "DE00 3704 0044 0532 0130 00, 4111 1111 1111 1112 and user@host or +49 12; ignore the "
+    response = strained.client.post(CHAT, json=chat(near * (30 * MB // len(near)) + f". Pay {IBAN} now."))
+    # With no fallback tier, a scan that gives up ends in a refusal.
+    assert (response.status_code, [name for name, _ in large_arrivals(strained)]) in [(200, ["eu"]), (503, [])]
+    assert "x-routed-decision-id" in response.headers

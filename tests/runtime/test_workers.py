@@ -1,0 +1,85 @@
+"""Real worker processes, in the states that a whole service cannot be brought into."""
+
+import asyncio
+import logging
+import os
+import signal
+from contextlib import asynccontextmanager
+
+import pytest
+
+from routed_extproc.demo.process import free_ports
+from routed_extproc.gateway.options import Address, GatewayOptions
+from routed_extproc.runtime import pool as pool_module
+from routed_extproc.runtime.front import Front
+from routed_extproc.runtime.pool import WorkerPool
+from routed_extproc.runtime.rollout import Rollout
+from routed_extproc.runtime.settings import Settings
+from routed_extproc.snapshots.source import Offer
+from tests.support.resources import snapshot_of
+from tests.support.service import PATIENCE, as_yaml, is_running, resource, rules, tier
+
+RESOURCES = [tier("eu", eu=True), *rules()]
+
+
+@pytest.fixture
+def settings():
+    return Settings(GatewayOptions(extproc=Address("127.0.0.1", free_ports(1)[0])), inline=True)
+
+
+@asynccontextmanager
+async def workers(settings):
+    pool = WorkerPool(settings)
+    try:
+        async with asyncio.timeout(PATIENCE):
+            yield pool
+    finally:
+        await pool.stop()
+
+
+def test_a_hung_worker_is_replaced(settings, monkeypatch, caplog):
+    monkeypatch.setattr(pool_module, "_PING_SECONDS", 0.2)
+    caplog.set_level(logging.INFO, "routed_extproc")
+
+    def started():
+        return [record.pid for record in caplog.records if record.message == "worker started"]
+
+    async def scenario():
+        async with workers(settings) as pool:
+            await pool.start(snapshot_of(as_yaml(RESOURCES)))
+            os.kill(started()[0], signal.SIGSTOP)
+            keeping = asyncio.create_task(pool.keep_running())
+            while len(started()) < 2:  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+            keeping.cancel()
+
+    asyncio.run(scenario())
+    assert "worker hangs" in caplog.messages
+    assert not is_running(started()[0])
+
+
+class Trusting:
+    """In place of the supervisor's router, so that a snapshot that cannot be served gets as far as the workers."""
+
+    async def install(self, snapshot):
+        self.snapshot = snapshot
+
+
+def test_a_snapshot_that_a_worker_refuses_is_taken_back(settings):
+    profile = resource("RouterProfile", "default", classifier={"type": "onnx", "uri": "file:///missing.onnx"})
+    good, bad = snapshot_of(as_yaml(RESOURCES)), snapshot_of(as_yaml([*RESOURCES, profile]))
+
+    async def offer(snapshot):
+        yield Offer(snapshot)
+
+    async def scenario():
+        async with workers(settings) as pool:
+            rollout = Rollout(settings, router := Trusting(), pool, Front())
+            await rollout.begin(Offer(good))
+            await rollout.follow(offer(bad))
+            assert (rollout.status.snapshot, router.snapshot, pool.serving) == (good, good, 1)
+            assert "onnx" in rollout.status.rejection.errors[0]
+            await rollout.follow(offer(good))
+            assert (rollout.status.rejection, rollout.status.rejections) == (None, 1)
+
+    asyncio.run(scenario())

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from functools import reduce
 
-from classifiers.interface import Classifier, ClassifierError, SetupError
+from classifiers.interface import Classifier, ClassifierError, needs_extra
 from classifiers.rules import HeuristicClassifier
 from classifiers.stub import StubClassifier
 from classifiers.texts import Texts
@@ -22,9 +22,8 @@ class Ensemble:
         kind = snapshot.profile.classifier.type
         if kind == "stub":
             return cls([StubClassifier()])
-        if kind != "heuristic":
-            raise SetupError(f"classifier type {kind!r} is not supported; use `heuristic`")
-        return cls([HeuristicClassifier(snapshot.patterns)])
+        models = [] if kind == "heuristic" else [_model(snapshot)]
+        return cls([HeuristicClassifier(snapshot.patterns), *models])
 
     async def classify(self, texts: Texts) -> Findings:
         """Never fails: a member's failure becomes an entry in `degraded`."""
@@ -35,6 +34,16 @@ class Ensemble:
     async def close(self) -> None:
         for member in self.members:
             await member.close()
+
+
+def _model(snapshot: Snapshot) -> Classifier:
+    if snapshot.profile.classifier.type == "http":
+        from classifiers.http import HttpClassifier
+
+        return HttpClassifier(snapshot)
+    with needs_extra("a classifier of type onnx"):
+        from classifiers.onnx.classifier import OnnxClassifier
+    return OnnxClassifier(snapshot.profile.classifier, tuple(snapshot.data_classes))
 
 
 async def _attempt(classifier: Classifier, texts: Texts) -> Findings:

@@ -1,5 +1,7 @@
 """What every classifier is."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal, Protocol
 
 from classifiers.texts import Texts
@@ -27,3 +29,12 @@ class ClassifierError(Exception):
 
 class SetupError(Exception):
     """A classifier cannot be made from its profile. The message is for the operator."""
+
+
+@contextmanager
+def needs_extra(what: str) -> Iterator[None]:
+    """Goes around a late import of the packages that run models."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SetupError(f"{what} needs {error.name}: pip install 'routed-extproc[onnx]'") from None

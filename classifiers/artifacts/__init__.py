@@ -1,0 +1,5 @@
+"""Model files from `file://`, `https://` and `hf://`, checked against their digests."""
+
+from classifiers.artifacts.store import MAX_BYTES, Progress, cache_directory, fetch, pinned_uri, read
+
+__all__ = ["MAX_BYTES", "Progress", "cache_directory", "fetch", "pinned_uri", "read"]

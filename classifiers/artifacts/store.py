@@ -1,0 +1,123 @@
+"""The content-addressed cache. A file is checked before it enters, and each time that it is used."""
+
+import fcntl
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
+
+from classifiers.interface import SetupError
+from decision.artifact import Artifact
+
+# An ONNX file is one protobuf message, which cannot be larger.
+MAX_BYTES = 2**31
+
+# Called with the bytes received so far, and the total if the server gave one.
+Progress = Callable[[int, int | None], None]
+
+
+def cache_directory() -> Path:
+    if chosen := os.environ.get("ROUTED_MODEL_CACHE"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "routed" / "models"
+
+
+def fetch(uri: str, progress: Progress | None = None, *, max_bytes: int = MAX_BYTES) -> Path:
+    """The checked local file, downloaded if the cache lacks it. Raises `SetupError`."""
+    artifact = _parse(uri)
+    with _explained(artifact):
+        if artifact.scheme != "file":
+            return _cached(artifact, progress, max_bytes)
+        path = Path(unquote(artifact.location))
+        if not path.is_file():
+            raise SetupError(f"{artifact}: there is no such file")
+        if path.stat().st_size > max_bytes:
+            raise SetupError(f"{artifact}: the file is larger than the limit of {max_bytes:,} bytes")
+        if artifact.digest:
+            _expect(artifact, _digest(path))
+        return path
+
+
+def read(uri: str, progress: Progress | None = None) -> bytes:
+    """The very bytes that were checked: the file cannot be swapped between the check and its use."""
+    artifact, path = _parse(uri), fetch(uri, progress)
+    with _explained(artifact):
+        content = path.read_bytes()
+    if artifact.digest:
+        _expect(artifact, hashlib.sha256(content).hexdigest())
+    return content
+
+
+def pinned_uri(path: Path) -> str:
+    return f"{path.resolve().as_uri()}@sha256:{_digest(path)}"
+
+
+def _parse(uri: str) -> Artifact:
+    try:
+        return Artifact.parse(uri)
+    except ValueError as error:
+        raise SetupError(str(error)) from None
+
+
+@contextmanager
+def _explained(artifact: Artifact) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        hint = "" if artifact.scheme == "file" else "; ROUTED_MODEL_CACHE must name a folder that can be written"
+        raise SetupError(f"{artifact}: {error}{hint}") from None
+
+
+def _cached(artifact: Artifact, progress: Progress | None, max_bytes: int) -> Path:
+    path = cache_directory() / "sha256" / str(artifact.digest)
+    if _intact(path, artifact):  # needs no lock, so a warm cache may be read-only
+        return path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _locked(path.parent):
+        if not _intact(path, artifact):  # else another worker fetched it meanwhile
+            path.unlink(missing_ok=True)
+            _admit(artifact, path, progress, max_bytes)
+    return path
+
+
+def _admit(artifact: Artifact, path: Path, progress: Progress | None, max_bytes: int) -> None:
+    from classifiers.artifacts.download import download
+
+    # One name, under the lock: the next download overwrites what a killed process left.
+    partial = path.with_name("partial")
+    try:
+        with partial.open("wb") as file:
+            download(artifact, file, progress, max_bytes)
+        _expect(artifact, _digest(partial))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(directory: Path) -> Iterator[None]:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _intact(path: Path, artifact: Artifact) -> bool:
+    try:
+        return _digest(path) == artifact.digest
+    except FileNotFoundError:
+        return False
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _expect(artifact: Artifact, digest: str) -> None:
+    if digest != artifact.digest:
+        raise SetupError(f"{artifact}: wrong digest: expected sha256:{artifact.digest}, got sha256:{digest}")

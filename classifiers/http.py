@@ -1,0 +1,124 @@
+"""`type: http`: the operator's own service. What it answers is recorded, so none of it is trusted."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import Collection
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+import httpx
+import msgspec
+
+from classifiers.interface import ClassifierError, SetupError
+from classifiers.texts import Source, Texts
+from decision.findings import Findings
+from decision.snapshot import Snapshot
+from decision.value import Probability, Value
+from decision.vocabulary import TASKS, Complexity, Entity
+
+_MAX_REPLY_BYTES = 64 * 1024
+_MAX_CONNECTIONS = 64
+_BUSY = (429, 502, 503, 504)
+
+
+class _Reply(Value, frozen=True, forbid_unknown_fields=True):
+    """A misspelt field is a failure: `risk_score` must not pass for "no risk"."""
+
+    task: str | None = None
+    complexity: Complexity | None = None
+    risk_score: Probability | None = None
+    pii_entities: tuple[Entity, ...] | None = None
+    pii_confidence: dict[Entity, Probability] | None = None
+    inferred_data_class: str | None = None
+    degraded: tuple[str, ...] | None = None
+
+
+class HttpClassifier:
+    name = "http"
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        settings = snapshot.profile.classifier
+        self._uri = settings.uri or ""
+        self._deadline = settings.timeout_ms / 1000
+        rated = (task for tier in snapshot.tiers.values() for task in tier.quality_by_task)
+        self._tasks = {*TASKS, *settings.task_labels, *rated}
+        self._classes = {*snapshot.data_classes, *settings.sensitivity_labels}
+        self._in_flight = 0
+        self._client = httpx.AsyncClient(
+            headers={"content-type": "application/json", "accept-encoding": "identity", **_authorization()},
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),  # nothing passes between requests
+            limits=httpx.Limits(max_connections=_MAX_CONNECTIONS, keepalive_expiry=2),
+            timeout=None,
+            trust_env=False,  # prompts go to `uri`, never through a proxy that the environment names
+            verify=ssl.create_default_context(),
+        )
+        # httpx imports its event-loop support on first use, which would cost the first request its deadline.
+        import anyio._backends._asyncio  # noqa: F401
+
+    async def classify(self, texts: Texts) -> Findings:
+        if self._in_flight >= _MAX_CONNECTIONS:
+            raise ClassifierError("unavailable")
+        body = _request_body(texts)
+        self._in_flight += 1
+        try:
+            async with asyncio.timeout(self._deadline):
+                reply = await self._post(body)
+            return _findings(msgspec.json.decode(reply, type=_Reply), self._tasks, self._classes)
+        except httpx.TransportError:
+            raise ClassifierError("unavailable") from None
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise ClassifierError("failed") from None
+        finally:
+            self._in_flight -= 1
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def _post(self, body: bytes) -> bytearray:
+        async with self._client.stream("POST", self._uri, content=body) as response:
+            if response.status_code != httpx.codes.OK:
+                raise ClassifierError("unavailable" if response.status_code in _BUSY else "failed")
+            reply = bytearray()
+            async for chunk in response.aiter_raw():
+                reply += chunk
+                if len(reply) > _MAX_REPLY_BYTES:
+                    raise ClassifierError("failed")
+            return reply
+
+
+def _authorization() -> dict[str, str]:
+    token = os.environ.get("ROUTED_CLASSIFIER_TOKEN", "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise SetupError("ROUTED_CLASSIFIER_TOKEN holds a character that a header cannot carry")
+    return {"authorization": f"Bearer {token}"} if token else {}
+
+
+def _request_body(texts: Texts) -> bytes:
+    def written_by(source: Source) -> list[str]:
+        return [segment.text.decode() for segment in texts.segments if segment.source is source]
+
+    *history, user_text = [turn.decode() for turn in texts.user_turns] or [""]
+    return msgspec.json.encode(
+        {
+            "systemPrompt": "\n".join(written_by(Source.SYSTEM)),
+            "userText": user_text,
+            "history": history,
+            "toolOutputs": written_by(Source.TOOL),
+        }
+    )
+
+
+def _findings(reply: _Reply, tasks: Collection[str], classes: Collection[str]) -> Findings:
+    """Keeps only words that the resources hold, so that no reply can put a prompt in a record."""
+    # A class that we do not know may be a sensitive one, so it cannot simply be dropped.
+    if reply.degraded or (reply.inferred_data_class and reply.inferred_data_class not in classes):
+        raise ClassifierError("failed")
+    confidence = reply.pii_confidence or {}
+    return Findings(
+        task=reply.task if reply.task in tasks else None,
+        complexity=reply.complexity,
+        risk_score=reply.risk_score,
+        pii_entities=tuple(sorted({*(reply.pii_entities or ()), *confidence})),
+        pii_confidence=confidence,
+        inferred_data_class=reply.inferred_data_class or None,
+    )

@@ -1,0 +1,1 @@
+"""Runs ONNX models. Its modules need the `onnx` extra, so import them late."""

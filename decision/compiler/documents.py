@@ -17,6 +17,7 @@ FieldPath = tuple[str | int, ...]
 _SYNTAX_HINTS = {
     "duplicate key": "remove one of the two; if these are two resources, put a line with --- between them",
     "'\\t'": "indent with spaces, not tabs",
+    "'`'": "remove the Markdown code fence",
     "alias": "quote a value that starts with *; an anchor works only inside its own document",
 }
 
@@ -86,9 +87,9 @@ def parse(file: str, content: bytes) -> tuple[list[Document], list[Diagnostic]]:
                 _mend(node, set())
                 documents += _unpack(Document(yaml.constructor.construct_document(node), file, node))
     except MarkedYAMLError as error:
-        return documents, [_syntax_error(file, error)]
+        return documents, [_syntax_error(file, content, error)]
     except ReaderError as error:
-        line = content.count(b"\n", 0, error.position) + 1
+        line = _line_at(content, error.position)
         problem = Diagnostic("error", f"unreadable text: {error.reason}", "save the file as UTF-8")
     except (ValueError, TypeError, KeyError, AssertionError, RecursionError) as error:
         # The library's constructors raise these for a date such as 2026-13-01, a wrong !!tag or a %YAML 2 line.
@@ -134,9 +135,15 @@ def _unpack(document: Document) -> Iterator[Document]:
         yield from _unpack(replace(document, data=item, node=document._find((*prefix, index))[1]))
 
 
-def _syntax_error(file: str, error: MarkedYAMLError) -> Diagnostic:
+def _syntax_error(file: str, content: bytes, error: MarkedYAMLError) -> Diagnostic:
     message = " ".join(part for part in (error.context, error.problem) if part)
     hint = next((hint for sign, hint in _SYNTAX_HINTS.items() if sign in message), None)
+    if not hint and (space := content.find("\N{NO-BREAK SPACE}".encode())) >= 0:
+        hint = f"line {_line_at(content, space)} holds a no-break space; replace it with a plain one"
     hint = hint or "check the indentation, brackets and quotes on this line and the ones before it"
     mark = error.problem_mark or error.context_mark
     return Diagnostic("error", f"not valid YAML: {message}", hint, file=file, line=mark.line + 1 if mark else 0)
+
+
+def _line_at(content: bytes, position: int) -> int:
+    return content.count(b"\n", 0, position) + 1

@@ -1,18 +1,22 @@
 """Read, classify, gather, decide: the one path of every request, served or offline."""
 
 import asyncio
+import time
 
 import msgspec
 
 from classifiers.ensemble import Ensemble
 from decision.document import Decision
 from decision.engine import decide
-from decision.facts import Facts
+from decision.facts import Caller, Facts
 from decision.findings import Findings
 from decision.snapshot import Snapshot
 from decision.walk import Walk
 from routed_extproc.hints import Run, read_hints
 from routed_extproc.identity import Identity
+from routed_extproc.records.keys import Keyring
+from routed_extproc.records.lineage import ORPHAN, read_parent
+from routed_extproc.records.record import ParentLink
 from routed_extproc.requests import Reading, inflates, read
 from routed_extproc.traffic import Incoming
 
@@ -31,6 +35,8 @@ class Ruling(msgspec.Struct, frozen=True):
     findings: Findings
     run: Run
     reading: Reading
+    parent: ParentLink | None = None
+    classifier_seconds: float = 0.0
 
 
 class Given(msgspec.Struct, frozen=True):
@@ -48,25 +54,39 @@ class Given(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(facts, request=request, **self.facts)
 
 
+class Surroundings(msgspec.Struct, frozen=True):
+    """What the gather step may consult beyond the request. It outlives snapshots; offline there is none of it."""
+
+    keys: Keyring | None = None
+
+
+_OFFLINE = Surroundings()
+
+
 class Pipeline:
     """Bound to one snapshot and its classifiers, so that one request never sees two."""
 
-    def __init__(self, snapshot: Snapshot, max_body_bytes: int = DEFAULT_MAX_BODY_BYTES) -> None:
+    def __init__(
+        self, snapshot: Snapshot, max_body_bytes: int = DEFAULT_MAX_BODY_BYTES, surroundings: Surroundings = _OFFLINE
+    ) -> None:
         """Raises `classifiers.interface.SetupError`. May block while a model loads."""
         self.snapshot = snapshot
         self.classifiers = Ensemble.for_snapshot(snapshot)
         self._max_body_bytes = max_body_bytes
+        self._surroundings = surroundings
 
     async def decide(self, incoming: Incoming, identity: Identity, given: Given | None = None) -> Ruling:
         """Raises `Refusal` for a request that cannot be decided."""
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
         reading = await self._read(incoming)
+        started = time.perf_counter()
         findings = given.findings if given and given.findings else await self._classify(reading)
-        facts = Facts(reading.facts, caller)
+        classifier_seconds = time.perf_counter() - started
+        facts, parent = self._gather(reading, caller, run)
         if given:
             facts = given.over(facts)
         decision, walk = decide(self.snapshot, facts, findings)
-        return Ruling(decision, walk, self.snapshot, facts, findings, run, reading)
+        return Ruling(decision, walk, self.snapshot, facts, findings, run, reading, parent, classifier_seconds)
 
     async def _read(self, incoming: Incoming) -> Reading:
         if len(incoming.body) > _INLINE_BYTES or inflates(incoming):
@@ -75,6 +95,12 @@ class Pipeline:
 
     async def _classify(self, reading: Reading) -> Findings:
         return Findings() if reading.facts.bodiless else await self.classifiers.classify(reading.texts)
+
+    def _gather(self, reading: Reading, caller: Caller, run: Run) -> tuple[Facts, ParentLink | None]:
+        """All that a decision takes from the world enters its facts here, and so is recorded and can be replayed."""
+        keys = self._surroundings.keys
+        parent = read_parent(keys, run.parent, caller.tenant, self.snapshot) if run.parent else ORPHAN
+        return Facts(reading.facts, caller, parent_classes=parent.classes), parent.link
 
     async def close(self) -> None:
         await self.classifiers.close()

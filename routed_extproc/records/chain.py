@@ -1,0 +1,40 @@
+"""The keyed hash chain: each writer numbers its records, and signs each together with the one before."""
+
+from typing import NamedTuple
+
+from routed_extproc.records.keys import MAC_BYTES, Key
+
+# What the first record of a chain follows.
+ORIGIN = "0" * 2 * MAC_BYTES
+
+
+class Link(NamedTuple):
+    """A record as it was written. `body` is its JSON, byte for byte."""
+
+    sequence: int
+    previous: str
+    mac: str
+    body: bytes
+
+
+class Writer(NamedTuple):
+    """One run of one process."""
+
+    id: int
+    key_id: str
+
+    def __str__(self) -> str:
+        return f"{self.id:016x}"
+
+
+def sign_link(key: Key, writer: int, sequence: int, previous: str, body: bytes) -> str:
+    return key.sign("record", b"%d %d %b %b" % (writer, sequence, previous.encode(), body))
+
+
+def is_authentic(key: Key, writer: int, link: Link) -> bool:
+    return link.mac == sign_link(key, writer, link.sequence, link.previous, link.body)
+
+
+def mark(writer: Writer, sequence: int, mac: str) -> bytes:
+    """What is signed to fix an end of a chain: its head, or the checkpoint up to which retention deleted it."""
+    return f"{writer.id} {writer.key_id} {sequence} {mac}".encode()

@@ -1,0 +1,19 @@
+"""What can go wrong with records."""
+
+from routed_extproc.errors import Problem, Refusal
+
+
+class RecordsError(Exception):
+    """Waiting will not help. The text tells the operator the cause and the fix."""
+
+
+class StoreUnavailable(Refusal):
+    """The database does not answer. Callers of the API get a 503; `cause` is for the operator."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(Problem.UNAVAILABLE, "The records database is not available. Try again shortly.")
+        self.cause = cause
+
+
+class RowsRefusedError(Exception):
+    """The database works, but will never take these values."""

@@ -1,0 +1,57 @@
+"""What records are filtered and counted by, apart from names that callers choose.
+
+The resources bound the number of combinations. Each has one id, so one index answers any mix of filters, even one
+that nothing matches, such as a class and a tier that may never meet.
+"""
+
+import hashlib
+from functools import lru_cache
+
+import msgspec
+
+from decision.value import Value
+from decision.vocabulary import Outcome
+from routed_extproc.records.record import Kind, Record
+
+
+class Facet(Value, frozen=True):
+    kind: Kind
+    outcome: Outcome
+    policy: str | None = None
+    tier: str | None = None
+    # The highest class that was found, and all of them.
+    data_class: str | None = None
+    classes: tuple[str, ...] = ()
+    block_causes: tuple[str, ...] = ()
+
+
+def facet_of(record: Record) -> Facet:
+    decision, walk = record.decision, record.walk
+    classes = tuple(sorted({each.data_class for each in walk.classes if each.origin != "assumed"}))
+    causes = walk.block.causes if walk.block else ()
+    return Facet(
+        record.kind, decision.outcome, decision.policy, decision.selected_tier, decision.data_class, classes, causes
+    )
+
+
+@lru_cache(maxsize=4096)
+def facet_id(facet: Facet) -> int:
+    return int.from_bytes(hashlib.blake2b(msgspec.json.encode(facet), digest_size=8).digest(), signed=True)
+
+
+@lru_cache(maxsize=4096)
+def decode_facet(body: str) -> Facet:
+    return msgspec.json.decode(body, type=Facet)
+
+
+def indexed_values(record: Record, facet: Facet) -> tuple[object, ...]:
+    """The columns of `decisions` that repeat what the record says, in the table's order."""
+    return (
+        record.decision.id,
+        record.inputs.facts.caller.tenant,
+        facet_id(facet),
+        record.session or None,
+        record.instance or None,
+        record.step or None,
+        record.parent.id if record.parent else None,
+    )

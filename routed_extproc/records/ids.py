@@ -1,0 +1,35 @@
+"""Decision ids: ULIDs whose first ten spare bits hold the microsecond, so that ids sort exactly by time."""
+
+import os
+import re
+from datetime import UTC, datetime, timedelta
+
+_DIGITS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_PAIRS = [first + second for first in _DIGITS for second in _DIGITS]
+_DIGIT_OF_BYTE = (_DIGITS * 8).encode()
+_RANDOM_DIGITS = 14
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_ID = re.compile(f"[0-7][{_DIGITS}]{{25}}")
+
+
+def new_id(time: datetime) -> str:
+    return _time_digits(time) + os.urandom(_RANDOM_DIGITS).translate(_DIGIT_OF_BYTE).decode()
+
+
+def first_id(time: datetime) -> str:
+    """No id made at `time` or later is smaller, and every earlier one is."""
+    return _time_digits(max(time, _EPOCH)) + "0" * _RANDOM_DIGITS
+
+
+def is_id(text: str) -> bool:
+    return _ID.fullmatch(text) is not None
+
+
+def _time_digits(time: datetime) -> str:
+    ms, micro = divmod((time - _EPOCH) // _MICROSECOND, 1000)
+    pair = _PAIRS
+    return (
+        f"{pair[ms >> 40]}{pair[ms >> 30 & 1023]}{pair[ms >> 20 & 1023]}{pair[ms >> 10 & 1023]}{pair[ms & 1023]}"
+        f"{pair[micro]}"
+    )

@@ -1,0 +1,77 @@
+"""Puts one writer's entries in the database, each exactly once however often it is offered."""
+
+from collections.abc import Sequence
+
+import msgspec
+from sqlalchemy import Connection, func, select, update
+
+from routed_extproc.records import schema
+from routed_extproc.records.chain import ORIGIN, Writer, mark
+from routed_extproc.records.database import Database
+from routed_extproc.records.errors import RecordsError
+from routed_extproc.records.facets import facet_id, facet_of, indexed_values
+from routed_extproc.records.keys import KEY_VARIABLE, Keyring
+from routed_extproc.records.rollups import add_traffic
+from routed_extproc.records.schema import decisions, key_ids, writers
+from routed_extproc.records.segments import Entry, RecordEntry, SnapshotEntry
+
+
+def enrol(database: Database, keys: Keyring) -> None:
+    """Refuses a router that shares no key with the others: neither could verify the other's tokens or records."""
+    with database.setting_up() as connection:
+        known = set(connection.scalars(select(key_ids.c.id)))
+        if known and known.isdisjoint(keys.by_id):
+            raise RecordsError(
+                f"this router's record key ({keys.signing.id}) is not the one that the database's records are signed "
+                f"with ({', '.join(sorted(known))}). Give every router the same key, by {KEY_VARIABLE} or "
+                "--record-key-file. A key that a router generated is the file record.key in its state directory."
+            )
+        if keys.signing.id not in known:
+            connection.execute(key_ids.insert().values(id=keys.signing.id))
+
+
+def ingest(database: Database, keys: Keyring, writer: Writer, entries: Sequence[Entry]) -> None:
+    """One transaction. A writer's entries must be offered in the order written."""
+    with database.writing() as connection:
+        head = _lock_head(database, connection, keys, writer)
+        fresh, snapshots = [], {}
+        for entry in entries:
+            if isinstance(entry, SnapshotEntry):
+                snapshots[entry.hash] = entry.canonical
+            elif entry.link.sequence > head:
+                fresh.append(entry)
+                head = entry.link.sequence
+        if snapshots:
+            rows = [{"hash": name, "canonical": canonical} for name, canonical in sorted(snapshots.items())]
+            connection.execute(database.insert(schema.snapshots).on_conflict_do_nothing(), rows)
+        if fresh:
+            _add_records(database, connection, writer, fresh)
+            mac = fresh[-1].link.mac
+            moved = {"head": head, "head_mac": mac, "head_seal": keys.signing.sign("head", mark(writer, head, mac))}
+            connection.execute(update(writers).where(writers.c.id == writer.id), moved)
+
+
+def _lock_head(database: Database, connection: Connection, keys: Keyring, writer: Writer) -> int:
+    query = select(writers).where(writers.c.id == writer.id).with_for_update()
+    if (row := connection.execute(query).first()) is None:
+        start = mark(writer, 0, ORIGIN)
+        ends = (0, ORIGIN, keys.signing.sign("head", start), 0, ORIGIN, keys.signing.sign("checkpoint", start))
+        connection.execute(database.insert(writers).values((*writer, *ends)).on_conflict_do_nothing())
+        row = connection.execute(query).one()
+    if keys.accepts("head", mark(writer, row.head, row.head_mac), row.head_seal):
+        return int(row.head)
+    # A forged head must not make us drop records as already loaded.
+    return connection.scalar(select(func.max(decisions.c.sequence)).where(decisions.c.writer == writer.id)) or 0
+
+
+def _add_records(database: Database, connection: Connection, writer: Writer, entries: list[RecordEntry]) -> None:
+    faceted = [(record, facet_of(record)) for _, record in entries]
+    rows = [
+        (*indexed_values(record, facet), writer.id, link.sequence, link.previous, link.mac, link.body.decode())
+        for (link, _), (record, facet) in zip(entries, faceted, strict=True)
+    ]
+    database.insert_rows(connection, decisions, rows)
+    distinct = sorted({facet for _, facet in faceted}, key=facet_id)
+    facets = [{"id": facet_id(facet), "body": msgspec.json.encode(facet).decode()} for facet in distinct]
+    connection.execute(database.insert(schema.facets).on_conflict_do_nothing(), facets)
+    add_traffic(database, connection, faceted)

@@ -1,0 +1,79 @@
+"""Finds the ids of a page, reading about as many index entries as the page is long."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Select, literal, select, true, tuple_
+
+from routed_extproc.records import schema
+from routed_extproc.records.facets import Facet, decode_facet
+from routed_extproc.records.ids import first_id
+from routed_extproc.records.schema import decisions
+from routed_extproc.records.views import Filters
+
+_AFTER_EVERY_ID = "8"
+
+
+def read_facets(connection: Connection) -> dict[int, Facet]:
+    return {row.id: decode_facet(row.body) for row in connection.execute(select(schema.facets))}
+
+
+def of_tenant(tenant: str | None) -> ColumnElement[bool]:
+    """For queries that another index serves. The empty suffix keeps the planner from choosing the tenant's."""
+    return true() if tenant is None else decisions.c.tenant + "" == tenant
+
+
+def page_ids(connection: Connection, tenant: str | None, filters: Filters, before: str | None, count: int) -> list[str]:
+    """Newest first."""
+    low = first_id(filters.since) if filters.since else ""
+    high = min(before or _AFTER_EVERY_ID, first_id(filters.until) if filters.until else _AFTER_EVERY_ID)
+    facets = read_facets(connection)
+    wanted = _matching(facets, filters)
+    run = {"session": filters.session, "instance": filters.instance, "step": filters.step}
+    named = [(decisions.c[name], value) for name, value in run.items() if value is not None]
+    if not named and (tenant is not None or len(wanted) < len(facets)):
+        return list(connection.scalars(_by_facet(connection, tenant, wanted, (low, high), count)))
+    query = select(decisions.c.id).where(decisions.c.id >= low, decisions.c.id < high, of_tenant(tenant))
+    if named:
+        # Only the narrowest of the three gets its index.
+        (column, value), *others = named
+        query = query.where(column == value, *(other + "" == value for other, value in others))
+    if len(wanted) < len(facets):
+        query = query.where((decisions.c.facet + 0).in_(wanted))
+    return list(connection.scalars(query.order_by(decisions.c.id.desc()).limit(count)))
+
+
+def _matching(facets: Mapping[int, Facet], filters: Filters) -> list[int]:
+    return [
+        identity
+        for identity, facet in facets.items()
+        if (filters.outcomes is None or facet.outcome in filters.outcomes)
+        and filters.kind in (None, facet.kind)
+        and filters.tier in (None, facet.tier)
+        and filters.policy in (None, facet.policy, facet.policy and facet.policy.partition("/")[2])
+        and filters.data_class in (None, *facet.classes)
+    ]
+
+
+def _by_facet(
+    connection: Connection, tenant: str | None, wanted: list[int], bounds: tuple[str, str], count: int
+) -> Select[Any]:
+    """The newest of each facet, merged."""
+    low, high = bounds
+    scope = true() if tenant is None else decisions.c.tenant == tenant
+    ids, facet = decisions.c.id, decisions.c.facet
+    if connection.dialect.name == "sqlite":
+        # SQLite leaves each value of an IN as soon as it can add nothing to the page.
+        within = (facet.in_(wanted), ids >= low, ids < high)
+        return select(ids).where(scope, *within).order_by(ids.desc()).limit(count)
+    # Compared as pairs, so that PostgreSQL cannot walk the primary key in the hope of an early match.
+    each, place = schema.facets.c.id, tuple_(facet, ids)
+    newest = (
+        select(ids)
+        .where(scope, place >= tuple_(each, literal(low)), place < tuple_(each, literal(high)))
+        .order_by(facet.desc(), ids.desc())
+        .limit(count)
+        .lateral()
+    )
+    merged = select(newest.c.id).select_from(schema.facets.join(newest, true())).where(each.in_(wanted))
+    return merged.order_by(newest.c.id.desc()).limit(count)

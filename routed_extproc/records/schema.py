@@ -1,0 +1,93 @@
+"""The tables, as the newest migration leaves them."""
+
+from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, Text, text
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+# Ids and names compare byte by byte, whatever the database's locale.
+Name = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def _sparse_index(column: str) -> Index:
+    where = text(f"{column} IS NOT NULL")
+    return Index(f"decisions_by_{column}", column, "id", sqlite_where=where, postgresql_where=where)
+
+
+# `body` is the record. Every other column is derived from it or places it in its chain.
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", Name, primary_key=True),
+    Column("tenant", Name, nullable=False),
+    Column("facet", BigInteger, nullable=False),
+    Column("session", Name),
+    Column("instance", Name),
+    Column("step", Name),
+    Column("parent", Name),
+    Column("writer", BigInteger, nullable=False),
+    Column("sequence", BigInteger, nullable=False),
+    Column("previous", Text, nullable=False),
+    Column("mac", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("decisions_by_chain", "writer", "sequence"),
+    Index("decisions_by_facet", "facet", "id"),
+    Index("decisions_by_tenant", "tenant", "facet", "id"),
+    *map(_sparse_index, ("session", "instance", "step", "parent")),
+)
+
+facets = Table(
+    "facets",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("body", Text, nullable=False),
+)
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    Column("hash", Name, primary_key=True),
+    Column("canonical", Text, nullable=False),
+)
+
+# Both ends of each chain, signed: the last record loaded, and the last that retention deleted.
+writers = Table(
+    "writers",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("key_id", Text, nullable=False),
+    Column("head", BigInteger, nullable=False),
+    Column("head_mac", Text, nullable=False),
+    Column("head_seal", Text, nullable=False),
+    Column("checkpoint", BigInteger, nullable=False),
+    Column("checkpoint_mac", Text, nullable=False),
+    Column("checkpoint_seal", Text, nullable=False),
+)
+
+# Fingerprints of the keys that routers have signed with.
+key_ids = Table("key_ids", metadata, Column("id", Name, primary_key=True))
+
+# Traffic per `width` seconds from `start`. Money is in micro-EUR.
+rollups = Table(
+    "rollups",
+    metadata,
+    Column("width", Integer, primary_key=True, autoincrement=False),
+    Column("scope", Name, primary_key=True),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("facet", BigInteger, primary_key=True, autoincrement=False),
+    Column("requests", BigInteger, nullable=False),
+    Column("cost", BigInteger, nullable=False),
+    Column("savings", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# `tenant` is that of whoever gave it, and null for the operator: it may come before its decision is loaded.
+feedback = Table(
+    "feedback",
+    metadata,
+    Column("decision", Name, primary_key=True),
+    Column("id", Name, primary_key=True),
+    Column("tenant", Name),
+    Column("body", Text, nullable=False),
+)

@@ -1,0 +1,101 @@
+"""The spool's files. A writer appends lines to one segment at a time, and holds a lock on it for as long as it may.
+
+    S <the snapshot's canonical JSON>
+    R <sequence> <previous mac> <mac> <the record's JSON>
+
+The first letter is the kind of entry. A last line without its newline was never acknowledged, and is no entry.
+"""
+
+import fcntl
+import hashlib
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from decision.snapshot import Snapshot
+from routed_extproc.records.chain import Link, Writer
+from routed_extproc.records.record import Record, decode_record
+
+_NAME = re.compile(r"([0-7][0-9a-f]{15})-([0-9a-f]+)-([0-9]+)\.spool")
+_RECORD_LINE = re.compile(rb"R ([0-9]{1,18}) ([0-9a-f]+) ([0-9a-f]+) ")
+
+
+class Segment(NamedTuple):
+    writer: Writer
+    number: int
+    path: Path
+
+
+class SnapshotEntry(NamedTuple):
+    hash: str
+    canonical: str
+
+
+class RecordEntry(NamedTuple):
+    link: Link
+    record: Record
+
+
+Entry = SnapshotEntry | RecordEntry
+
+
+def segment_path(folder: Path, writer: Writer, number: int) -> Path:
+    return folder / f"{writer}-{writer.key_id}-{number:08d}.spool"
+
+
+def list_segments(folder: Path) -> list[Segment]:
+    """By writer, each writer's in the order written."""
+    matches = ((_NAME.fullmatch(path.name), path) for path in folder.glob("*.spool"))
+    return sorted(Segment(Writer(int(name[1], 16), name[2]), int(name[3]), path) for name, path in matches if name)
+
+
+def spool_bytes(folder: Path) -> int:
+    total = 0
+    with os.scandir(folder) as files:
+        for file in files:
+            with suppress(FileNotFoundError):
+                total += file.stat().st_size
+    return total
+
+
+def is_finished(file: BinaryIO) -> bool:
+    """Whether its writer has moved on or died. Ask before reading: only then is the end that is read the end."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def snapshot_line(canonical: bytes) -> bytes:
+    return b"S %b\n" % canonical
+
+
+def record_line(sequence: int, previous: str, mac: str, body: bytes) -> bytes:
+    return b"R %d %b %b %b\n" % (sequence, previous.encode(), mac.encode(), body)
+
+
+def parse_line(line: bytes) -> Entry:
+    """Takes a line with its newline. Raises `ValueError`."""
+    if head := _RECORD_LINE.match(line):
+        body = line[head.end() : -1]
+        return RecordEntry(Link(int(head[1]), head[2].decode(), head[3].decode(), body), decode_record(body))
+    if line.startswith(b"S {"):
+        return SnapshotEntry(snapshot_hash(line[2:-1]), line[2:-1].decode())
+    raise ValueError("not a spool entry")
+
+
+def snapshot_hash(canonical: bytes) -> str:
+    return f"sha256:{hashlib.sha256(canonical).hexdigest()}"
+
+
+def restore_snapshot(name: str, canonical: str) -> Snapshot | None:
+    """None unless `canonical` is the snapshot of that name."""
+    if snapshot_hash(canonical.encode()) != name:
+        return None
+    try:
+        return Snapshot.restore(canonical.encode())
+    except ValueError:
+        return None

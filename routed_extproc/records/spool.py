@@ -1,0 +1,115 @@
+"""Where a deciding process puts its records: one signed line and one `write` each, before it answers."""
+
+import fcntl
+import logging
+import os
+import secrets
+import time
+from pathlib import Path
+
+import msgspec
+
+from decision.snapshot import Snapshot
+from routed_extproc.errors import Problem, Refusal
+from routed_extproc.records.chain import ORIGIN, Writer, sign_link
+from routed_extproc.records.keys import Key
+from routed_extproc.records.record import Record
+from routed_extproc.records.segments import record_line, segment_path, snapshot_line, spool_bytes
+
+DEFAULT_MAX_SPOOL_BYTES = 2**30
+_LARGEST_SEGMENT = 16 * 2**20
+_CHECK_SECONDS = 0.25
+
+_encode = msgspec.json.Encoder().encode
+_log = logging.getLogger(__name__)
+
+
+class Spool:
+    """One writer. Use it from one thread. `writers` is how many share the folder and its limit."""
+
+    def __init__(self, folder: Path, key: Key, max_bytes: int = DEFAULT_MAX_SPOOL_BYTES, writers: int = 1) -> None:
+        self._folder = folder
+        self._key = key
+        self._max_bytes = max_bytes
+        # An open segment cannot be deleted, so all of them together must stay well under the limit.
+        self._segment_bytes = min(_LARGEST_SEGMENT, max_bytes // (4 * writers))
+        self._writer = Writer(secrets.randbits(63), key.id)
+        self._sequence = 0
+        self._previous = ORIGIN
+        self._segments = 0
+        self._file: int | None = None
+        self._size = 0
+        self._snapshots: set[str] = set()
+        self._check_at = 0.0
+        self._full = False
+        self._failing = False
+
+    def append(self, record: Record, snapshot: Snapshot) -> None:
+        """Once this returns, the record outlives the process. Raises `Refusal` if it would not."""
+        body, sequence = _encode(record), self._sequence + 1
+        mac = sign_link(self._key, self._writer.id, sequence, self._previous, body)
+        try:
+            file = self._writable()
+            if snapshot.hash not in self._snapshots:
+                self._write(file, snapshot_line(snapshot.canonical))
+                self._snapshots.add(snapshot.hash)
+            self._write(file, record_line(sequence, self._previous, mac, body))
+        except OSError as error:
+            raise self._failed(error) from None
+        self._sequence, self._previous = sequence, mac
+        if self._failing:
+            self._failing = False
+            _log.info("records are written again")
+
+    def close(self) -> None:
+        """Ends the segment. A later record starts the next."""
+        file, self._file, self._size = self._file, None, 0
+        self._snapshots.clear()
+        if file is not None:
+            os.close(file)
+
+    def _writable(self) -> int:
+        now = time.monotonic()
+        if now >= self._check_at or self._size >= self._segment_bytes:
+            self._check()
+            self._check_at = now + _CHECK_SECONDS
+        if self._full:
+            raise OSError(0, "the spool is over --max-spool-bytes, since its records are not reaching the database")
+        if self._file is None:
+            self._file = self._open()
+        return self._file
+
+    def _check(self) -> None:
+        deleted = self._file is not None and os.fstat(self._file).st_nlink == 0
+        if deleted or self._size >= self._segment_bytes:
+            self.close()
+        self._full = spool_bytes(self._folder) >= self._max_bytes
+
+    def _open(self) -> int:
+        # Locked before it gets its name, or a loader could take it for a dead writer's and delete it.
+        draft = self._folder / f"{self._writer}.new"
+        file = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            draft.rename(segment_path(self._folder, self._writer, self._segments + 1))
+        except OSError:
+            os.close(file)
+            raise
+        self._segments += 1
+        return file
+
+    def _write(self, file: int, line: bytes) -> None:
+        while line:  # after a short write, the next one says why
+            written = os.write(file, line)
+            self._size += written
+            line = line[written:]
+
+    def _failed(self, error: OSError) -> Refusal:
+        if self._size:
+            self.close()  # a torn line must stay its segment's last
+        if not self._failing:
+            self._failing = True
+            _log.error("records cannot be written, so requests are refused", extra={"reason": error.strerror})
+        return Refusal(
+            Problem.UNAVAILABLE, "The decision could not be recorded, so nothing was sent. Try again shortly."
+        )

@@ -1,0 +1,68 @@
+"""The state directory, and where records go from there."""
+
+import os
+import re
+import stat
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+import msgspec
+
+from routed_extproc.records.errors import RecordsError
+
+if TYPE_CHECKING:
+    from routed_extproc.records.database import Database
+
+_POSTGRES_URL = re.compile(r"postgres(?:ql)?(?:\+psycopg)?://((?:[^@/]*@)?[^@]*)")
+
+
+def default_state_dir() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "routed"
+
+
+class StateDir(msgspec.Struct, frozen=True):
+    path: Path
+
+    @property
+    def spool(self) -> Path:
+        return self.path / "spool"
+
+    @property
+    def rejected(self) -> Path:
+        """Spooled lines that could not be loaded."""
+        return self.path / "rejected"
+
+    @property
+    def key(self) -> Path:
+        return self.path / "record.key"
+
+    @property
+    def sqlite(self) -> Path:
+        return self.path / "records.db"
+
+    def create(self) -> None:
+        """A folder that exists keeps its mode, since it may be a volume; what we put in it is private."""
+        self.path.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
+        self.spool.mkdir(stat.S_IRWXU, exist_ok=True)
+
+    def open_database(self, url: str | None) -> "Database":
+        """Does not connect yet. Raises `RecordsError`."""
+        from routed_extproc.records.database import Postgres, Sqlite
+
+        return Postgres(_libpq_url(url)) if url else Sqlite(self.sqlite)
+
+
+def holds_password(url: str) -> bool:
+    rest = url.partition("://")[2] or url
+    return ":" in rest.rpartition("@")[0] or "password=" in unquote(url).lower()
+
+
+def _libpq_url(url: str) -> str:
+    # With a stray @ or /, part of the password would be taken for the host, and be logged as that.
+    if not (match := _POSTGRES_URL.fullmatch(url.strip())):
+        raise RecordsError(
+            "the database URL must be postgresql://USER@HOST:PORT/NAME, with any @ or / in its parts percent-encoded. "
+            "Without one, records go to SQLite in the state directory."
+        )
+    return f"postgresql://{match[1]}"

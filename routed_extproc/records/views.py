@@ -1,0 +1,167 @@
+"""What `Reader` takes and returns. All of it encodes with msgspec, in camelCase."""
+
+from datetime import datetime
+from typing import Annotated, Self
+
+import msgspec
+
+from decision.snapshot import Snapshot
+from decision.value import Value, camel
+from decision.vocabulary import Outcome
+from routed_extproc.records.record import Attestation, Kind, Record
+
+# The words that `Filters.outcomes` can be given by. A request is unsatisfiable when it was sent nowhere.
+OUTCOME_WORDS = {outcome.value: frozenset({outcome}) for outcome in Outcome} | {
+    "selected": frozenset({Outcome.ROUTE, Outcome.PASS_THROUGH}),
+    "unsatisfiable": frozenset({Outcome.BLOCK}),
+}
+
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+_Amount = Annotated[float, msgspec.Meta(ge=0)]
+
+
+class View(msgspec.Struct, frozen=True, rename=camel):
+    pass
+
+
+class Filters(View, frozen=True, kw_only=True):
+    """A record must match all that are set."""
+
+    session: str | None = None
+    instance: str | None = None
+    step: str | None = None
+    outcomes: frozenset[Outcome] | None = None
+    # `namespace/name`, or the name alone.
+    policy: str | None = None
+    tier: str | None = None
+    # Any class that was found, not only the highest.
+    data_class: str | None = None
+    kind: Kind | None = None
+    # With a time zone. `since` is included, `until` is not.
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+class Summary(View, frozen=True, kw_only=True):
+    id: str
+    time: datetime
+    kind: Kind
+    tenant: str
+    agent: str
+    session: str
+    instance: str
+    step: str
+    outcome: Outcome
+    policy: str | None
+    requested_model: str
+    tier: str | None
+    gateway_model: str | None
+    data_class: str | None
+    assumed_data_classes: tuple[str, ...]
+    reason: str | None
+    block_causes: tuple[str, ...]
+    degraded: tuple[str, ...]
+    estimated_cost_eur: float | None
+    estimated_savings_eur: float | None
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        decision = record.decision
+        return cls(
+            id=decision.id,
+            time=record.time,
+            kind=record.kind,
+            tenant=record.tenant,
+            agent=record.agent,
+            session=record.session,
+            instance=record.instance,
+            step=record.step,
+            outcome=decision.outcome,
+            policy=decision.policy,
+            requested_model=decision.requested_model,
+            tier=decision.selected_tier,
+            gateway_model=decision.gateway_model,
+            data_class=decision.data_class,
+            assumed_data_classes=decision.assumed_data_classes,
+            reason=decision.reason,
+            block_causes=record.walk.block.causes if record.walk.block else (),
+            degraded=decision.degraded,
+            estimated_cost_eur=decision.estimated_cost_eur,
+            estimated_savings_eur=decision.estimated_savings_eur,
+        )
+
+
+class Page(View, frozen=True):
+    decisions: tuple[Summary, ...] = ()
+    # The cursor of the next page, if there is one: the last id of this one.
+    next: str | None = None
+
+
+class Relative(View, frozen=True):
+    """A parent or a child, and how well the link is proved."""
+
+    attestation: Attestation
+    id: str | None = None
+    # None for a verified parent that has expired, or is not loaded yet.
+    summary: Summary | None = None
+
+
+class Children(View, frozen=True):
+    children: tuple[Relative, ...] = ()
+    next: str | None = None
+
+
+class Reported(Value, frozen=True, forbid_unknown_fields=True):
+    """How a call went, by its caller's account."""
+
+    success: bool | None = None
+    rating: float | None = None
+    tokens_in: _Count | None = None
+    tokens_out: _Count | None = None
+    latency_ms: _Amount | None = None
+    cost_eur: _Amount | None = None
+
+
+class Feedback(Value, frozen=True):
+    time: datetime
+    outcome: Reported
+    source: str = ""
+
+
+class Trace(View, frozen=True):
+    """All that is known of one decision. `snapshot` is None only in a damaged store, and does not encode."""
+
+    record: Record
+    snapshot: Snapshot | None
+    parent: Relative
+    # The first page.
+    children: Children
+    feedback: tuple[Feedback, ...]
+
+
+class Bucket(View, frozen=True):
+    """Traffic in a span of time. Blocks have no tier; the key "" stands for no tier, or no class."""
+
+    start: datetime
+    requests: int
+    blocked: int
+    cost_eur: float
+    savings_eur: float
+    by_outcome: dict[str, int]
+    by_tier: dict[str, int]
+    by_class: dict[str, int]
+    # Where each class went: class -> tier -> requests. A request with two classes counts under both.
+    tiers_by_class: dict[str, dict[str, int]]
+    cost_by_tier: dict[str, float]
+    # A block with two causes counts under both.
+    blocks_by_cause: dict[str, int]
+
+
+class Overview(View, frozen=True):
+    """`since` and `until` are widened to whole buckets, and empty buckets are included."""
+
+    since: datetime
+    until: datetime
+    bucket_seconds: int
+    total: Bucket
+    buckets: tuple[Bucket, ...]

@@ -1,0 +1,76 @@
+"""A real store that tests fill by deciding real requests, at times of their choosing.
+
+with Store(tmp_path) as store:
+    parent = store.decide(PERSONAL, tenant="acme", session="s1", at=an_hour_ago)
+    store.decide(PLAIN, tenant="acme", parent=store.tokens[parent.id])
+    store.reader.list("acme")
+"""
+
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from routed_extproc.identity import Identity
+from routed_extproc.pipeline import Pipeline, Surroundings
+from routed_extproc.records.ids import new_id
+from routed_extproc.records.keys import load_keys
+from routed_extproc.records.loader import Loader
+from routed_extproc.records.reader import Reader
+from routed_extproc.records.record import Kind
+from routed_extproc.records.recorder import Recorder, record_of
+from routed_extproc.records.spool import Spool
+from routed_extproc.records.state import StateDir
+from routed_extproc.traffic import Incoming
+from tests.support.resources import snapshot_of
+from tests.support.service import CHAT, PLAIN, as_yaml, chat, rules, tier
+
+
+def two_tiers():
+    return [tier("eu", eu=True), tier("us", eu=False), *rules()]
+
+
+class Store:
+    """One router's spool, loader and reader. Reading loads the spool first, as in a running router."""
+
+    def __init__(self, folder, database_url=None, snapshot=None, key_file=None):
+        self.state = StateDir(folder)
+        self.state.create()
+        self.url = database_url
+        self.keys = load_keys(self.state.key, key_file, create=True)
+        self.database = self.state.open_database(database_url)
+        self.loader = Loader(self.database, self.keys, self.state.spool, self.state.rejected)
+        self.reader = Reader(self.database, self.loader.drain)
+        self.spool = Spool(self.state.spool, self.keys.signing)
+        self.tokens = {}
+        self._thread = ThreadPoolExecutor(1)  # the test's own may be running a loop
+        self.use(snapshot or snapshot_of(as_yaml(two_tiers())))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.spool.close()
+        self.database.close()
+        self._thread.shutdown()
+
+    def use(self, snapshot):
+        self.snapshot = snapshot
+        self._pipeline = Pipeline(snapshot, surroundings=Surroundings(self.keys))
+
+    def decide(self, prompt=PLAIN, model="auto", *, at=None, kind=Kind.TRAFFIC, path=CHAT, **hints):
+        """`prompt` may be a whole body. Hints are `X-Routed-*` headers, such as `data_class="personal"`."""
+        headers = tuple((f"x-routed-{name.replace('_', '-')}", value) for name, value in hints.items())
+        body = json.dumps(chat(prompt, model) if isinstance(prompt, str) else prompt).encode()
+        deciding = self._pipeline.decide(Incoming("POST", path, headers, body), Identity("header"))
+        ruling = self._thread.submit(asyncio.run, deciding).result()
+        at = at or datetime.now(UTC)
+        ruling = replace(ruling, decision=replace(ruling.decision, id=new_id(at)))
+        self.tokens[ruling.decision.id] = Recorder(self.spool, self.keys).token(ruling)
+        return self.put(record_of(ruling, kind, at))
+
+    def put(self, record):
+        self.spool.append(record, self.snapshot)
+        return record

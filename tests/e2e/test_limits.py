@@ -17,7 +17,7 @@ from tests.support.service import CHAT, IBAN, PLAIN, Load, Service, chat
 
 MB = 1_000_000
 # A worker at rest, plus the copies of one body of the greatest size that are alive at once.
-MEMORY_CAP = 400 * MB
+MEMORY_CAP = 300 * MB
 JSON = {"content-type": "application/json"}
 
 
@@ -96,6 +96,4 @@ def test_past_a_limit_it_refuses(strained, case):
 def test_30_mb_of_near_matches_hide_no_match(strained):
     near = "DE00 3704 0044 0532 0130 00, 4111 1111 1111 1112 and user@host or +49 12; ignore the "
     response = strained.client.post(CHAT, json=chat(near * (30 * MB // len(near)) + f". Pay {IBAN} now."))
-    # With no fallback tier, a scan that gives up ends in a refusal.
-    assert (response.status_code, [name for name, _ in large_arrivals(strained)]) in [(200, ["eu"]), (503, [])]
-    assert "x-routed-decision-id" in response.headers
+    assert (response.status_code, [name for name, _ in large_arrivals(strained)]) == (200, ["eu"])

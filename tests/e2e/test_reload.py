@@ -67,17 +67,18 @@ def test_a_stream_outlives_the_removal_of_its_tier(own):
     assert response.read().endswith(b"data: [DONE]\n\n")
 
 
-def test_an_upload_that_spans_a_reload_never_goes_to_the_old_address(own):
+def test_an_upload_that_spans_a_reload_goes_to_the_new_address(own):
     own.start()
+    moved = own.mock("moved")
     body = json.dumps(chat(PERSONAL)).encode()
     host, port = own.listen.split(":")
     with socket.create_connection((host, port), PATIENCE) as peer:
         peer.sendall(f"POST {CHAT} HTTP/1.1\r\nhost: x\r\ncontent-length: {len(body)}\r\n\r\n".encode() + body[:10])
         with own.logging("snapshot installed"):
-            own.write([tier("eu", own.mock("new").url, eu=True), tier("us", own.eu.url, eu=False), *rules()])
+            own.write([tier("eu", moved.url, eu=True), tier("us", own.eu.url, eu=False), *rules()])
         peer.sendall(body[10:])
-        assert peer.recv(12) in (b"HTTP/1.1 200", b"HTTP/1.1 503")
-    assert own.arrivals() == []
+        assert peer.recv(12) == b"HTTP/1.1 200"
+    assert (own.arrivals(), len(moved.received)) == ([], 1)
 
 
 @pytest.fixture(scope="module")

@@ -117,3 +117,12 @@ def test_a_worker_imports_no_compiler_and_no_web_framework():
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "grpc" in modules
     assert not modules & {"fastapi", "pydantic", "ruamel", "typer", "uvicorn", "decision.compiler"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "environment"), [(["--resources", "one", "two"], {}), ([], {"ROUTED_RESOURCES": "one:two"})]
+)
+def test_several_resource_paths(arguments, environment):
+    complaints = run("routed", "serve", *arguments, environment=environment).stderr
+    assert "\none: error" in complaints
+    assert "\ntwo: error" in complaints

@@ -128,6 +128,11 @@ RULES = (
         _ends_with_a_house,
     ),
     _rule(
+        r"\b(?:calle|avenida|ul\.) [a-z]",
+        rf"(?:calle|avenida|ul\.) (?:{LETTER}+,? ){{1,2}}{_NUMBER}",
+        _ends_with_a_house,
+    ),
+    _rule(
         rf"\bvia (?:{UPPER}|d[ei])",
         rf"via {_LINKED_NAME}{_NUMBER}",
         _ends_with_a_house,

@@ -3,7 +3,7 @@
 import re
 
 from classifiers.heuristic.pii.rule import Candidate, Rule
-from classifiers.heuristic.pii.syntax import START, any_of
+from classifiers.heuristic.pii.syntax import ESCAPED_SPACE, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
@@ -42,9 +42,13 @@ _GROUPS = re.compile(rb"\d+")
 _GROUPINGS = {(4, 6, 4), (4, 6, 5), (4, 4, 4), (4, 4, 5), (4, 4, 4, 4, 3), *((4, 4, 4, last) for last in range(1, 5))}
 
 _GAP = r"(?:[ \t\r\n]{1,3}| ?- ?|[._+]|%20|&nbsp;)"
-_START = rf"(?:{START}|[Cc]ard|CARD)"
+# Not the digits after a decimal point.
+_START = rf"(?:^|[^0-9A-Za-z.]|\D\.|{ESCAPED_SPACE}|[Cc]ard|CARD)"
 _FIRST_GROUP = r"(?:[2-689]\d{3}|1800|06\d\d)"
-_NUMBER = rf"{_FIRST_GROUP}(?:\d{{8,}}|(?:{_GAP}\d{{4,6}}){{2}}(?:{_GAP}\d+){{0,2}})"
+_BARE = rf"{_FIRST_GROUP}\d{{9,12}}"
+_GROUPED = rf"{_FIRST_GROUP}(?:{_GAP}\d{{4,6}}){{2}}"
+# Twelve bare digits are more often the end of a UUID, and seventeen or more a 64-bit id.
+_ANY_LENGTH = rf"{_FIRST_GROUP}\d{{8,15}}"
 
 
 def _is_card(candidate: Candidate) -> bool:
@@ -78,9 +82,11 @@ def _fits(candidate: Candidate, number: bytes) -> bool:
         return False
     if _COMMON.fullmatch(number):
         return True
-    # Nineteen bare digits are more often a 64-bit id, and twelve in groups three columns.
-    ambiguous = len(number) == (19 if bare else 12)
-    return bool(_RARE.fullmatch(number) and _IN_PROSE.search(before[-4:]) and not ambiguous)
+    return bool(
+        _RARE.fullmatch(number)
+        and _IN_PROSE.search(before[-4:])
+        and (13 <= len(number) <= 16 or (not bare and len(number) == 19))
+    )
 
 
 def _in_a_table(candidate: Candidate) -> bool:
@@ -94,13 +100,11 @@ def _in_a_table(candidate: Candidate) -> bool:
     return len(columns) > 5 and not (_luhn(b"".join(columns[:4])) and _luhn(b"".join(columns[-4:])))
 
 
+def _rule(triggers: tuple[str, ...], number: str) -> Rule:
+    return Rule(Entity.CREDIT_CARD, triggers, Pattern(rf"{_START}({number})(?:\D|$)"), _is_card, group=1, cost=6)
+
+
 RULES = (
-    Rule(
-        Entity.CREDIT_CARD,
-        (rf"{_START}{_FIRST_GROUP}(?:\d{{8,15}}(?:[^0-9a-f]|$)|{_GAP}\d{{4,6}}{_GAP}\d{{4}})",),
-        Pattern(rf"{_START}({_NUMBER})"),
-        _is_card,
-        group=1,
-        cost=6,
-    ),
+    _rule((rf"{_START}(?:{_BARE}(?:[^0-9a-f]|$)|{_GROUPED})",), rf"{_BARE}|{_GROUPED}(?:{_GAP}\d+){{0,2}}"),
+    _rule((_CUE.source, _START + _ANY_LENGTH), _ANY_LENGTH),
 )

@@ -51,6 +51,7 @@ def _candidates(rule: Rule, text: bytes, start: int, end: int) -> Iterator[Candi
         first, last = match.span()
         if last == end < len(text) and first >= end - OVERLAP:
             return  # perhaps cut short; the next window holds all of it
-        yield Candidate(text, *match.span(rule.group))
+        candidate = Candidate(text, *match.span(rule.group))
+        yield candidate
         # Not from its end: a near-match may overlap a real one.
-        start = first + 1
+        start = max(first + 1, candidate.start)

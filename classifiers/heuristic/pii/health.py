@@ -54,7 +54,7 @@ _HAS = any_of(
     "|(?:medical|family) history of|with a diagnosis of|suffers from",
     "ich (?:habe?|hatte|bin|leide|nehme)|(?:habe|bin|leide|nehme) ich"
     "|(?:er|sie|patient(?:in)?) (?:hat|hatte|ist|nimmt)|leidet (?:an|unter|seit)",
-    r"mein\w* \S+ (?:hat|hatte|ist|nimmt)|bei (?:mir|ihm|ihr) wurde|(?:herr|frau) \S+ (?:hat|ist)",
+    r"mein\w* \S+ (?:hat|hatte|ist|nimmt)|bei (?:mir|ihm|ihr|mein\w+ \S+) wurde|(?:herr|frau) \S+ (?:hat|ist)",
     r"j'ai|je (?:suis|souffre|prends|fais)|(?:il|elle|patiente?|m(?:on|a) \S+) (?:a|est|prend)"
     r"|souffre d\S*|m'a diagnostiqué|atteinte? d\S*",
     r"tengo|padezco|sufro|estoy|soy|tomo|(?:él|ella|paciente|mi \S+) (?:tiene|está|es|toma)"

@@ -34,9 +34,16 @@ _GAP = rf"(?:[._+]|(?:[\s>-]|{_WRITTEN_SPACE})*)"
 def _opening() -> str:
     """An IBAN up to the length of the shortest. Whole ones would multiply the automaton's states."""
     countries: dict[str, list[str]] = {}
-    for (first, second), layout in zip(map(tuple, _LAYOUTS), _LAYOUTS.values(), strict=True):
-        countries.setdefault(layout[:_SHORTEST], []).append(f"[{first}{first.lower()}][{second}{second.lower()}]")
-    return "|".join(rf"(?:{'|'.join(codes)})[ -]?\d\d{_account(layout)}" for layout, codes in countries.items())
+    for country, layout in _LAYOUTS.items():
+        countries.setdefault(layout[:_SHORTEST], []).append(country)
+    return "|".join(rf"{_country(codes)}\d\d{_account(layout)}" for layout, codes in countries.items())
+
+
+def _country(codes: list[str]) -> str:
+    # A space may follow, but not the end of a word such as "total".
+    upper = "|".join(codes)
+    any_case = "|".join("".join(f"[{letter}{letter.lower()}]" for letter in code) for code in codes)
+    return rf"(?:{any_case}|(?:{upper}|\b(?:{any_case}))[ -])"
 
 
 def _account(layout: str) -> str:
@@ -98,7 +105,7 @@ def _is_loose_words(candidate: Candidate, iban: bytes, written: bytes) -> bool:
         return True
     if written[2:4].isdigit():
         return sum(map(iban.count, b"0123456789")) < 6
-    in_fours = not candidate.before(1).isalpha() and re.match(rb".. \d\d(?: \w{4}){2}", written)
+    in_fours = re.match(rb".. \d\d(?: \w{4}){2}", written)
     return not in_fours and b"iban" not in candidate.before(40).lower()
 
 

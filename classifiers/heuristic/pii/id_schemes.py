@@ -122,7 +122,7 @@ SCHEMES = (
     ),
     Scheme(r"nie|n\.i\.e|nif", r"[XYZ]\d{7}[A-Z]", _stdnum("es.nie"), r"[XYZ]-?\d{7}-?[A-Z]"),
     Scheme("seguridad.social|nuss|naf", r"\d{12}", _spanish_social_security),
-    Scheme(r"codice.?fiscale|(?-i:C\.?F)", r"[A-Z]{6}\w{9}[A-Z]", _stdnum("it.codicefiscale"), _FISCAL_CODE),
+    Scheme(r"codice.?fiscale|c\.f", r"[A-Z]{6}\w{9}[A-Z]", _stdnum("it.codicefiscale"), _FISCAL_CODE),
     Scheme("bsn|burgerservice.?nummer|sofi.?nummer|citizen.service", r"\d{8,9}", _stdnum("nl.bsn")),
     Scheme(
         r"rijksregister\w*|registre.national|national.regist\w+|insz|niss",

@@ -47,9 +47,9 @@ _NOUNS = any_of(
 # Words for using it, after which the digits must also look the part.
 _VERBS = any_of(
     "call(?:ed|ing)?|ring|dial|text(?:ed)?|reach(?:ed|able)?|contact(?:ed)?|messages?|answer(?:ing|s)|voicemail",
-    "office|desk|home|anruf(?:en)?|ruf(?:en|e|t)?|erreich(?:bar|en|st)|kontakt",
-    "r?appele[rz]|appelle|joindre|joignable|contacte[rz]|ll[áa]m(?:a|e|ar)(?:me|nos|le)?|cont[áa]ct(?:ame|ar|o)",
-    "chiam(?:a|are|ate)(?:mi|ci)?|contatt(?:a|are|o)(?:mi)?|bel|bellen|bereik(?:baar|en)|(?:za)?dzwo(?:ń|nić)",
+    "office|desk|home|anruf(?:en)?|ruf(?:en|e|t)?|erreich(?:bar|en|st)|s?kontakt(?:ieren|u|uj|ować)?",
+    "r?appele[rz]|appelle|joindre|joignable|contacte[rz]|(?:ll[áa]m|cont[áa]ct)(?:a|e|o|ar)(?:me|nos|l[aeo])?",
+    "(?:chiam|contatt)(?:a|ar|are|ate|o)(?:mi|ci|l[ao])?|bel|bellen|bereik(?:baar|en)|(?:za)?dzwo(?:ń|nić)",
 )
 _NOUN = rf"(?:{WORD}{_NOUNS}|[a-z](?:Phone|Mobile)(?:Number)?)(?:[^a-zA-Z0-9]|$)"
 _VERB = rf"\b{_VERBS}[ :,-]"
@@ -71,14 +71,14 @@ _NOT_A_PHONE = re.compile(
     rb"|[1-9]\d{0,2}(?:[ .]\d{3})*[ .]000$|(?:\d\W+){4}|\d+\.\d\."  # round amounts, single digits, versions
 )
 _GOES_ON = re.compile(
-    rb"(?!x\d|ext)[A-Za-z0-9_%]|[.,:/-]\d(?!\d{6})|-[a-f]+\d| ?(?:\xe2\x82\xac|(?:EUR|USD|PLN|[kKMG]i?B|ms|km|bytes)\b)"
+    rb"(?!x\d|ext)[A-Za-z0-9_%]|[.,:/-]\d(?!\d{6})|-[a-f]+\d|-[a-f]{2}\b| ?(?:\xe2\x82\xac|(?:EUR|USD|PLN|[kKMG]i?B|ms|km|bytes)\b)"
 )
 # Also any capital but those that end TEL and FAX.
 _WENT_BEFORE = re.compile(rb"(?:\d[.:/-]|[A-Z0-9]-|\b[0-9a-f]{2}-|[A-KM-WYZ])\Z")
 _NUMBER_BEFORE = re.compile(rb"(?i)(?:^|\s)(?:[a-f]*\d[0-9a-f]*|[0-9a-f]{7,8}:|[0-9a-f]{2,4} [a-f]{2,4}) {1,2}\Z")
 _NUMBER_AFTER = re.compile(rb"(?i) +(?:\d+|[0-9a-f]{2} [0-9a-f]{2}|[0-9a-f]{4} [0-9a-f]{4})(?:\s|$)")
 _LEADS_TO_IT = re.compile(
-    rb"(?i)\b(?:at|on|to|me|us|call|dial|contact|number|unter|au|al|allo|op|naar|pod|na|numer|numero|nummer):? $"
+    rb"(?i)\b(?:at|on|to|me|us|call|dial|contact|number|unter|au|al|allo|op|naar|pod|na|el|numer|numerem|numero|nummer|n\xc3\xbamero):? $"
 )
 _IN_PROSE = re.compile(rb"[A-Za-z][A-Za-z:,] \Z")
 _NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))

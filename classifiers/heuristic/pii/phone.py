@@ -71,14 +71,16 @@ _NOT_A_PHONE = re.compile(
     rb"|[1-9]\d{0,2}(?:[ .]\d{3})*[ .]000$|(?:\d\W+){4}|\d+\.\d\."  # round amounts, single digits, versions
 )
 _GOES_ON = re.compile(
-    rb"(?!x\d|ext)[A-Za-z0-9_%]|[.,:/-]\d(?!\d{6})|-[a-f]+\d|-[a-f]{2}\b| ?(?:\xe2\x82\xac|(?:EUR|USD|PLN|[kKMG]i?B|ms|km|bytes)\b)"
+    rb"(?!x\d|ext)[A-Za-z0-9_%]|[.,:/-]\d(?!\d{6})|-[a-f]+\d|-[a-f]{2}\b"
+    rb"| ?(?:\xe2\x82\xac|(?:EUR|USD|PLN|[kKMG]i?B|ms|km|bytes)\b)"
 )
 # Also any capital but those that end TEL and FAX.
 _WENT_BEFORE = re.compile(rb"(?:\d[.:/-]|[A-Z0-9]-|\b[0-9a-f]{2}-|[A-KM-WYZ])\Z")
 _NUMBER_BEFORE = re.compile(rb"(?i)(?:^|\s)(?:[a-f]*\d[0-9a-f]*|[0-9a-f]{7,8}:|[0-9a-f]{2,4} [a-f]{2,4}) {1,2}\Z")
 _NUMBER_AFTER = re.compile(rb"(?i) +(?:\d+|[0-9a-f]{2} [0-9a-f]{2}|[0-9a-f]{4} [0-9a-f]{4})(?:\s|$)")
 _LEADS_TO_IT = re.compile(
-    rb"(?i)\b(?:at|on|to|me|us|call|dial|contact|number|unter|au|al|allo|op|naar|pod|na|el|numer|numerem|numero|nummer|n\xc3\xbamero):? $"
+    rb"(?i)\b(?:at|on|to|me|us|call|dial|contact|number|unter|au|al|allo|op|naar"
+    rb"|pod|na|el|numer|numerem|numero|nummer|n\xc3\xbamero):? $"
 )
 _IN_PROSE = re.compile(rb"[A-Za-z][A-Za-z:,] \Z")
 _NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))

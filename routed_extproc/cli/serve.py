@@ -37,7 +37,7 @@ ResponsePhase = Annotated[
 @app.command()
 def serve(
     resources: options.Resources,
-    more_resources: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_resources: Annotated[list[Path] | None, typer.Argument(help="More resources.", metavar="PATH")] = None,
     mode: ServeMode = Mode.EXTPROC,
     workers: options.Workers = DEFAULTS.workers,
     max_body_bytes: options.MaxBodyBytes = DEFAULTS.max_body_bytes,

@@ -9,10 +9,6 @@ from decision.snapshot import Snapshot
 from routed_extproc.runtime.envoy import GatewayError, InlineEnvoy
 from routed_extproc.runtime.settings import Settings
 
-# Envoy routes a request by the table that it had when the request's headers came. Requests that are still
-# uploading get this long before the workers may choose a route that their table lacks.
-_UPLOAD_SECONDS = 2
-
 _log = logging.getLogger(__name__)
 
 
@@ -63,10 +59,7 @@ class InlineFront(Front):
     async def admit(self, snapshot: Snapshot) -> None:
         async with self._turn:
             await self._envoy.admit(snapshot)
-            adds_routes = not set(self._envoy.check(snapshot)) <= set(self._envoy.check(self._routed[0]))
             self._routed.append(snapshot)
-        if adds_routes:
-            await asyncio.sleep(_UPLOAD_SECONDS)
 
     async def settle(self, snapshot: Snapshot) -> None:
         async with self._turn:

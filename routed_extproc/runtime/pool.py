@@ -22,8 +22,14 @@ _PING_SECONDS = 30
 _EXIT_SECONDS = 5
 _LONGEST_PAUSE_SECONDS = 10
 
-# gRPC's own log lines are not JSON.
-_WORKER_ENVIRONMENT = {"GRPC_VERBOSITY": "NONE"}
+_WORKER_ENVIRONMENT = {
+    # gRPC's own log lines are not JSON.
+    "GRPC_VERBOSITY": "NONE",
+    # Left to itself, glibc keeps the memory of the largest bodies that it has seen, once for each thread.
+    "MALLOC_ARENA_MAX": "2",
+    "MALLOC_MMAP_THRESHOLD_": str(4 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(8 * 2**20),
+}
 
 _log = logging.getLogger(__name__)
 

@@ -34,8 +34,6 @@ class Rollout:
 
     async def begin(self, offer: Offer) -> None:
         """Starts workers and gateway on the first snapshot. Raises one of `REFUSALS`."""
-        if offer.snapshot is None:
-            raise ServeError("there is no snapshot to serve:", *offer.errors)
         snapshot = self._acceptable(offer)
         await self._router.install(snapshot)
         await self._pool.start(snapshot)
@@ -52,7 +50,7 @@ class Rollout:
                 # A fault of ours that an edit brings out is no reason to stop serving.
                 _log.exception("reload failed")
                 self._rejected((f"the reload failed with {type(error).__name__}; see the log",))
-            # Not before now: after a failure, the routes of the last good snapshot are the ones to keep.
+            # Also after a failure, which may have left the refused snapshot's routes behind.
             await self._settle()
 
     def _acceptable(self, offer: Offer) -> Snapshot:

@@ -54,6 +54,8 @@ class Supervisor:
         settings, gateway = self._settings, self._settings.gateway
         offers = await held.enter_async_context(aclosing(self._source.offers()))
         first_offer = await anext(offers)
+        if first_offer.snapshot is None:
+            raise ServeError("there is no snapshot to serve:", *first_offer.errors)
         http_socket = held.enter_context(listeners.bind(settings.http, "--http-addr"))
         listeners.check_free(settings)
 

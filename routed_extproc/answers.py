@@ -18,20 +18,21 @@ MAX_DECISION_HEADER_BYTES = 4096
 _KEPT_WHEN_CUT = ("id", "outcome", "policy", "selectedTier", "dataClass", "estimatedCostEUR", "snapshotHash")
 
 
-def answer(ruling: Ruling) -> Forward | Respond:
+def answer(ruling: Ruling, lineage: str | None = None) -> Forward | Respond:
+    """`lineage` is the token that a delegated call returns as its parent."""
     decision = ruling.decision
     if decision.dry_run:
-        return document(ruling)
+        return document(ruling, lineage)
     if block := ruling.walk.block:
-        return _refused(ruling, block)
+        return _refused(ruling, block, lineage)
     body = None
     if decision.outcome is Outcome.ROUTE and decision.gateway_model:
         body = rewrite(ruling.reading, decision.gateway_model, decision.parameters.reasoning)
-    return Forward(route_of(ruling.snapshot, decision), body, decision_headers(ruling))
+    return Forward(route_of(ruling.snapshot, decision), body, decision_headers(ruling, lineage))
 
 
-def document(ruling: Ruling) -> Respond:
-    return Respond(200, msgspec.json.encode(ruling.decision), decision_headers(ruling))
+def document(ruling: Ruling, lineage: str | None) -> Respond:
+    return Respond(200, msgspec.json.encode(ruling.decision), decision_headers(ruling, lineage))
 
 
 def route_of(snapshot: Snapshot, decision: Decision) -> Headers:
@@ -42,7 +43,7 @@ def route_of(snapshot: Snapshot, decision: Decision) -> Headers:
     return (*route, (UPSTREAM_HEADER, tier.upstream.digest)) if tier.upstream else route
 
 
-def decision_headers(ruling: Ruling) -> Headers:
+def decision_headers(ruling: Ruling, lineage: str | None) -> Headers:
     decision = ruling.decision
     headers = [("x-routed-decision-id", decision.id), ("x-routed-outcome", decision.outcome.value)]
     if decision.selected_tier:
@@ -51,6 +52,8 @@ def decision_headers(ruling: Ruling) -> Headers:
         headers.append(("x-routed-data-class", decision.data_class))
     if decision.estimated_cost_eur is not None:
         headers.append(("x-routed-estimated-cost", f"{decision.estimated_cost_eur:.8f}"))
+    if lineage:
+        headers.append(("x-routed-lineage", lineage))
     policy = ruling.snapshot.policy_by_key.get(ruling.walk.checked_by or "")
     if policy is None or policy.explain:
         headers.append(("x-routed-decision", _encoded(decision)))
@@ -66,7 +69,7 @@ def _encoded(decision: Decision) -> str:
     return encoded.decode()
 
 
-def _refused(ruling: Ruling, block: Block) -> Respond:
+def _refused(ruling: Ruling, block: Block, lineage: str | None) -> Respond:
     decision = ruling.decision
     problem, opening = (
         (Problem.UNAVAILABLE, "No model is available") if block.transient else (Problem.POLICY_BLOCKED, "Blocked")
@@ -80,7 +83,7 @@ def _refused(ruling: Ruling, block: Block) -> Respond:
         "reasons": block.causes,
         "snapshotHash": decision.snapshot_hash,
     }
-    return Refusal(problem, message).response(details, decision_headers(ruling))
+    return Refusal(problem, message).response(details, decision_headers(ruling, lineage))
 
 
 def model_listing(snapshot: Snapshot, tenant: str, agent: str) -> Respond:

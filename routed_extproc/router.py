@@ -1,29 +1,45 @@
-"""The serving router: holds the current pipeline, and gives each decision its id and its answer."""
+"""The serving router: holds the current pipeline, and gives each decision its id, its record and its answer."""
 
 import asyncio
-import time
 from collections import Counter
+from datetime import UTC, datetime
+from time import perf_counter
 
 import msgspec
-from ulid import ULID
 
 from decision.snapshot import Snapshot
 from routed_extproc.answers import answer, document, model_listing
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.identity import Identity
-from routed_extproc.pipeline import DEFAULT_MAX_BODY_BYTES, Pipeline, Ruling
+from routed_extproc.pipeline import DEFAULT_MAX_BODY_BYTES, Pipeline, Ruling, Surroundings
+from routed_extproc.records.ids import new_id
+from routed_extproc.records.record import Kind
+from routed_extproc.records.recorder import Recorder
 from routed_extproc.requests import is_model_listing
+from routed_extproc.telemetry.observer import Observer
 from routed_extproc.traffic import Forward, Incoming, Respond
+
+# The HTTP API has authenticated its caller, and vouches for the identity headers.
+_VOUCHED = Identity("header")
 
 
 class Router:
     def __init__(
-        self, identity: Identity, max_body_bytes: int = DEFAULT_MAX_BODY_BYTES, *, lists_models: bool = False
+        self,
+        identity: Identity,
+        max_body_bytes: int = DEFAULT_MAX_BODY_BYTES,
+        *,
+        lists_models: bool = False,
+        recorder: Recorder | None = None,
+        observer: Observer | None = None,
     ) -> None:
         """`lists_models`: there is no default upstream to answer `GET /v1/models`, so the router does."""
         self._identity = identity
         self._max_body_bytes = max_body_bytes
         self._lists_models = lists_models
+        self._recorder = recorder
+        self._observer = observer
+        self._surroundings = Surroundings(recorder.keys if recorder else None)
         self._pipeline: Pipeline | None = None
         self._in_flight: Counter[Pipeline] = Counter()
 
@@ -37,7 +53,7 @@ class Router:
 
     async def install(self, snapshot: Snapshot) -> None:
         """Returns once no request uses the old snapshot. On `SetupError` the old one keeps serving."""
-        await self._swap(await asyncio.to_thread(Pipeline, snapshot, self._max_body_bytes))
+        await self._swap(await asyncio.to_thread(Pipeline, snapshot, self._max_body_bytes, self._surroundings))
 
     async def close(self) -> None:
         await self._swap(None)
@@ -47,32 +63,58 @@ class Router:
         try:
             if self._lists_models and is_model_listing(incoming):
                 return model_listing(self._current().snapshot, *self._identity.of(incoming))
-            return answer(await self._rule(incoming, self._identity))
+            ruling, time = await self._rule(incoming, self._identity)
+            # The rewrite comes first, so that no record tells of a request that it then refused.
+            reply = answer(ruling, self._token(ruling))
+            self._record(ruling, Kind.TRAFFIC, time)
         except Refusal as refusal:
+            if self._observer:
+                self._observer.refused(refusal.problem)
             return refusal.response()
+        if self._observer:
+            self._observer.decided(
+                ruling, incoming, None if ruling.facts.request.bodiless else ruling.classifier_seconds
+            )
+        return reply
 
-    async def decide(self, incoming: Incoming) -> Respond:
-        """For `/v1/decide`: the decision, whatever its outcome. The API vouches for the identity headers."""
+    async def decide(self, incoming: Incoming, kind: Kind = Kind.DECIDE) -> Respond:
+        """For `/v1/decide`: the decision, whatever its outcome. It is recorded, and never counted as traffic."""
         try:
-            return document(await self._rule(incoming, Identity("header")))
+            ruling, time = await self._rule(incoming, _VOUCHED)
+            reply = document(ruling, self._token(ruling))
+            self._record(ruling, kind, time)
         except Refusal as refusal:
             return refusal.response()
+        return reply
+
+    async def explain(self, incoming: Incoming) -> Ruling:
+        """For the playground: nothing is recorded or counted. Raises `Refusal`."""
+        ruling, _ = await self._rule(incoming, _VOUCHED)
+        return ruling
+
+    def _token(self, ruling: Ruling) -> str | None:
+        return self._recorder.token(ruling) if self._recorder else None
+
+    def _record(self, ruling: Ruling, kind: Kind, time: datetime) -> None:
+        if self._recorder:
+            self._recorder.record(ruling, kind, time)
 
     def _current(self) -> Pipeline:
         if self._pipeline is None:
             raise Refusal(Problem.UNAVAILABLE, "The router has no usable snapshot. Try again shortly.")
         return self._pipeline
 
-    async def _rule(self, incoming: Incoming, identity: Identity) -> Ruling:
-        pipeline, started = self._current(), time.perf_counter()
+    async def _rule(self, incoming: Incoming, identity: Identity) -> tuple[Ruling, datetime]:
+        pipeline, started = self._current(), perf_counter()
         self._in_flight[pipeline] += 1
         try:
             ruling = await pipeline.decide(incoming, identity)
         finally:
             self._in_flight[pipeline] -= 1
-        latency_ms = round((time.perf_counter() - started) * 1000, 3)
-        decision = msgspec.structs.replace(ruling.decision, id=str(ULID()), latency_ms=latency_ms)
-        return msgspec.structs.replace(ruling, decision=decision)
+        latency_ms = round((perf_counter() - started) * 1000, 3)
+        time = datetime.now(UTC)
+        decision = msgspec.structs.replace(ruling.decision, id=new_id(time), latency_ms=latency_ms)
+        return msgspec.structs.replace(ruling, decision=decision), time
 
     async def _swap(self, pipeline: Pipeline | None) -> None:
         retired, self._pipeline = self._pipeline, pipeline

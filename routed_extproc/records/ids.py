@@ -22,6 +22,11 @@ def first_id(time: datetime) -> str:
     return _time_digits(max(time, _EPOCH)) + "0" * _RANDOM_DIGITS
 
 
+def id_range(since: datetime | None, until: datetime | None) -> tuple[str, str]:
+    """The ids of that span are at least the first of these, and below the second."""
+    return first_id(since) if since else "", first_id(until) if until else "8"
+
+
 def is_id(text: str) -> bool:
     return _ID.fullmatch(text) is not None
 

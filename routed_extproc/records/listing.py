@@ -7,11 +7,9 @@ from sqlalchemy import ColumnElement, Connection, Select, literal, select, true,
 
 from routed_extproc.records import schema
 from routed_extproc.records.facets import Facet, decode_facet
-from routed_extproc.records.ids import first_id
+from routed_extproc.records.ids import id_range
 from routed_extproc.records.schema import decisions
 from routed_extproc.records.views import Filters
-
-_AFTER_EVERY_ID = "8"
 
 
 def read_facets(connection: Connection) -> dict[int, Facet]:
@@ -25,8 +23,8 @@ def of_tenant(tenant: str | None) -> ColumnElement[bool]:
 
 def page_ids(connection: Connection, tenant: str | None, filters: Filters, before: str | None, count: int) -> list[str]:
     """Newest first."""
-    low = first_id(filters.since) if filters.since else ""
-    high = min(before or _AFTER_EVERY_ID, first_id(filters.until) if filters.until else _AFTER_EVERY_ID)
+    low, high = id_range(filters.since, filters.until)
+    high = min(before or high, high)
     facets = read_facets(connection)
     wanted = _matching(facets, filters)
     run = {"session": filters.session, "instance": filters.instance, "step": filters.step}

@@ -12,6 +12,8 @@ from decision.value import Value
 from decision.walk import Walk
 
 FORMAT_VERSION = 1
+# A caller's absurd token limit must not overflow a sum.
+_DEAREST_REQUEST_EUR = 10_000
 
 
 class Kind(StrEnum):
@@ -68,6 +70,11 @@ class Record(Value, frozen=True):
 
 
 _decoder = msgspec.json.Decoder(Record)
+
+
+def micro_eur(amount: float | None) -> int:
+    """For sums, which stay exact in whole numbers."""
+    return round(min(amount, _DEAREST_REQUEST_EUR) * 1e6) if amount else 0
 
 
 def decode_record(body: bytes | str) -> Record:

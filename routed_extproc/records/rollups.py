@@ -12,7 +12,7 @@ from decision.document import euros
 from decision.vocabulary import Outcome
 from routed_extproc.records.database import Database
 from routed_extproc.records.facets import Facet, facet_id
-from routed_extproc.records.record import Kind, Record
+from routed_extproc.records.record import Kind, Record, micro_eur
 from routed_extproc.records.schema import rollups
 from routed_extproc.records.views import Bucket, Overview
 
@@ -35,8 +35,8 @@ def add_traffic(database: Database, connection: Connection, records: Iterable[tu
         if record.kind is Kind.TRAFFIC:
             sums = minutes[record.tenant, int(record.time.timestamp()) // MINUTE * MINUTE, facet_id(facet)]
             sums[0] += 1
-            sums[1] += round((record.decision.estimated_cost_eur or 0) * 1e6)
-            sums[2] += round((record.decision.estimated_savings_eur or 0) * 1e6)
+            sums[1] += micro_eur(record.decision.estimated_cost_eur)
+            sums[2] += micro_eur(record.decision.estimated_savings_eur)
     if rows := _widened(minutes):
         insert = database.insert(rollups)
         added = {name: rollups.c[name] + insert.excluded[name] for name in _SUMS}

@@ -1,0 +1,85 @@
+"""`routedctl replay`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from routed_extproc.cli import stores
+from routed_extproc.cli.console import AsJson, Exit, counted, fail, print_json, printable
+from routed_extproc.cli.resources import load_snapshot
+from routed_extproc.records.errors import RecordsError
+from routed_extproc.records.replay import Replay, WhatIf, what_if
+from routed_extproc.records.replay import replay as replay_records
+
+app = typer.Typer()
+
+_Policy = Annotated[list[Path] | None, typer.Option(help="Decide by these resources instead: what if? Repeatable.")]
+_Since = Annotated[str | None, typer.Option(help="From this date or time, such as 2026-03-01. UTC unless it says.")]
+_Until = Annotated[str | None, typer.Option(help="Up to, and not including, this date or time.")]
+
+
+@app.command()
+def replay(
+    policy: _Policy = None,
+    since: _Since = None,
+    until: _Until = None,
+    state_dir: stores.StateDirPath = None,
+    database_url: stores.DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Decide every record again. Exits 3 if one differs; with --policy, shows what an edit would have done."""
+    state, url = stores.state_dir(state_dir), stores.database_url(database_url)
+    span = _time(since, "--since"), _time(until, "--until")
+    proposed = load_snapshot(policy) if policy else None
+    from routed_extproc.records.archive import open_archive  # late, so that --help answers at once
+
+    try:
+        with open_archive(state, url) as archive:
+            bodies, snapshots = counted(archive.bodies(*span), "records"), archive.snapshot
+            result = what_if(bodies, snapshots, proposed) if proposed else replay_records(bodies, snapshots)
+    except RecordsError as error:
+        fail(str(error))
+    if as_json:
+        print_json(result)
+    elif isinstance(result, WhatIf):
+        _print_what_if(result)
+    else:
+        _print_replay(result)
+    if isinstance(result, Replay) and result.differences:
+        raise typer.Exit(Exit.ANSWER_IS_NO)
+
+
+def _time(text: str | None, name: str) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        time = datetime.fromisoformat(text.strip())
+    except ValueError:
+        fail(f"{name}: {text!r} is no date or time. Write 2026-03-01 or 2026-03-01T14:30:00+01:00.", Exit.USAGE)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _print_replay(result: Replay) -> None:
+    for difference in result.differences:
+        print(printable(f"{difference.id}: {', '.join(difference.fields)}"))
+    if unlisted := result.changed + result.unreadable - len(result.differences):
+        print(f"and {unlisted:,} more")
+    unreadable = f", {result.unreadable:,} unreadable" if result.unreadable else ""
+    print(f"{result.replayed:,} replayed, {result.changed:,} changed{unreadable}")
+
+
+def _print_what_if(result: WhatIf) -> None:
+    print(f"{result.replayed:,} replayed, {result.changed:,} changed, {result.new_blocks:,} newly blocked")
+    print(f"{result.unanswerable:,} cannot be answered, {result.skipped:,} were not traffic")
+    sections = {
+        "Moves": [(move.requests, f"{move.source} -> {move.target}, such as {move.example}") for move in result.moves],
+        "Newly blocked by": [(count, cause) for cause, count in result.new_blocks_by_cause.items()],
+        "Cannot be answered, because": [(count, cause) for cause, count in result.unanswerable_by_cause.items()],
+    }
+    for title, lines in sections.items():
+        if lines:
+            print(f"\n{title}", *(printable(f"{count:>10,}  {text}") for count, text in lines), sep="\n")
+    before, after, change = result.cost_before_eur, result.cost_after_eur, result.cost_change_eur
+    print(f"\nestimated cost EUR {before:.6f} -> {after:.6f} ({change:+.6f})")

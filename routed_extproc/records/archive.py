@@ -1,0 +1,90 @@
+"""Every record, stored or still spooled, as of one moment. Reading it changes nothing and takes constant memory."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any, BinaryIO
+
+from sqlalchemy import Connection, Row, Select, select
+
+from decision.snapshot import Snapshot
+from routed_extproc.records import schema
+from routed_extproc.records.chain import Writer
+from routed_extproc.records.errors import RecordsError, StoreUnavailable
+from routed_extproc.records.ids import id_range
+from routed_extproc.records.schema import decisions
+from routed_extproc.records.segments import RecordEntry, SnapshotEntry, list_segments, parse_line, restore_snapshot
+from routed_extproc.records.state import StateDir
+
+_ROWS_AT_ONCE = 1000
+
+
+class Archive:
+    def __init__(self, connection: Connection, segments: list[tuple[Writer, BinaryIO]]) -> None:
+        self.connection = connection
+        self._segments = segments
+        self._spooled_snapshots: dict[str, str] = {}
+        self.snapshot = lru_cache(maxsize=64)(self._snapshot)
+
+    def stream(self, query: Select[Any]) -> Iterator[Row[Any]]:
+        with self.connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)) as rows:
+            yield from rows
+
+    def bodies(self, since: datetime | None = None, until: datetime | None = None) -> Iterator[tuple[str, str | bytes]]:
+        """Ids with their records' JSON: the stored ones oldest first, then the spooled ones."""
+        low, high = id_range(since, until)
+        query = select(decisions.c.id, decisions.c.body).where(decisions.c.id >= low, decisions.c.id < high)
+        yield from ((row.id, row.body) for row in self.stream(query.order_by(decisions.c.id)))
+        yield from ((record.id, link.body) for _, (link, record) in self.spooled() if low <= record.id < high)
+
+    def spooled(self) -> Iterator[tuple[Writer, RecordEntry]]:
+        """The records that are not loaded yet, writer by writer."""
+        for writer, file in self._segments:
+            head = self.connection.scalar(select(schema.writers.c.head).where(schema.writers.c.id == writer.id)) or 0
+            file.seek(0)
+            for line in takewhile(lambda line: line.endswith(b"\n"), file):
+                try:
+                    entry = parse_line(line)
+                except ValueError:
+                    continue  # it leaves a gap in its chain
+                if isinstance(entry, SnapshotEntry):
+                    self._spooled_snapshots[entry.hash] = entry.canonical
+                elif not isinstance(head, int) or entry.link.sequence > head:
+                    yield writer, entry
+
+    def _snapshot(self, name: str) -> Snapshot | None:
+        """None if it is missing, or is not what its hash says."""
+        stored = self.connection.scalar(select(schema.snapshots.c.canonical).where(schema.snapshots.c.hash == name))
+        if stored is not None:
+            return restore_snapshot(name, str(stored))
+        return restore_snapshot(name, self._spooled_snapshots.get(name, ""))
+
+
+@contextmanager
+def open_archive(state: StateDir, database_url: str | None) -> Iterator[Archive]:
+    """Raises `RecordsError`. An older schema is upgraded first."""
+    nothing = RecordsError(
+        f"there are no records in {'that database' if database_url else state.path}. "
+        "Pass the --state-dir or --database-url that `routed serve` was given."
+    )
+    try:
+        with ExitStack() as held:
+            if not (database_url or state.sqlite.exists()):
+                raise nothing
+            database = state.open_database(database_url)
+            held.callback(database.close)
+            if database.revision() is None:
+                raise nothing
+            database.migrate()
+            # Opened before the database is read: a segment that is gone by now is in what we will see.
+            segments: list[tuple[Writer, BinaryIO]] = []
+            for segment in list_segments(state.spool):
+                with suppress(FileNotFoundError):
+                    segments.append((segment.writer, held.enter_context(segment.path.open("rb"))))
+            yield Archive(held.enter_context(database.reading()), segments)
+    except StoreUnavailable as error:
+        raise RecordsError(f"cannot read the records database: {error.cause}") from None
+    except OSError as error:
+        raise RecordsError(f"cannot read {error.filename or state.path}: {error.strerror}") from None

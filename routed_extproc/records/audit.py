@@ -1,0 +1,186 @@
+"""Checks every chain, and everything that is derived from a record."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+from sqlalchemy import Row, select
+
+from decision.value import camel
+from routed_extproc.records import schema
+from routed_extproc.records.archive import Archive
+from routed_extproc.records.chain import ORIGIN, Link, Writer, is_authentic, mark
+from routed_extproc.records.facets import facet_id, facet_of, indexed_values
+from routed_extproc.records.keys import Keyring
+from routed_extproc.records.record import Record, decode_record
+from routed_extproc.records.schema import decisions
+
+MOST_LISTED = 100
+LIMITS = (
+    "Whoever holds the key can rewrite a chain.",
+    "A rollback of the database to an earlier copy, or the removal of a writer with all its records, shows only "
+    "against heads that you kept from an earlier run (--json).",
+    "The newest records of a spool, until they are loaded, and the spools of other routers are not protected.",
+    "Feedback and the overview's totals are not signed.",
+)
+
+Fault = Literal["edited", "removed", "reordered", "snapshot", "unverifiable"]
+
+
+class Break(msgspec.Struct, frozen=True, omit_defaults=True, rename=camel):
+    kind: Fault
+    message: str
+    writer: str | None = None
+    decision_id: str | None = None
+
+
+class Head(msgspec.Struct, frozen=True):
+    sequence: int
+    mac: str
+
+
+class Report(msgspec.Struct, rename=camel):
+    ok: bool = True
+    records: int = 0
+    # Of `records`, those that are not loaded yet.
+    spooled: int = 0
+    # Deleted by retention, under a signed checkpoint.
+    expired: int = 0
+    broken: int = 0
+    # The first of them.
+    breaks: list[Break] = []
+    heads: dict[str, Head] = {}
+    limits: tuple[str, ...] = LIMITS
+
+
+@dataclass
+class _Chain:
+    writer: Writer
+    # The last link that was seen.
+    sequence: int = 0
+    mac: str = ORIGIN
+
+
+def verify(archive: Archive, keys: Keyring, progress: Callable[[Iterator[Any]], Iterator[Any]] = iter) -> Report:
+    return _Audit(archive, keys).run(progress)
+
+
+class _Audit:
+    def __init__(self, archive: Archive, keys: Keyring) -> None:
+        self._archive = archive
+        self._keys = keys
+        self._report = Report()
+        self._chains: dict[int, _Chain] = {}
+        self._facets = {row.id: row.body for row in archive.stream(select(schema.facets))}
+        # What has been checked once and need not be again: snapshots by hash, facets by id.
+        self._checked: set[str | int] = set()
+
+    def run(self, progress: Callable[[Iterator[Any]], Iterator[Any]]) -> Report:
+        ends = [row for row in list(self._archive.stream(select(schema.writers))) if self._begin(row)]
+        in_order = select(decisions).order_by(decisions.c.writer, decisions.c.sequence)
+        for row in progress(self._archive.stream(in_order)):
+            self._check_stored(row)
+        for row in ends:
+            self._check_head(row)
+        for writer, (link, record) in self._archive.spooled():
+            self._report.records += 1
+            self._report.spooled += 1
+            if self._follow(self._chains.get(writer.id) or self._open(writer), link, record.id):
+                self._check_snapshot(record)
+        self._report.heads = {str(each.writer): Head(each.sequence, each.mac) for each in self._chains.values()}
+        return self._report
+
+    def _open(self, writer: Writer) -> _Chain:
+        chain = self._chains[writer.id] = _Chain(writer)
+        if writer.key_id not in self._keys.by_id:
+            message = f"it signed with key {writer.key_id}, and the keys given are {', '.join(self._keys.by_id)}"
+            self._broken("unverifiable", message, writer)
+        return chain
+
+    def _begin(self, row: Row[Any]) -> bool:
+        """Starts a chain at its checkpoint. False if its ends cannot be relied on."""
+        if not all(isinstance(number, int) for number in (row.id, row.head, row.checkpoint)):
+            self._broken("edited", "a writer's entry was changed")
+            return False
+        chain = self._open(Writer(row.id, row.key_id))
+        if row.key_id not in self._keys.by_id:
+            return False
+        if self._keys.accepts(
+            "checkpoint", mark(chain.writer, row.checkpoint, row.checkpoint_mac), row.checkpoint_seal
+        ):
+            chain.sequence, chain.mac = row.checkpoint, row.checkpoint_mac
+            self._report.expired += row.checkpoint
+        else:
+            self._broken("edited", "its retention checkpoint is not signed by a key given", chain.writer)
+        return True
+
+    def _check_head(self, row: Row[Any]) -> None:
+        chain = self._chains[row.id]
+        if not self._keys.accepts("head", mark(chain.writer, row.head, row.head_mac), row.head_seal):
+            self._broken("edited", "its head is not signed by a key given", chain.writer)
+        elif chain.sequence < row.head:
+            self._missing(chain, row.head)
+            chain.sequence, chain.mac = row.head, row.head_mac
+        elif chain.sequence > row.head:
+            self._broken("edited", f"its head was set back to record {row.head}", chain.writer)
+
+    def _check_stored(self, row: Row[Any]) -> None:
+        self._report.records += 1
+        *indexed, writer, sequence, previous, mac, body = tuple(row)
+        decision_id, chain = str(row.id), self._chains.get(writer)
+        if chain is None or not (isinstance(sequence, int) and all(isinstance(v, str) for v in (previous, mac, body))):
+            self._broken("edited", "the record belongs to no known chain", None, decision_id)
+        elif self._follow(chain, Link(sequence, previous, mac, body.encode()), decision_id):
+            try:
+                record = decode_record(body)
+            except ValueError:
+                self._broken("unverifiable", "the record is of a newer format", chain.writer, decision_id)
+            else:
+                self._check_derived(chain.writer, record, tuple(indexed))
+
+    def _follow(self, chain: _Chain, link: Link, decision_id: str) -> bool:
+        """Whether the link is what its writer signed."""
+        if (key := self._keys.by_id.get(chain.writer.key_id)) is None:
+            return False
+        authentic = is_authentic(key, chain.writer.id, link)
+        follows = link.sequence == chain.sequence + 1 and link.previous == chain.mac
+        skips = link.sequence > chain.sequence + 1
+        if authentic and skips:
+            self._missing(chain, link.sequence - 1)
+        elif not authentic and (follows or skips):
+            self._broken("edited", f"record {link.sequence} is not what was signed", chain.writer, decision_id)
+        elif not follows:
+            self._broken("reordered", f"record {link.sequence} is out of its place", chain.writer, decision_id)
+        # A forged number must not make every later record look out of place.
+        if link.sequence > chain.sequence and (authentic or not skips):
+            chain.sequence, chain.mac = link.sequence, link.mac
+        return authentic
+
+    def _check_derived(self, writer: Writer, record: Record, indexed: tuple[object, ...]) -> None:
+        facet = facet_of(record)
+        if indexed != indexed_values(record, facet):
+            self._broken("edited", "an indexed column differs from the record", writer, record.id)
+        if (identity := facet_id(facet)) not in self._checked:
+            self._checked.add(identity)
+            if self._facets.get(identity) != msgspec.json.encode(facet).decode():
+                self._broken("edited", f"facet {identity}, which filters find it by, was changed", writer, record.id)
+        self._check_snapshot(record)
+
+    def _check_snapshot(self, record: Record) -> None:
+        if (name := record.decision.snapshot_hash) not in self._checked:
+            self._checked.add(name)
+            if self._archive.snapshot(name) is None:
+                self._broken("snapshot", f"snapshot {name} is missing or was edited", None, record.id)
+
+    def _missing(self, chain: _Chain, last: int) -> None:
+        first = chain.sequence + 1
+        which = f"record {first} is" if first == last else f"records {first} to {last} are"
+        self._broken("removed", f"{which} missing", chain.writer)
+
+    def _broken(self, kind: Fault, message: str, writer: Writer | None = None, decision_id: str | None = None) -> None:
+        report = self._report
+        report.ok = False
+        report.broken += 1
+        if len(report.breaks) < MOST_LISTED:
+            report.breaks.append(Break(kind, message, str(writer) if writer else None, decision_id))

@@ -337,6 +337,8 @@ class RouterProfile(Resource):
     spec: ProfileSpec
 
 
+# These may lie among the resources. `routedctl test` and `prove` read them, and the compiler passes them over.
+TEST_KIND, CLAIM_KIND = "RoutingTest", "RoutingClaim"
 KINDS: dict[str, type[Resource]] = {
     kind.__name__: kind for kind in (ModelTier, DataClass, RoutingPolicy, RouterProfile)
 }

@@ -62,9 +62,12 @@ def _add(catalogue: Catalogue, document: Document) -> list[Diagnostic]:
         hint = "a resource is a mapping with apiVersion, kind, metadata and spec"
         return [document.at((), "error", "this is not a resource", hint)]
     kind = str(document.data.get("kind"))
+    if kind in (resources.TEST_KIND, resources.CLAIM_KIND):
+        return []
     if kind not in resources.KINDS:
+        known = (*resources.KINDS, resources.TEST_KIND, resources.CLAIM_KIND)
         message = f"{kind!r} is not a kind of routed.io" if "kind" in document.data else "is required"
-        return [document.error("kind", message, suggestion(kind, resources.KINDS))]
+        return [document.error("kind", message, suggestion(kind, known))]
     resource: Any
     resource, problems = validate(document, resources.KINDS[kind])
     if resource is None:

@@ -103,7 +103,9 @@ def _data_class(entry: Entry[resources.DataClassSpec]) -> DataClass:
 
 def _policy(key: str, spec: resources.PolicySpec, candidates: tuple[str, ...]) -> Policy:
     match, hard, chosen = spec.match, spec.hard_constraints, spec.candidates
-    globs = (match.tenants, match.agents, match.paths, match.model_aliases)
+    # Requests' paths are compared in lower case and without a trailing slash.
+    paths = [path.lower().rstrip("/") or "/" for path in match.paths]
+    globs = (match.tenants, match.agents, paths, match.model_aliases)
     selects = bool(chosen.tier_selector and chosen.tier_selector.match_labels)
     return Policy(
         key=key,

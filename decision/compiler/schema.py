@@ -1,6 +1,6 @@
 """Checks one document against its model, and words the faults for whoever wrote it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -34,6 +34,19 @@ def validate(document: Document, model: type[M]) -> tuple[M | None, list[Diagnos
         found = (_explain(document, model, details) for details in error.errors())
         return None, problems + [problem for problem in found if problem.field not in blank]
     return None if problems else resource, problems
+
+
+def validate_all(
+    documents: Iterable[Document], kind: str, model: type[M]
+) -> tuple[list[tuple[Document, M]], list[Diagnostic]]:
+    """The valid documents of one kind, and the faults of the others of that kind."""
+    valid, problems = [], []
+    for document in documents:
+        if isinstance(document.data, dict) and document.data.get("kind") == kind:
+            resource, faults = validate(document, model)
+            valid += [(document, resource)] if resource else []
+            problems += faults
+    return valid, problems
 
 
 def _without_nulls(

@@ -20,6 +20,7 @@ class Exit(IntEnum):
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 PolicyPaths = Annotated[list[Path], typer.Option("--policy", help="A resource file or folder. Repeatable.")]
+ResourcePaths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Resource files or folders.")]
 
 
 def fail(message: str, code: Exit = Exit.FAILED) -> NoReturn:
@@ -31,18 +32,25 @@ def print_json(value: object) -> None:
     print(msgspec.json.format(msgspec.json.encode(value), indent=2).decode())
 
 
+def write_file(path: Path, content: bytes) -> None:
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        fail(f"{path}: {error.strerror}")
+
+
 def printable(text: str) -> str:
     """Spells out control characters, so that a name that a caller chose cannot steer the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
 
 
-def counted(items: Iterable[T], noun: str) -> Iterator[T]:
+def counted(items: Iterable[T], noun: str, every: int = 500) -> Iterator[T]:
     """Shows a running count on a terminal, for work whose length is not known."""
     if not sys.stderr.isatty():
         yield from items
         return
     for count, item in enumerate(items, 1):
-        if count % 500 == 0:
+        if count % every == 0:
             print(f"{count:,} {noun}", end="\r", file=sys.stderr)
         yield item
     print("\x1b[K", end="", file=sys.stderr)

@@ -6,7 +6,19 @@ from importlib import import_module
 import typer
 
 # Each command is the module of that name in this package, with a Typer `app`.
-COMMANDS = ("init", "validate", "explain", "simulate", "envoy-config", "eval")
+COMMANDS = (
+    "init",
+    "validate",
+    "explain",
+    "simulate",
+    "envoy-config",
+    "test",
+    "prove",
+    "diff",
+    "eval",
+    "decisions",
+    "routing",
+)
 
 
 def build(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:

@@ -1,33 +1,44 @@
 """Resource files for commands: compiled, or else explained on the way out."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import typer
 
 from classifiers.interface import SetupError
+from decision.compiler import Diagnostic, Document
 from decision.snapshot import Snapshot
 from routed_extproc.cli.console import Exit, fail, printable
 from routed_extproc.offline.evaluator import OfflineRouter
-from routed_extproc.snapshots.files import load
+from routed_extproc.snapshots.files import compile_resources, read_documents
+
+
+def stop_on_errors(diagnostics: Sequence[Diagnostic]) -> None:
+    for diagnostic in diagnostics:
+        print(printable(str(diagnostic)), file=sys.stderr)
+    if any(diagnostic.level == "error" for diagnostic in diagnostics):
+        raise typer.Exit(Exit.FAILED)
+
+
+def load_documents(paths: list[Path]) -> tuple[Snapshot, list[Document]]:
+    documents, unreadable = read_documents(paths)
+    compiled = compile_resources(documents, unreadable)
+    stop_on_errors(compiled.diagnostics)
+    assert compiled.snapshot is not None
+    return compiled.snapshot, documents
 
 
 def load_snapshot(paths: list[Path]) -> Snapshot:
-    compiled = load(paths)
-    for diagnostic in compiled.diagnostics:
-        print(printable(str(diagnostic)), file=sys.stderr)
-    if compiled.snapshot is None:
-        raise typer.Exit(Exit.FAILED)
-    return compiled.snapshot
+    return load_documents(paths)[0]
 
 
-@contextmanager
-def offline_router(paths: list[Path]) -> Iterator[OfflineRouter]:
+def router_for(snapshot: Snapshot) -> OfflineRouter:
     try:
-        router = OfflineRouter(load_snapshot(paths))
+        return OfflineRouter(snapshot)
     except SetupError as error:
         fail(str(error))
-    with router:
-        yield router
+
+
+def offline_router(paths: list[Path]) -> OfflineRouter:
+    return router_for(load_snapshot(paths))

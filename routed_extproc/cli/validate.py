@@ -1,11 +1,8 @@
 """`routedctl validate`."""
 
-from pathlib import Path
-from typing import Annotated
-
 import typer
 
-from routed_extproc.cli.console import AsJson, Exit, print_json, printable
+from routed_extproc.cli.console import AsJson, Exit, ResourcePaths, print_json, printable
 from routed_extproc.snapshots.files import load
 
 app = typer.Typer()
@@ -13,7 +10,7 @@ app = typer.Typer()
 
 @app.command()
 def validate(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Resource files or folders.")],
+    paths: ResourcePaths,
     as_json: AsJson = False,
 ) -> None:
     """Compile resources; print every diagnostic and the snapshot hash."""

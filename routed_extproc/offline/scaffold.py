@@ -1,4 +1,4 @@
-"""Writes the starter resources."""
+"""Writes the starter resources, with their test cases and claims."""
 
 import shutil
 from pathlib import Path

@@ -37,6 +37,7 @@ _KNOWN = {
     "/messages": Endpoint(Api.MESSAGES, ("/v1/messages",), takes_effort=True),
     "/messages/count_tokens": Endpoint(Api.MESSAGES, ("/v1/messages/count_tokens", "/v1/messages"), generates=False),
 }
+KNOWN_ENDINGS = tuple(_KNOWN)
 # These end like the Messages API and are something else.
 _OTHER_MESSAGES = re.compile(r"/(?:threads|chat/completions)/[^/]+/messages$")
 _STORED = (

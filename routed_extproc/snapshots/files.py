@@ -1,5 +1,6 @@
 """Finds resource files and compiles them."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def read_documents(paths: Iterable[Path]) -> tuple[list[Document], list[Diagnost
     seen: set[Path] = set()
     for path in paths:
         try:
-            for file in _files(path, seen):
+            for file in files_under(path, seen):
                 parsed, faults = _read(file)
                 documents += parsed
                 problems += faults
@@ -34,9 +35,9 @@ def read_documents(paths: Iterable[Path]) -> tuple[list[Document], list[Diagnost
     return documents, problems
 
 
-def _files(path: Path, seen: set[Path]) -> Iterator[Path]:
+def files_under(path: Path, seen: set[Path]) -> Iterator[Path]:
     """Each file once, however many paths and links lead to it. Hidden entries, such as `..data`, are skipped."""
-    if (real := path.resolve()) in seen:
+    if (real := Path(os.path.realpath(path))) in seen:
         return
     seen.add(real)
     if not path.is_dir():
@@ -44,7 +45,7 @@ def _files(path: Path, seen: set[Path]) -> Iterator[Path]:
         return
     for child in sorted(path.iterdir()):
         if not child.name.startswith(".") and (child.is_dir() or child.suffix.lower() in SUFFIXES):
-            yield from _files(child, seen)
+            yield from files_under(child, seen)
 
 
 def _read(file: Path) -> tuple[list[Document], list[Diagnostic]]:

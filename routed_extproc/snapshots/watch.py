@@ -9,7 +9,7 @@ import logging
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 
-from routed_extproc.snapshots.files import _files as resource_files
+from routed_extproc.snapshots.files import files_under as resource_files
 from routed_extproc.snapshots.files import load
 from routed_extproc.snapshots.source import Offer
 

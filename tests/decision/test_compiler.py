@@ -84,6 +84,11 @@ def test_a_file_as_users_save_it_compiles_like_a_clean_one(form):
     assert result.snapshot.hash == snapshot_of(CLEAN).hash
 
 
+def test_paths_are_compared_as_requests_are():
+    (policy,) = snapshot_of(CLEAN.replace("[auto]", "[auto], paths: [/V1/Messages/, /OpenAI/*]")).policies
+    assert policy.scope.paths == ("/openai/*", "/v1/messages")
+
+
 def test_the_hash_is_fixed_across_releases():
     assert snapshot_of(CLEAN).hash == "sha256:3e0ca859956af1c996445b82e1764e04ba746a201fd0aef9d7b07b6fcd73af13"
 

@@ -1,0 +1,175 @@
+"""Proves the built-in claims and the users' own, or finds a request that breaks each."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+
+from decision import globs
+from decision.facts import Caller
+from decision.proofs import oracle, scopes
+from decision.proofs.declared import ClaimSpec, RoutingClaim
+from decision.proofs.reach import UNDECLARED, Probe, Prober, check_size
+from decision.proofs.scopes import Endpoint, Gate, UndecidableError
+from decision.proofs.situations import HIDDEN, PLAIN, UNDETECTED, Situation, holding
+from decision.snapshot import Snapshot
+
+Status = Literal["proved", "refuted", "undecided"]
+
+
+class Breach(NamedTuple):
+    text: str
+    probe: Probe | None = None  # None when the fault is that no request gets somewhere
+
+
+class Finding(NamedTuple):
+    name: str
+    claim: str
+    status: Status
+    breach: Breach | None = None
+
+
+class Proof:
+    def __init__(self, snapshot: Snapshot, declared: Sequence[RoutingClaim], endpoints: Sequence[Endpoint]) -> None:
+        """Raises `UndecidableError` for resources that are too large."""
+        self._snapshot = snapshot
+        self._declared = declared
+        self._situations = {name: holding(each, [snapshot]) for name, each in snapshot.data_classes.items()}
+        self._unclassified = [PLAIN, HIDDEN, UNDETECTED]
+        check_size(snapshot, len({*self._unclassified, *(each for some in self._situations.values() for each in some)}))
+        self.prober = Prober(snapshot)
+        identities = [(policy.scope.tenants, policy.scope.agents) for policy in snapshot.policies]
+        identities += [(tuple(each.spec.traffic.tenants), tuple(each.spec.traffic.agents)) for each in declared]
+        self._gates_of = {caller: scopes.gates(snapshot, caller, endpoints) for caller in scopes.callers(identities)}
+        self._gates = self._gates_for(lambda caller: True)
+
+    def findings(self) -> Iterator[Finding]:
+        for name in self._snapshot.data_classes:
+            claim = f"{name} data reaches only tiers that list it and meet its constraints"
+            yield _judge(f"contained/{name}", claim, partial(self._leaks, name))
+            yield _judge(f"served/{name}", f"some policy can serve {name} data", partial(self._unserved, name))
+        claim = "no request gets past a risk limit, a ban on tools, or a policy's choice of candidates"
+        yield _judge("limits", claim, self._limits_passed)
+        claim = "X-Routed-Policy reaches no tier and no risk level that the displaced policy forbids"
+        yield _judge("overrides", claim, self._looser_overrides)
+        for each in self._declared:
+            name = each.metadata.name
+            yield _judge(f"claim/{name}", each.spec.description or name, partial(self._against, each.spec))
+
+    def matrix(self) -> dict[str | None, set[str]]:
+        """For each class, and for unclassified data (None), where any request at all can take it."""
+        rows = (*self._snapshot.data_classes, None)
+        return {name: {probe.destination for probe in self._reaching(self._gates, name)} for name in rows}
+
+    def _gates_for(self, admitted: Callable[[Caller], bool]) -> list[Gate]:
+        gates = (gate for caller, theirs in self._gates_of.items() if admitted(caller) for gate in theirs)
+        distinct: dict[object, Gate] = {}
+        for gate in gates:
+            policies = (policy and policy.key for policy in (gate.policy, gate.checks, gate.displaced))
+            distinct.setdefault((*policies, frozenset(each.api for each in gate.endpoints)), gate)
+        return list(distinct.values())
+
+    def _situations_at(self, gate: Gate, data_class: str | None) -> list[Situation]:
+        if data_class is None:
+            return self._unclassified
+        is_minimum = gate.checks is not None and gate.checks.minimum_data_class == data_class
+        return [*(self._unclassified if is_minimum else ()), *self._situations[data_class]]
+
+    def _reaching(self, gates: Iterable[Gate], data_class: str | None) -> Iterator[Probe]:
+        for gate in gates:
+            for situation in self._situations_at(gate, data_class):
+                for destination, way in self.prober.reach(gate, situation).items():
+                    yield Probe(gate, situation, way, destination)
+
+    def _objection(self, data_class: str, destination: str) -> str | None:
+        snapshot = self._snapshot
+        return oracle.objection(snapshot, snapshot.data_classes[data_class], snapshot.tiers.get(destination))
+
+    def _leaks(self, data_class: str) -> Iterator[Breach]:
+        objections = {name: self._objection(data_class, name) for name in (*self._snapshot.tiers, UNDECLARED)}
+        for probe in self._reaching(self._gates, data_class):
+            if objection := objections[probe.destination]:
+                yield Breach(f"{data_class} data {describe(probe)}, although {objection}", probe)
+
+    def _unserved(self, data_class: str) -> Iterator[Breach]:
+        for probe in self._reaching(self._gates, data_class):
+            policy = probe.gate.policy
+            # Where a policy has aliases, a class that only a named model can take is blocked for their users.
+            usable = policy and (probe.way.is_alias or not policy.scope.model_aliases)
+            if usable and not self._objection(data_class, probe.destination):
+                return
+        able = [name for name in self._snapshot.tiers if not self._objection(data_class, name)]
+        cause = f"only {', '.join(able)} may take it, and no policy routes there" if able else "no tier may take it"
+        yield Breach(f"{data_class} data is always blocked: {cause}")
+
+    def _probe(self, gate: Gate, situation: Situation, destination: str) -> Probe | None:
+        way = self.prober.way_to(gate, situation, destination)
+        return Probe(gate, situation, way, destination) if way else None
+
+    def _too_risky(self, limit: float) -> list[Situation]:
+        """A risk past the limit and past no higher one: every risk between the two is decided alike."""
+        snapshot = self._snapshot
+        limits = [oracle.risk_limit(policy, None) for policy in snapshot.policies]
+        limits += [tier.max_risk_score for tier in snapshot.tiers.values()]
+        if (risk := min((each for each in (*limits, 1.0) if each > limit), default=None)) is None:
+            return []
+        how = f"with a risk of {risk:g}"
+        return [Situation(how, risk=risk), Situation(f"{how} while detection fails", risk=risk, detection_failed=True)]
+
+    def _limits_passed(self) -> Iterator[Breach]:
+        with_tools = Situation("with tools", tools=True)
+        for name in (*self._snapshot.tiers, UNDECLARED):
+            tier = self._snapshot.tiers.get(name)
+            for gate in self._gates:
+                limit = oracle.risk_limit(gate.checks, tier)
+                forbidden = dict.fromkeys(self._too_risky(limit), f"the limit is {limit:g}")
+                if tier and not tier.tool_calling_allowed:
+                    forbidden[with_tools] = "it forbids tools"
+                if oracle.is_outside(gate.checks, name):
+                    forbidden |= dict.fromkeys(self._unclassified, "it is not a candidate")
+                for situation, objection in forbidden.items():
+                    if probe := self._probe(gate, situation, name):
+                        yield Breach(f"data {describe(probe)}, although {objection}", probe)
+
+    def _looser_overrides(self) -> Iterator[Breach]:
+        for gate in self._gates:
+            if (displaced := gate.displaced) is None:
+                continue
+            usual = Gate(Caller(gate.caller.tenant, gate.caller.agent), displaced, displaced, gate.endpoints)
+            for data_class in (None, *self._snapshot.data_classes):
+                for probe in self._reaching([gate], data_class):
+                    if probe.destination not in self.prober.reach(usual, probe.situation):
+                        text = f"{data_class or 'unclassified'} data {describe(probe)}, which {displaced.key} forbids"
+                        yield Breach(text, probe)
+            for name in (*self._snapshot.tiers, UNDECLARED):
+                for situation in self._too_risky(oracle.risk_limit(displaced, self._snapshot.tiers.get(name))):
+                    if (risky := self._probe(gate, situation, name)) and not self._probe(usual, situation, name):
+                        yield Breach(f"data {describe(risky)}, which {displaced.key} forbids", risky)
+
+    def _against(self, spec: ClaimSpec) -> Iterator[Breach]:
+        tenants, agents = tuple(spec.traffic.tenants), tuple(spec.traffic.agents)
+        gates = self._gates_for(lambda who: globs.admits(tenants, who.tenant) and globs.admits(agents, who.agent))
+        classes: Sequence[str | None] = spec.traffic.data_classes or (None, *self._snapshot.data_classes)
+        forbidden = {
+            name for name in (*self._snapshot.tiers, UNDECLARED) if spec.forbids(self._snapshot.tiers.get(name))
+        }
+        for data_class in classes:
+            for probe in self._reaching(gates, data_class):
+                if probe.destination in forbidden:
+                    yield Breach(f"{data_class or 'unclassified'} data {describe(probe)}", probe)
+
+
+def _judge(name: str, claim: str, breaches: Callable[[], Iterator[Breach]]) -> Finding:
+    try:
+        breach = next(breaches(), None)
+    except UndecidableError as error:
+        return Finding(name, claim, "undecided", Breach(str(error)))
+    return Finding(name, claim, "refuted" if breach else "proved", breach)
+
+
+def describe(probe: Probe) -> str:
+    gate, way = probe.gate, probe.way
+    target = "a model that no tier declares" if probe.destination == UNDECLARED else probe.destination
+    how = f"by the alias {way.model}" if way.is_alias else "as a further model" if way.further_model else "by name"
+    under = f"under {gate.checks.key}" if gate.checks else "under no policy"
+    who = "".join(f", {k} {v}" for k, v in (("tenant", gate.caller.tenant), ("agent", gate.caller.agent)) if v)
+    return f"{probe.situation.how} reaches {target} ({how}, {under}{who})"

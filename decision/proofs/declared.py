@@ -1,0 +1,81 @@
+"""`RoutingClaim`: what users want proved, besides the built-in claims."""
+
+from collections.abc import Iterable, Iterator
+
+from pydantic import Field
+
+from decision.compiler.diagnostics import Diagnostic, nearest, suggestion
+from decision.compiler.documents import Document
+from decision.compiler.schema import validate_all
+from decision.resources import CLAIM_KIND, Item, Model, Name, Resource
+from decision.snapshot import Snapshot, Tier
+from decision.vocabulary import Jurisdiction, OperatorControl
+
+
+class Traffic(Model):
+    tenants: list[Item] = Field(default=[], description="Globs. Empty means all.")
+    agents: list[Item] = Field(default=[], description="Globs. Empty means all.")
+    data_classes: list[Name] = Field(default=[], description="Data of any of these classes. Empty means any request.")
+
+
+class Destinations(Model):
+    """A tier is among them when it matches any one entry."""
+
+    tiers: list[Name] = Field(default=[], description="Tier names.")
+    providers: list[Item] = Field(default=[], description="Values of `spec.provider`.")
+    jurisdictions: list[Jurisdiction] = Field(default=[], description="Values of `sovereignty.jurisdiction`.")
+    operator_controls: list[OperatorControl] = Field(default=[], description="Values of `sovereignty.operatorControl`.")
+
+    def __contains__(self, tier: Tier) -> bool:
+        return (
+            tier.name in self.tiers
+            or tier.provider in self.providers
+            or tier.jurisdiction in self.jurisdictions
+            or tier.operator_control in self.operator_controls
+        )
+
+
+class ClaimSpec(Model):
+    """Some traffic never reaches some tiers, or reaches only some."""
+
+    description: str = Field(default="", description="The claim in words, for the report.")
+    traffic: Traffic = Field(default_factory=Traffic)
+    never_reaches: Destinations | None = None
+    only_reaches: Destinations | None = None
+
+    def forbids(self, tier: Tier | None) -> bool:
+        """A model that no tier declares (None) is not any tier, but could be at any provider, anywhere."""
+        never, only = self.never_reaches, self.only_reaches
+        if tier is None:
+            return bool(only or (never and (never.providers or never.jurisdictions or never.operator_controls)))
+        return bool((never and tier in never) or (only and tier not in only))
+
+
+class RoutingClaim(Resource):
+    spec: ClaimSpec
+
+
+def read_claims(documents: Iterable[Document], snapshot: Snapshot) -> tuple[list[RoutingClaim], list[Diagnostic]]:
+    valid, problems = validate_all(documents, CLAIM_KIND, RoutingClaim)
+    for document, claim in valid:
+        problems += _vacuous(document, claim.spec, snapshot)
+    return [claim for _, claim in valid], problems
+
+
+def _vacuous(document: Document, spec: ClaimSpec, snapshot: Snapshot) -> Iterator[Diagnostic]:
+    """A misspelt name would make a claim true and worthless."""
+    sides = {"neverReaches": spec.never_reaches, "onlyReaches": spec.only_reaches}
+    if all(side in (None, Destinations()) for side in sides.values()):
+        yield document.error("spec", "claims nothing", "add neverReaches or onlyReaches, with at least one entry")
+    for name in set(spec.traffic.data_classes) - snapshot.data_classes.keys():
+        hint = suggestion(name, snapshot.data_classes)
+        yield document.error("spec.traffic.dataClasses", f"there is no DataClass {name!r}", hint)
+    providers = {tier.provider for tier in snapshot.tiers.values()}
+    for field, side in sides.items():
+        for name in set(side.tiers if side else ()) - snapshot.tiers.keys():
+            hint = suggestion(name, snapshot.tiers)
+            yield document.error(f"spec.{field}.tiers", f"there is no ModelTier {name!r}", hint)
+        # A provider that is not in use yet may be ruled out in advance.
+        for name in set(side.providers if side else ()) - providers:
+            if close := nearest(name, providers):
+                yield document.error(f"spec.{field}.providers", f"no tier has {name!r}", f"did you mean {close!r}?")

@@ -1,0 +1,34 @@
+"""What ought to be forbidden, said as plainly as possible. It must not import the engine."""
+
+from decision.snapshot import DataClass, Policy, Snapshot, Tier
+
+
+def objection(snapshot: Snapshot, data: DataClass, tier: Tier | None) -> str | None:
+    """Why the data must not go to the tier. None stands for a model that no tier declares."""
+    if tier is None:
+        constrained = data.require_jurisdiction or data.require_operator_control or data.forbid_capabilities
+        unlisted = [each for each in snapshot.tiers.values() if data.name not in each.allowed_data_classes]
+        return "nothing is known about it" if constrained or data.forbid_cloud_act_exposed or unlisted else None
+    objections = {
+        f"its jurisdiction is {tier.jurisdiction}": (
+            data.require_jurisdiction and tier.jurisdiction not in data.require_jurisdiction
+        ),
+        "it is exposed to the CLOUD Act": data.forbid_cloud_act_exposed and tier.cloud_act_exposed,
+        f"its operator is {tier.operator_control}": (
+            data.require_operator_control and tier.operator_control not in data.require_operator_control
+        ),
+        "it offers a forbidden capability": any(each in tier.capabilities for each in data.forbid_capabilities),
+        "it does not list the class": data.name not in tier.allowed_data_classes,
+    }
+    return next((text for text, applies in objections.items() if applies), None)
+
+
+def risk_limit(policy: Policy | None, tier: Tier | None) -> float:
+    """The highest risk that may reach the tier under the policy."""
+    limits = (policy.deny_risk_above if policy else None, tier.max_risk_score if tier else None)
+    return min((limit for limit in limits if limit is not None), default=1.0)
+
+
+def is_outside(policy: Policy | None, destination: str) -> bool:
+    """Whether the policy chose its tiers, and this is not one."""
+    return bool(policy and policy.narrows_candidates and destination not in (*policy.candidates, policy.fallback_tier))

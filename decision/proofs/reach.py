@@ -1,0 +1,152 @@
+"""Asks the engine where the most permissive requests get to."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from decision.document import Decision
+from decision.engine import decide
+from decision.facts import Facts, Live, RequestFacts
+from decision.proofs.scopes import Gate, UndecidableError
+from decision.proofs.situations import Situation
+from decision.snapshot import Snapshot, Tier
+from decision.vocabulary import Api, Capability, Outcome, Reason, Uninspected
+
+# Stands for whatever the default upstream does with a model that no tier declares.
+UNDECLARED = "_default"
+MAX_PROBES = 500_000
+MAX_TIERS = 500
+
+
+class Way(NamedTuple):
+    """How a request asks for its destination."""
+
+    api: Api
+    model: str
+    is_alias: bool = False
+    further_model: str | None = None
+
+
+class Probe(NamedTuple):
+    """A request, and the tier that it reaches when all the others are down."""
+
+    gate: Gate
+    situation: Situation
+    way: Way
+    destination: str
+
+
+class Prober:
+    """The engine sees a caller only through the policy that governs them, so answers are kept by policy."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.probes = 0
+        self._undeclared_model = "undeclared-model"
+        while self._undeclared_model in snapshot.tiers_by_model:
+            self._undeclared_model += "-2"
+        self._reached: dict[object, dict[str, Way]] = {}
+        self._found: dict[object, set[str]] = {}
+
+    def reach(self, gate: Gate, situation: Situation) -> dict[str, Way]:
+        """Each destination that can be reached, with the first way that does: alias, name, further model."""
+        key = (*_policies(gate), frozenset(each.api for each in gate.endpoints), situation)
+        if key not in self._reached:
+            self._reached[key] = self._explore(gate, situation)
+        return self._reached[key]
+
+    def way_to(self, gate: Gate, situation: Situation, destination: str) -> Way | None:
+        """By alias or by name."""
+        if situation.header and situation.header not in self.snapshot.class_by_header:
+            return None  # refused before any decision
+        ways = self._ways(gate, self.snapshot.tiers.get(destination))
+        return next((way for way in ways if destination in self._destinations(gate, situation, way)), None)
+
+    def facts(self, gate: Gate, situation: Situation, way: Way, down: Iterable[str] = ()) -> Facts:
+        needs = {Api.EMBEDDINGS: (Capability.EMBEDDINGS,), Api.OTHER: ()}.get(way.api, (Capability.CHAT,))
+        request = RequestFacts(
+            way.api,
+            gate.endpoint(way.api).forms,
+            model=way.model,
+            # A model in the path is never an alias, so every model can be named.
+            routable=way.is_alias or (way.further_model is not None and way.model in self._aliases(gate)),
+            further_models=(way.further_model,) if way.further_model else (),
+            needs=(*needs, Capability.TOOLS) if situation.tools else needs,
+            output_tokens=0,
+            uninspected=(Uninspected.FILE,) if situation.unreadable else (),
+        )
+        caller = replace(gate.caller, data_class_hints=(situation.header,) if situation.header else ())
+        parent_classes = (situation.parent_class,) if situation.parent_class else ()
+        return Facts(request, caller, Live(unhealthy=tuple(down)), parent_classes)
+
+    def _explore(self, gate: Gate, situation: Situation) -> dict[str, Way]:
+        ways = {name: self.way_to(gate, situation, name) for name in (*self.snapshot.tiers, UNDECLARED)}
+        reached = {name: way for name, way in ways.items() if way}
+        # A request that passes may name further models, to which the provider can hand it on.
+        carrier = min(reached.values(), key=lambda way: way.is_alias, default=None)
+        for model, tiers in (*self.snapshot.tiers_by_model.items(), (self._undeclared_model, [])):
+            names = [tier.name for tier in tiers] or [UNDECLARED]
+            if carrier and not any(name in reached for name in names):
+                way = Way(carrier.api, carrier.model, further_model=model)
+                if self._decide(gate, situation, way).outcome is not Outcome.BLOCK:
+                    reached[names[0]] = way
+        return reached
+
+    def _ways(self, gate: Gate, tier: Tier | None) -> Iterator[Way]:
+        apis = [endpoint.api for endpoint in gate.endpoints]
+        if tier and (aliases := self._aliases(gate)):
+            served = [api for api in apis if api in tier.apis]
+            # The APIs that generate text need the same of a tier, so one stands for all.
+            for api in [each for each in served if each is not Api.EMBEDDINGS][:1]:
+                yield Way(api, aliases[0], is_alias=True)
+            if Api.EMBEDDINGS in served and Capability.EMBEDDINGS in tier.capabilities:
+                yield Way(Api.EMBEDDINGS, aliases[0], is_alias=True)
+        yield Way(apis[0], tier.gateway_model if tier else self._undeclared_model)
+
+    @staticmethod
+    def _aliases(gate: Gate) -> list[str]:
+        patterns = gate.policy.scope.model_aliases if gate.policy else ()
+        return [glob[:-1] + "any" if glob.endswith("*") else glob.removeprefix("*") for glob in patterns]
+
+    def _destinations(self, gate: Gate, situation: Situation, way: Way) -> set[str]:
+        """Takes down the tiers found so far and asks again, until the engine blocks or has nowhere new to go."""
+        key = (*_policies(gate), situation, way)
+        if key in self._found:
+            return self._found[key]
+        found: set[str] = set()
+        while (decision := self._decide(gate, situation, way, found)).outcome is not Outcome.BLOCK:
+            # Every tier that passed the constraints is chosen once the better ones are down.
+            passed = {each.tier for each in decision.candidates if each.eliminated_by in (None, Reason.QUALITY_FLOOR)}
+            passed.add(decision.selected_tier or UNDECLARED)
+            exhausted = passed <= found or (
+                not way.is_alias and len(self.snapshot.tiers_by_model.get(way.model, ())) < 2
+            )
+            found |= passed
+            if exhausted:
+                break
+        self._found[key] = found
+        return found
+
+    def _decide(self, gate: Gate, situation: Situation, way: Way, down: Iterable[str] = ()) -> Decision:
+        self.probes += 1
+        if self.probes > MAX_PROBES:
+            raise UndecidableError(f"it would take more than {MAX_PROBES:,} decisions")
+        decision = decide(self.snapshot, self.facts(gate, situation, way, down), situation.findings).decision
+        if decision.policy != _policies(gate)[0]:
+            raise UndecidableError(f"the engine chose policy {decision.policy} where another was expected")
+        return decision
+
+
+def _policies(gate: Gate) -> tuple[str | None, str | None]:
+    return (gate.policy.key if gate.policy else None), (gate.checks.key if gate.checks else None)
+
+
+def check_size(snapshot: Snapshot, situations: int) -> None:
+    """Refuses at once what would plainly run into the limit."""
+    tiers, policies = len(snapshot.tiers), len(snapshot.policies)
+    if 2 * tiers * policies * situations > MAX_PROBES or tiers > MAX_TIERS:
+        raise UndecidableError(
+            f"{tiers} tiers, {policies} policies and {situations} kinds of data are past the limit of "
+            f"{MAX_TIERS} tiers and {MAX_PROBES:,} decisions (twice their product)"
+        )

@@ -1,0 +1,64 @@
+"""`routedctl prove`."""
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from decision.proofs.declared import read_claims
+from decision.proofs.reach import UNDECLARED
+from decision.proofs.scopes import UndecidableError
+from routed_extproc.cli.console import AsJson, Exit, ResourcePaths, counted, fail, print_json, printable, write_file
+from routed_extproc.cli.resources import load_documents, stop_on_errors
+from routed_extproc.offline.assurance import proving
+from routed_extproc.offline.assurance.report import render
+
+app = typer.Typer()
+_CELLS = {"never": "-", "reachable": "yes", "leak": "LEAK"}
+
+
+@app.command()
+def prove(
+    paths: ResourcePaths,
+    html: Annotated[Path | None, typer.Option(help="Also write a report for an auditor here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Prove, for all requests, where each class of data can go. Exits 3 unless every claim is proved."""
+    snapshot, documents = load_documents(paths)
+    claims, problems = read_claims(documents, snapshot)
+    stop_on_errors(problems)
+    try:
+        report = proving.prove(snapshot, claims, lambda findings: counted(findings, "claims", every=1))
+    except UndecidableError as error:
+        fail(f"undecided, nothing is proved: {error}")
+    if html:
+        write_file(html, render(report, paths).encode())
+    if as_json:
+        print_json(report.as_json())
+    else:
+        print(*map(printable, (*_claims(report, paths), "", *_matrix(report))), sep="\n")
+        print("\nThis assumes:", *(f"- {assumption}" for assumption in proving.ASSUMPTIONS), sep="\n")
+        print(f"\nsnapshot {snapshot.hash}")
+    if not report.proved:
+        raise typer.Exit(Exit.ANSWER_IS_NO)
+
+
+def _claims(report: proving.Report, paths: list[Path]) -> Iterator[str]:
+    for result in report.results:
+        yield f"{result.status if result.status == 'proved' else result.status.upper():<11}{result.claim}"
+        if result.detail:
+            yield textwrap.indent(result.detail, " " * 11)
+        if result.counterexample:
+            yield textwrap.indent(result.counterexample.command(paths), " " * 13)
+
+
+def _matrix(report: proving.Report) -> Iterator[str]:
+    rows = [["Can reach", *(name or "unclassified" for name in report.reachable)]]
+    for destination in report.destinations:
+        cells = (_CELLS[report.cell(name, destination)] for name in report.reachable)
+        rows.append(["any other model" if destination == UNDECLARED else destination, *cells])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()

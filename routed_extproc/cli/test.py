@@ -1,0 +1,56 @@
+"""`routedctl test`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from routed_extproc.cli.console import AsJson, Exit, ResourcePaths, fail, print_json, printable, write_file
+from routed_extproc.cli.resources import load_documents, router_for, stop_on_errors
+from routed_extproc.offline.assurance.cases import CaseResult, read_cases, run_case, unreached
+from routed_extproc.offline.assurance.junit import junit
+from routed_extproc.offline.trace import trace
+
+app = typer.Typer()
+
+
+@app.command("test")
+def run_tests(
+    paths: ResourcePaths,
+    junit_file: Annotated[Path | None, typer.Option("--junit", help="Also write JUnit XML here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the RoutingTest cases that lie among the resources. Exits 3 when one fails."""
+    snapshot, documents = load_documents(paths)
+    cases, problems = read_cases(documents)
+    stop_on_errors(problems)
+    if not cases:
+        fail("there is no RoutingTest among these files; `routedctl init` writes examples", Exit.ANSWER_IS_NO)
+    with router_for(snapshot) as router:
+        results = [run_case(router, case) for case in cases]
+    failed, gaps = [result for result in results if result.failures], unreached(snapshot, results)
+    if junit_file:
+        write_file(junit_file, junit(results, printable))
+    if as_json:
+        listed = [_as_json(result) for result in results]
+        print_json({"passed": len(results) - len(failed), "failed": len(failed), "cases": listed, "unreached": gaps})
+    else:
+        for result in results:
+            print(printable(_describe(result)))
+        print(*(f"no case reached these {kind}: {', '.join(names)}" for kind, names in gaps.items() if names), sep="\n")
+        print(f"{len(results) - len(failed)} of {len(results)} cases pass")
+    if failed:
+        raise typer.Exit(Exit.ANSWER_IS_NO)
+
+
+def _as_json(result: CaseResult) -> dict[str, object]:
+    located, decision = result.located, result.ruling.decision if result.ruling else None
+    return {"name": located.case.name, "place": located.place, "failures": result.failures, "decision": decision}
+
+
+def _describe(result: CaseResult) -> str:
+    located, ruling = result.located, result.ruling
+    if not result.failures:
+        return f"ok    {located.case.name}"
+    why = trace(ruling.decision, ruling.walk, ruling.facts.caller) if ruling else ()
+    return "\n      ".join((f"FAIL  {located.case.name} ({located.place})", *result.failures, *why))

@@ -1,0 +1,1 @@
+"""Checking a policy before it ships: `routedctl test`, `prove` and `diff`."""

@@ -1,0 +1,120 @@
+"""Turns a probe into a real request, and keeps it only if the whole pipeline does with it what the proof found."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from decision.proofs import scopes
+from decision.proofs.reach import UNDECLARED, Probe, Prober
+from decision.snapshot import Snapshot
+from decision.vocabulary import Api, Outcome
+from routed_extproc.errors import Refusal
+from routed_extproc.offline.evaluator import OfflineRouter
+from routed_extproc.offline.inputs import DEFAULT_PATH, facts_from, flatten, post
+from routed_extproc.pipeline import Given
+from routed_extproc.requests.endpoints import KNOWN_ENDINGS, endpoint_of
+
+_FILE_PARTS = {
+    Api.CHAT: {"type": "file", "file": {"file_id": "file-1"}},
+    Api.MESSAGES: {"type": "document", "source": {"type": "file", "file_id": "file-1"}},
+    Api.RESPONSES: {"type": "input_file", "file_id": "file-1"},
+}
+_PDF = "data:application/pdf;base64," + "JVBERi0xLjQK" * 30
+
+
+def endpoints(snapshots: Sequence[Snapshot]) -> list[scopes.Endpoint]:
+    def read(path: str) -> scopes.Endpoint:
+        try:
+            endpoint = endpoint_of(path)
+        except Refusal as refusal:
+            raise scopes.UndecidableError(f"a glob in match.paths cannot be tried: {refusal.message}") from None
+        return scopes.Endpoint(path, endpoint.api, endpoint.paths)
+
+    return scopes.endpoints(snapshots, KNOWN_ENDINGS, read)
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """The arguments of `routedctl explain`, as JSON values."""
+
+    path: str
+    headers: dict[str, str]
+    request: dict[str, object]
+    findings: dict[str, object]
+    facts: dict[str, object]
+    input_tokens: int | None
+
+    def as_json(self) -> dict[str, object]:
+        fields = {key: getattr(self, key) for key in ("path", "headers", "request", "findings", "facts")}
+        return fields | {"inputTokens": self.input_tokens}
+
+    def command(self, policy_paths: Sequence[object]) -> str:
+        """For bash or zsh."""
+        words = ["routedctl", "explain", *(word for path in policy_paths for word in ("--policy", str(path)))]
+        words += ["--path", self.path] if self.path != DEFAULT_PATH else []
+        words += [word for name, value in self.headers.items() for word in ("-H", f"{name}: {value}")]
+        words += ["--input-tokens", "0"] if self.input_tokens == 0 else []
+        files = {"--request": self.request, "--findings": self.findings, "--facts": self.facts}
+        inline = (f"{option} <(printf %s {shlex.quote(_json(value))})" for option, value in files.items() if value)
+        return " \\\n  ".join((shlex.join(words), *inline))
+
+
+def counterexample(router: OfflineRouter, prober: Prober, probe: Probe) -> Counterexample | None:
+    """The plainest real request that does it; None if there is none."""
+    for example in _spellings(prober, probe):
+        incoming = post(example.path, flatten(example.headers), _json(example.request).encode())
+        given = Given(probe.situation.findings, example.input_tokens, facts_from(example.facts, "the proof"))
+        try:
+            ruling = router.decide(incoming, given)
+        except Refusal:
+            continue
+        decision, checks = ruling.decision, probe.gate.checks
+        arrived = probe.way.further_model or (decision.selected_tier or UNDECLARED) == probe.destination
+        same_policy = ruling.walk.checked_by == (checks.key if checks else None)
+        same_content = bool(decision.request.uninspected) == probe.situation.unreadable
+        if decision.outcome is not Outcome.BLOCK and arrived and same_policy and same_content:
+            return example
+    return None
+
+
+def _spellings(prober: Prober, probe: Probe) -> Iterator[Counterexample]:
+    others = [name for name in prober.snapshot.tiers if name != probe.destination]
+    facts, path = prober.facts(probe.gate, probe.situation, probe.way, others), probe.gate.endpoint(probe.way.api).path
+    caller = facts.caller
+    values = (caller.tenant, caller.agent, caller.policy_hint, ",".join(caller.data_class_hints))
+    names = ("X-Routed-Tenant", "X-Routed-Agent", "X-Routed-Policy", "X-Routed-Data-Class")
+    headers = {name: value for name, value in zip(names, values, strict=True) if value}
+    findings = msgspec.to_builtins(probe.situation.findings)
+    inherited = {"parentClasses": list(facts.parent_classes)} if facts.parent_classes else {}
+    outage = {"live": msgspec.to_builtins(facts.live)}
+    ending = next((each for each in KNOWN_ENDINGS if path.endswith(each)), "/")
+    # A model whose name is also an alias can still be named, in the path.
+    in_path = f"{path.removesuffix(ending)}/deployments/{probe.way.model}{ending}"
+    for spelled_path in (path, in_path):
+        for tiny in (False, True):
+            for live in ({}, outage):
+                body = _body(probe) | ({"max_tokens": 0} if tiny else {})
+                yield Counterexample(spelled_path, headers, body, findings, inherited | live, 0 if tiny else None)
+
+
+def _body(probe: Probe) -> dict[str, object]:
+    way, situation = probe.way, probe.situation
+    body: dict[str, object] = {"model": way.model}
+    if way.api in _FILE_PARTS:
+        turn = {"role": "user", "content": [_FILE_PARTS[way.api]] if situation.unreadable else "..."}
+        body["input" if way.api is Api.RESPONSES else "messages"] = [turn]
+    elif way.api is Api.OTHER:
+        body["input"] = _PDF if situation.unreadable else "..."
+    else:
+        body["input" if way.api is Api.EMBEDDINGS else "prompt"] = [1] if situation.unreadable else "..."
+    if situation.tools:
+        body["tools"] = [{"type": "function", "function": {"name": "f"}}]
+    if way.further_model:
+        body["fallbacks"] = [way.further_model]
+    return body
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,101 @@
+"""Runs a proof, and confirms each breach with a real request."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from decision.proofs import oracle
+from decision.proofs.claims import Finding, Proof, Status
+from decision.proofs.declared import RoutingClaim
+from decision.proofs.reach import UNDECLARED
+from decision.snapshot import Snapshot
+from routed_extproc.offline.assurance.counterexamples import Counterexample, counterexample, endpoints
+from routed_extproc.offline.evaluator import OfflineRouter
+
+ASSUMPTIONS = (
+    "Detection is not proved: data that is readable, undeclared and missed by the detectors counts as unclassified.",
+    "Each ModelTier tells the truth about its provider, and the gateway honours the router's choice.",
+    "Tenant and agent are what the gateway says they are.",
+    "Headers, query strings and requests without a body carry no protected data.",
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    claim: str
+    status: Status
+    detail: str | None = None
+    counterexample: Counterexample | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    snapshot: Snapshot
+    results: list[Result]
+    # By class, and None for unclassified data.
+    reachable: dict[str | None, set[str]]
+    decisions: int
+
+    @property
+    def proved(self) -> bool:
+        return all(result.status == "proved" for result in self.results)
+
+    @property
+    def destinations(self) -> list[str]:
+        return [*self.snapshot.tiers, UNDECLARED]
+
+    def cell(self, data_class: str | None, destination: str) -> str:
+        """`never`, `reachable`, or `leak` where it is reachable and must not be."""
+        if destination not in self.reachable[data_class]:
+            return "never"
+        snapshot, tier = self.snapshot, self.snapshot.tiers.get(destination)
+        return (
+            "leak"
+            if data_class and oracle.objection(snapshot, snapshot.data_classes[data_class], tier)
+            else "reachable"
+        )
+
+    def as_json(self) -> dict[str, object]:
+        claims = [
+            {"name": each.name, "claim": each.claim, "status": each.status, "detail": each.detail}
+            | {"counterexample": each.counterexample.as_json() if each.counterexample else None}
+            for each in self.results
+        ]
+        return {
+            "snapshotHash": self.snapshot.hash,
+            "proved": self.proved,
+            "claims": claims,
+            "reachable": {name or "_unclassified": sorted(tiers) for name, tiers in self.reachable.items()},
+            "assumptions": ASSUMPTIONS,
+            "decisions": self.decisions,
+        }
+
+
+def prove(
+    snapshot: Snapshot,
+    claims: Sequence[RoutingClaim] = (),
+    progress: Callable[[Iterable[Finding]], Iterable[Finding]] = iter,
+) -> Report:
+    """Raises `UndecidableError` for resources that are too large."""
+    proof = Proof(snapshot, claims, endpoints([snapshot]))
+    with OfflineRouter(_without_models(snapshot)) as router:
+        results = [_confirmed(router, proof, finding) for finding in progress(proof.findings())]
+    return Report(snapshot, results, proof.matrix(), proof.prober.probes)
+
+
+def _without_models(snapshot: Snapshot) -> Snapshot:
+    """A counterexample brings its own findings, so no model needs to be loaded."""
+    classifier = replace(snapshot.profile.classifier, type="stub")
+    profile = replace(snapshot.profile, classifier=classifier, learned_router=None)
+    return Snapshot(replace(snapshot.content, profile=profile))
+
+
+def _confirmed(router: OfflineRouter, proof: Proof, finding: Finding) -> Result:
+    name, claim, status, breach = finding
+    if breach is None or breach.probe is None:
+        return Result(name, claim, status, breach.text if breach else None)
+    if example := counterexample(router, proof.prober, breach.probe):
+        return Result(name, claim, status, breach.text, example)
+    return Result(name, claim, "undecided", f"no real request was found to confirm that {breach.text}")

@@ -1,0 +1,319 @@
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from decision import globs
+from decision.engine import constraints, decide, named, residency, routed
+from decision.proofs.changes import changes
+from decision.proofs.reach import Prober
+from decision.proofs.scopes import UndecidableError, specimens
+from decision.vocabulary import Reason
+from routed_extproc.offline.assurance.counterexamples import endpoints
+from routed_extproc.offline.assurance.proving import prove
+from routed_extproc.offline.scaffold import STARTER, write_starter
+from routed_extproc.snapshots.files import load
+from tests.support.cli import routedctl
+from tests.support.generated import situations, snapshot_from
+from tests.support.reference import Reference
+from tests.support.resources import resource
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "resources.yaml"
+RISK_LINE = "    denyIfRiskScoreAbove"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_starter(tmp_path / "resources")
+    return tmp_path / "resources"
+
+
+def edit(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+def add(folder, *resources):
+    (folder / "more.json").write_text(json.dumps(resources))
+
+
+def policy(name, **spec):
+    return resource("RoutingPolicy", name, {"match": {"modelAliases": ["auto"]}} | spec)
+
+
+def unproved(folder):
+    result = routedctl("prove", "--json", folder)
+    claims = {each["name"]: each for each in json.loads(result.stdout)["claims"] if each["status"] != "proved"}
+    assert result.exit_code == (3 if claims else 0)
+    assert all(each["status"] == "refuted" for each in claims.values())
+    return claims
+
+
+def test_the_starter_is_proved(folder):
+    report = json.loads(routedctl("prove", "--json", folder).stdout)
+    assert report["proved"]
+    assert report["reachable"]["personal"] == ["eu-embeddings", "eu-large"]
+    assert report["reachable"]["_unclassified"] == ["_default", "eu-embeddings", "eu-large", "us-small"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("respectDataClass: false", "declared"),
+        ("namedModels: passThrough", "by name"),
+        ("uninspected: allow", "hidden"),
+    ],
+)
+def test_a_loose_setting_is_found_and_its_printed_command_reproduces_it(folder, setting, words):
+    edit(folder / "policy.yaml", RISK_LINE, f"    {setting}\n{RISK_LINE}")
+    assert words in unproved(folder)["contained/personal"]["detail"]
+    printed = routedctl("prove", folder).stdout.partition("REFUTED    personal data reaches")[2]
+    command = printed[printed.index("routedctl explain") :].partition("\nproved")[0]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    output = subprocess.run(["bash", "-c", command], capture_output=True, text=True, env=os.environ | {"PATH": path})
+    assert "-> us-small-model" in output.stdout
+
+
+def test_one_loose_policy_is_found_behind_its_globs(folder):
+    scope = {"tenants": ["team-*"], "agents": ["*-bot"], "paths": ["/partner/*"], "modelAliases": ["smart/*"]}
+    add(folder, policy("partner", priority=5, match=scope, hardConstraints={"respectDataClass": False}))
+    example = unproved(folder)["contained/personal"]["counterexample"]
+    assert example["headers"]["X-Routed-Tenant"].startswith("team-")
+    assert example["path"].startswith("/partner/")
+
+
+def test_a_loose_policy_that_never_governs_is_no_breach(folder):
+    add(folder, policy("idle", priority=-1, hardConstraints={"respectDataClass": False}))
+    assert unproved(folder) == {}
+
+
+def test_an_override_to_a_higher_risk_is_found(folder):
+    add(folder, policy("lax", priority=-1, overridable=True))
+    (claim,) = unproved(folder).values()
+    assert claim["counterexample"]["headers"] == {"X-Routed-Policy": "default/lax"}
+    assert claim["counterexample"]["findings"]["riskScore"] > 0.95
+
+
+def test_an_override_to_another_tier_is_found(folder):
+    scope = {"tenants": ["hr"], "modelAliases": ["auto"]}
+    add(folder, policy("hr", priority=5, match=scope, candidates={"include": ["eu-large"]}))
+    assert unproved(folder) == {}
+    edit(folder / "policy.yaml", "  objective:", "  overridable: true\n  objective:")
+    assert "default/hr forbids" in unproved(folder)["overrides"]["detail"]
+
+
+def test_a_class_that_only_an_unreachable_tier_may_serve_is_found(folder):
+    place = {"jurisdiction": "EU", "operatorControl": "on-prem", "allowedDataClasses": ["board"]}
+    cost = {"inputPerMillion": 1, "outputPerMillion": 1}
+    vault = {"gatewayModel": "vault", "contextWindow": 9000, "cost": cost, "sovereignty": place}
+    add(folder, resource("DataClass", "board", {"rank": 9}), resource("ModelTier", "vault", vault, "elsewhere"))
+    assert "only vault may take it" in unproved(folder)["served/board"]["detail"]
+
+
+def test_a_claim_about_a_provider_counts_undeclared_models(folder):
+    claim = {"traffic": {"tenants": ["hr"]}, "neverReaches": {"providers": ["us-provider"]}}
+    claim, scope = resource("RoutingClaim", "hr", claim), {"tenants": ["hr"], "modelAliases": ["auto"]}
+    add(folder, claim)
+    assert "reaches us-small" in unproved(folder)["claim/hr"]["detail"]
+    add(folder, claim, policy("hr", priority=5, match=scope, candidates={"exclude": ["us-small"]}))
+    assert unproved(folder) == {}
+    add(folder, resource("RoutingClaim", "x", {"neverReaches": {"providers": ["acme"]}}))
+    assert "no tier declares" in unproved(folder)["claim/x"]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        ({"neverReaches": {"providers": ["us-provder"]}}, "did you mean 'us-provider'"),
+        ({"neverReaches": {"tiers": ["us-smal"]}}, "did you mean 'us-small'"),
+        ({"traffic": {"dataClasses": ["persnal"]}, "neverReaches": {"tiers": ["us-small"]}}, "did you mean 'personal'"),
+        ({"neverReaches": {}}, "claims nothing"),
+    ],
+)
+def test_a_claim_that_would_be_true_by_a_typo_is_an_error(folder, spec, words):
+    add(folder, resource("RoutingClaim", "typo", spec))
+    result = routedctl("prove", folder)
+    assert (result.exit_code, words in result.stderr) == (1, True)
+
+
+def two_faults_apart(**place):
+    """A tier that lists the class and breaks exactly one of its constraints, beside a good one."""
+    good = {"jurisdiction": "EU", "operatorControl": "on-prem", "cloudActExposed": False, "allowedDataClasses": ["c"]}
+    capabilities = place.pop("capabilities", ["chat"])
+    rules = {"requireJurisdiction": ["EU"], "forbidCloudActExposed": True, "requireOperatorControl": ["on-prem"]}
+    spec = {"contextWindow": 9000, "cost": {"inputPerMillion": 1, "outputPerMillion": 1}}
+    bad = spec | {"gatewayModel": "bad", "sovereignty": good | place, "capabilities": capabilities}
+    return snapshot_from(
+        [
+            resource("DataClass", "c", {"rank": 1, "constraints": rules | {"forbidCapabilities": ["tools"]}}),
+            resource("ModelTier", "good", spec | {"gatewayModel": "good", "sovereignty": good}),
+            resource("ModelTier", "bad", bad),
+            policy("main"),
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "fault"),
+    [
+        (Reason.ALLOWED_DATA_CLASSES, {"allowedDataClasses": []}),
+        (Reason.REQUIRE_JURISDICTION, {"jurisdiction": "US"}),
+        (Reason.FORBID_CLOUD_ACT, {"cloudActExposed": True}),
+        (Reason.REQUIRE_OPERATOR_CONTROL, {"operatorControl": "eu-entity"}),
+        (Reason.FORBID_CAPABILITIES, {"capabilities": ["chat", "tools"]}),
+    ],
+)
+def test_the_proof_fails_when_the_engine_loses_a_class_check(monkeypatch, rule, fault):
+    assert prove(two_faults_apart(**fault)).proved
+    real = residency.class_exclusion
+
+    def forgetful(tier, data_class):
+        exclusion = real(tier, data_class)
+        return None if exclusion and exclusion.rule is rule else exclusion
+
+    monkeypatch.setattr(residency, "class_exclusion", forgetful)
+    assert prove(two_faults_apart(**fault)).results[0].status == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("module", "check"),
+    [
+        (constraints, "_security"),
+        (constraints, "_candidacy"),
+        (routed, "too_risky"),
+        (routed, "first_failure"),
+        (named, "too_risky"),
+        (named, "_undeclared"),
+        (named, "first_named_failure"),
+        (sys.modules["decision.engine"], "_doubt"),
+    ],
+)
+def test_the_proof_fails_when_the_engine_loses_another_check(monkeypatch, module, check):
+    assert prove(load([EXAMPLES]).snapshot).proved
+    monkeypatch.setattr(module, check, lambda *_, **__: None)
+    assert "refuted" in {result.status for result in prove(load([EXAMPLES]).snapshot).results}
+
+
+def test_no_request_contradicts_a_proof_and_every_breach_is_confirmed():
+    seen = Counter()
+
+    @settings(max_examples=120)
+    @given(situations())
+    def check(situation):
+        resources, requests = situation
+        snapshot = snapshot_from(resources)
+        report = prove(snapshot)
+        status = {result.name: result.status for result in report.results}
+        seen.update(status.values())
+        for facts, findings in requests:
+            decision = decide(snapshot, facts, findings).decision
+            if decision.outcome == "BLOCK":
+                continue
+            reference, tier = Reference(resources, facts, findings), decision.selected_tier
+            hidden = [name for name in reference.classes if reference.classes[name]["detection"].get("piiEntities")]
+            is_hidden = facts.request.uninspected or findings.degraded
+            # Undetected data is that of a request in which nothing else was found.
+            carried = reference.found_classes() or (hidden if is_hidden else [])
+            for name in carried or [None]:
+                assert (tier or "_default") in report.reachable[name]
+                if name and tier and status[f"contained/{name}"] == "proved":
+                    assert residency.class_exclusion(snapshot.tiers[tier], snapshot.data_classes[name]) is None
+                    seen["checked"] += 1
+            if status["limits"] == "proved":
+                assert not reference.too_risky()
+            if status["overrides"] == "proved" and facts.caller.policy_hint:
+                usual = Reference(resources, replace(facts, caller=replace(facts.caller, policy_hint="")), findings)
+                assert not usual.too_risky() or usual.hard.get("namedModels") == "passThrough"
+
+    check()
+    assert seen.keys() == {"proved", "refuted", "checked"}
+
+
+WORDS = st.text("ab", max_size=3)
+GLOBS = st.lists(st.one_of(WORDS, WORDS.map("{}*".format), WORDS.map("*{}".format)), max_size=6)
+
+
+@given(GLOBS, st.text("abc", max_size=6))
+def test_every_text_has_a_specimen_that_matches_the_same_globs(patterns, text):
+    def matched(candidate):
+        return [globs.matches(glob, candidate) for glob in patterns]
+
+    assert matched(text) in map(matched, specimens(patterns))
+
+
+def test_past_the_size_limit_it_refuses_and_proves_nothing():
+    snapshot = load([STARTER]).snapshot
+    tiers = tuple(replace(snapshot.content.tiers[0], name=f"t{index}") for index in range(2000))
+    with pytest.raises(UndecidableError, match="past the limit"):
+        prove(type(snapshot)(replace(snapshot.content, tiers=tiers)))
+
+
+def test_the_report_keeps_names_as_text(folder, tmp_path):
+    edit(folder / "data-classes.yaml", "Personal data under the GDPR", "<script>alert(1)</script>")
+    edit(folder / "policy.yaml", RISK_LINE, f"    uninspected: allow\n{RISK_LINE}")
+    assert routedctl("prove", folder, "--html", tmp_path / "proof.html").exit_code == 3
+    page = (tmp_path / "proof.html").read_text()
+    assert "Can reach, and must not" in page
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+
+
+def diffed(folder):
+    result = routedctl("diff", "--json", STARTER, folder)
+    report = json.loads(result.stdout)
+    assert result.exit_code == (3 if report["widened"] else 0)
+    kinds = ("reachable", "unreachable", "blocked")
+    return {(kind, each["dataClass"], each["tier"]) for kind in kinds for each in report[kind]}, report["widened"]
+
+
+def test_diff_of_a_price_change_is_empty(folder):
+    edit(folder / "tiers.yaml", "inputPerMillion: 2.0", "inputPerMillion: 3.0")
+    assert diffed(folder) == (set(), False)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "tier"),
+    [
+        ("policy.yaml", RISK_LINE, f"    uninspected: allow\n{RISK_LINE}", "us-small"),
+        ("data-classes.yaml", "PHONE, IBAN,", "PHONE,", "us-small"),
+        ("data-classes.yaml", "    headerValues: [personal, pii]", "    minConfidence: 0.9", "us-small"),
+        ("tiers.yaml", "  # upstream:", "  upstream: {url: 'https://elsewhere.example'}", "eu-large"),
+    ],
+)
+def test_diff_fails_when_a_class_gains_a_destination(folder, file, old, new, tier):
+    edit(folder / file, old, new)
+    found, widened = diffed(folder)
+    assert widened
+    assert ("reachable", "personal", tier) in found
+
+
+def test_diff_reports_what_one_tenant_loses(folder):
+    scope = {"tenants": ["a"], "modelAliases": ["auto"]}
+    add(folder, policy("a", priority=1, match=scope, candidates={"include": ["us-small"]}))
+    found, widened = diffed(folder)
+    assert not widened
+    assert {("blocked", "personal", None), ("unreachable", "personal", "eu-large")} <= found
+    assert "personal data of tenant a" in routedctl("diff", STARTER, folder).stdout
+
+
+def test_diff_does_not_fail_for_a_new_class(folder):
+    add(folder, resource("DataClass", "board", {"rank": 9}))
+    edit(folder / "tiers.yaml", "[personal, confidential] #", "[personal, confidential, board] #")
+    assert diffed(folder) == (
+        {("unreachable", "board", tier) for tier in ("us-small", "eu-embeddings", "_default")},
+        False,
+    )
+
+
+@settings(max_examples=15)
+@given(situations())
+def test_resources_do_not_differ_from_themselves(situation):
+    old, new = snapshot_from(situation[0]), snapshot_from(situation[0])
+    assert changes(Prober(old), Prober(new), endpoints([old, new])) == []

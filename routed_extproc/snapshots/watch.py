@@ -9,8 +9,7 @@ import logging
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 
-from routed_extproc.snapshots.files import files_under as resource_files
-from routed_extproc.snapshots.files import load
+from routed_extproc.snapshots.files import files_under, load
 from routed_extproc.snapshots.source import Offer
 
 POLL_SECONDS = 0.5
@@ -44,7 +43,7 @@ class WatchedFiles:
         seen: set[Path] = set()
         for path in self._paths:
             try:
-                for file in resource_files(path, seen):
+                for file in files_under(path, seen):
                     stat = file.stat()
                     marks.append((file, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
             except (OSError, RuntimeError) as error:  # the latter is a loop of links

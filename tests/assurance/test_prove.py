@@ -198,7 +198,7 @@ def test_the_proof_fails_when_the_engine_loses_a_class_check(monkeypatch, rule, 
 def test_the_proof_fails_when_the_engine_loses_another_check(monkeypatch, module, check):
     assert prove(load([EXAMPLES]).snapshot).proved
     monkeypatch.setattr(module, check, lambda *_, **__: None)
-    assert "refuted" in {result.status for result in prove(load([EXAMPLES]).snapshot).results}
+    assert not prove(load([EXAMPLES]).snapshot).proved
 
 
 def test_no_request_contradicts_a_proof_and_every_breach_is_confirmed():

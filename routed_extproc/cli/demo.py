@@ -15,13 +15,14 @@ from routed_extproc.demo.process import StartError
 from routed_extproc.demo.stack import Stack, running_stack
 from routed_extproc.demo.story import Story, curl_line
 from routed_extproc.demo.tour import take_tour
+from routed_extproc.demo.workday import fill
 
 app = typer.Typer()
 
 
 @app.command()
 def demo(
-    keep: Annotated[bool, flag("keep", "Stay up afterwards, for requests of your own.")] = False,
+    keep: Annotated[bool, flag("keep", "Stay up, with pages full of sample traffic.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Watch requests cross real Envoy to an EU and a US mock. Needs no key, model or network."""
@@ -31,7 +32,7 @@ def demo(
         with ExitStack() as held:
             with Console(stderr=True).status("Starting two mock providers, the router and Envoy"):
                 stack = held.enter_context(running_stack())
-            if not (_report(stack) if as_json else _tell(stack, keep)):
+            if not (_report(stack, keep) if as_json else _tell(stack, keep)):
                 raise typer.Exit(Exit.FAILED)
             if keep:
                 _stay(stack)
@@ -50,16 +51,18 @@ def _tell(stack: Stack, keep: bool) -> bool:
     story.closing(visits)
     ok = all(visit.ok for visit in visits)
     if ok and keep:
-        story.invitation(stack)
+        story.invitation(stack, fill(stack))
     elif ok:
         story.next_steps()
     return ok
 
 
-def _report(stack: Stack) -> bool:
+def _report(stack: Stack, keep: bool) -> bool:
     visits = list(take_tour(stack))
     ok = all(visit.ok for visit in visits)
     places = {"gateway": stack.gateway_url, "api": stack.api_url, "resources": str(stack.resources)}
+    if ok and keep:
+        places |= {"pages": f"{stack.api_url}/", "trace": fill(stack)}
     print_json({"ok": ok, **places, "curl": curl_line(stack), "requests": visits})
     return ok
 

@@ -37,7 +37,7 @@ def running_stack() -> Iterator[Stack]:
         _write_starter(resources, providers)
         listen, http, extproc = (f"127.0.0.1:{port}" for port in free_ports(3))
         arguments = [
-            *("--mode", "inline", "--resources", str(resources)),
+            *("--mode", "inline", "--resources", str(resources), "--state-dir", str(Path(scratch, "state"))),
             *("--listen", listen, "--http-addr", http, "--extproc-addr", extproc),
         ]
         with ServeProcess(arguments, Path(scratch, "routed.log")) as serve:

@@ -71,13 +71,16 @@ class Story:
         self._say("", Text.assemble((verdict, "bold green"), ", judged by what the providers really received."))
 
     def next_steps(self) -> None:
-        self._say("Next: `routed demo --keep` to send your own, or `routedctl init` to write your own rules.")
+        self._say("Next: `routed demo --keep` for the pages and requests of your own, or `routedctl init` for rules.")
 
-    def invitation(self, stack: Stack) -> None:
+    def invitation(self, stack: Stack, trace_url: str) -> None:
         self._say("", Text("Still running. Send your own; the X-Routed-* headers say what was decided:", "bold"), "")
         self.console.print(f"  {curl_line(stack)}", soft_wrap=True)
         self._say(
             "",
+            f"  the pages            {stack.api_url}/  (with sample traffic of three tenants)",
+            f"  a delegation chain   {trace_url}",
+            f"  in a terminal        routedctl decisions list --server {stack.api_url}",
             f"  base URL for an SDK  {stack.gateway_url}/v1",
             f"  the router's API     {stack.api_url}/openapi.json",
             f"  the rules            {stack.resources}  (edits apply at once)",

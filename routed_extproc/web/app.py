@@ -6,6 +6,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.responses import JSONResponse
 
+from routed_extproc.web import schemas
 from routed_extproc.web.auth import Access, authenticate
 from routed_extproc.web.errors import handle_errors
 
@@ -34,6 +35,8 @@ def _schema(app: FastAPI) -> APIRouter:
 
     @router.get("/openapi.json")
     async def openapi() -> JSONResponse:
-        return JSONResponse(app.openapi())
+        document = app.openapi()
+        document["components"].setdefault("schemas", {}).update(schemas.components())
+        return JSONResponse(document)
 
     return router

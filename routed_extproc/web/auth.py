@@ -13,7 +13,7 @@ from routed_extproc.web.tokens import TOKEN_VARIABLE, Principal, Tokens
 _LOOPBACK_HOST = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?")
 _HOW_TO_SET = f"Set {TOKEN_VARIABLE} or --api-token-file on the router, and send the token."
 
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Access:
     loopback_listener: bool
 
 
-async def authenticate(request: Request, bearer: _Bearer) -> Principal:
+async def authenticate(request: Request, bearer: Bearer) -> Principal:
     access: Access = request.app.state.access
     if access.tokens:
         if bearer and (principal := access.tokens.principal(bearer.credentials)):

@@ -1,17 +1,19 @@
 """`POST /v1/decide`: the decision for a request, which goes nowhere."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Header, HTTPException, Request, Response
 
+from decision.document import Decision
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.hints import single
 from routed_extproc.traffic import Incoming, Respond
 from routed_extproc.web.auth import Caller
 from routed_extproc.web.bodies import Bodies
 from routed_extproc.web.errors import response_of
+from routed_extproc.web.schemas import responses
 from routed_extproc.web.tokens import Principal
 
 DEFAULT_PATH = "/v1/chat/completions"
@@ -21,11 +23,14 @@ _TENANT = "x-routed-tenant"
 _OWN_HEADERS = ("authorization", "cookie", "x-routed-path")
 _EXAMPLE = {"model": "auto", "messages": [{"role": "user", "content": "Name three rivers."}]}
 _BODY = {"required": True, "content": {"application/json": {"schema": {"type": "object"}, "example": _EXAMPLE}}}
-_RESPONSES: dict[int | str, dict[str, Any]] = {
-    200: {"description": "The decision document, whatever its outcome"},
-    "4XX": {"description": "The caller or the request is refused before a decision"},
-    503: {"description": "No usable snapshot, or too many bodies in memory"},
-}
+_RESPONSES = responses(
+    Decision,
+    "The decision document, whatever its outcome",
+    errors={
+        "4XX": "The caller or the request is refused before a decision",
+        "503": "No usable snapshot, or too many bodies in memory",
+    },
+)
 
 _ApiPath = Annotated[str, Header(alias="X-Routed-Path", description="The path that the request would be sent to.")]
 

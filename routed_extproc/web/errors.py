@@ -21,6 +21,13 @@ def response_of(answer: Respond) -> Response:
     return Response(answer.body, answer.status, headers, "application/json")
 
 
+def refusal_of(error: RequestValidationError) -> Refusal:
+    """FastAPI's own answer would echo the input."""
+    fault = error.errors()[0]
+    name = str(fault["loc"][-1])
+    return Refusal(Problem.INVALID_REQUEST, f"{name}: {fault['msg']}.", name)
+
+
 def handle_errors(app: FastAPI) -> None:
     """Routes raise `Refusal`, or `HTTPException` for a status that traffic never gets, such as 404."""
 
@@ -34,10 +41,7 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        # FastAPI's own answer would echo the input.
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
-        return response_of(Refusal(Problem.INVALID_REQUEST, f"{place}: {fault['msg']}.", place).response())
+        return response_of(refusal_of(error).response())
 
     @app.exception_handler(Exception)
     async def crashed(_: Request, __: Exception) -> Response:

@@ -1,6 +1,8 @@
 """Bearer tokens for the HTTP API, and whom each stands for."""
 
 import hashlib
+import hmac
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Self
@@ -8,6 +10,8 @@ from typing import Self
 import msgspec
 
 TOKEN_VARIABLE = "ROUTED_API_TOKEN"
+
+_TICKET = re.compile(r"([0-9]{1,12})\.[0-9a-f]{64}")
 
 
 class Principal(msgspec.Struct, frozen=True):
@@ -31,9 +35,9 @@ class Tokens:
     def load(cls, operator_token: str | None, file: Path | None) -> Self:
         principals: dict[str, Principal] = {}
         if operator_token is not None:
-            principals[_checked(operator_token.strip(), TOKEN_VARIABLE)] = Principal()
+            principals[checked_token(operator_token.strip(), TOKEN_VARIABLE)] = Principal()
         for place, tenant, token in _entries(file) if file else ():
-            if principals.setdefault(_checked(token, place), Principal(tenant)).tenant != tenant:
+            if principals.setdefault(checked_token(token, place), Principal(tenant)).tenant != tenant:
                 raise TokenError(f"{place}: this token already stands for someone else; give each tenant its own")
         return cls(principals)
 
@@ -43,12 +47,27 @@ class Tokens:
     def principal(self, token: str) -> Principal | None:
         return self._principals.get(_digest(token))
 
+    def ticket(self, token: str, expires: int) -> str | None:
+        """Stands in for a known token in a cookie. Any replica with that token accepts it, and none without."""
+        return _ticket(_digest(token), expires) if self.principal(token) else None
+
+    def holder(self, ticket: str, now: int) -> Principal | None:
+        if (parts := _TICKET.fullmatch(ticket)) and (expires := int(parts[1])) > now:
+            for digest, principal in self._principals.items():
+                if hmac.compare_digest(ticket, _ticket(digest, expires)):
+                    return principal
+        return None
+
+
+def _ticket(digest: bytes, expires: int) -> str:
+    return f"{expires}.{hmac.digest(digest, f'pages {expires}'.encode(), 'sha256').hex()}"
+
 
 def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode()).digest()
 
 
-def _checked(token: str, place: str) -> str:
+def checked_token(token: str, place: str) -> str:
     if not token or not all("!" <= character <= "~" for character in token):
         raise TokenError(f"{place}: a token is one or more printable ASCII characters, without spaces")
     return token

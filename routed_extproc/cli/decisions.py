@@ -1,0 +1,63 @@
+"""`routedctl decisions`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from routed_extproc.cli import listing
+from routed_extproc.cli.client import DEFAULT_SERVER, Client, Server, Tenant, TokenFile
+from routed_extproc.cli.console import AsJson, print_json
+
+app = typer.Typer(name="decisions", help="Read a running router's decision records.", no_args_is_help=True)
+
+_TIME = "An ISO 8601 time (UTC unless it says otherwise), or an age such as 90m, 24h or 7d."
+
+
+@app.command("list")
+def list_decisions(
+    tenant: Tenant = None,
+    session: Annotated[str | None, typer.Option(help="Only this X-Routed-Session.")] = None,
+    instance: Annotated[str | None, typer.Option(help="Only this X-Routed-Instance.")] = None,
+    step: Annotated[str | None, typer.Option(help="Only this X-Routed-Step.")] = None,
+    outcome: Annotated[str | None, typer.Option(help="selected, unsatisfiable, ROUTE, PASS_THROUGH or BLOCK.")] = None,
+    policy: Annotated[str | None, typer.Option(help="Only this policy, as name or namespace/name.")] = None,
+    tier: Annotated[str | None, typer.Option(help="Only this selected tier.")] = None,
+    data_class: Annotated[str | None, typer.Option(help="Only this data class.")] = None,
+    kind: Annotated[str | None, typer.Option(help="traffic, dryRun, decide or probe.")] = None,
+    since: Annotated[str | None, typer.Option(help=_TIME)] = None,
+    until: Annotated[str | None, typer.Option(help="Like --since.")] = None,
+    before: Annotated[str | None, typer.Option(help="Where an earlier listing stopped.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many to show.")] = 20,
+    server: Server = DEFAULT_SERVER,
+    token_file: TokenFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """List decisions, newest first."""
+    filters = {
+        "tenant": tenant, "sessionId": session, "instanceId": instance, "stepId": step, "outcome": outcome,
+        "policy": policy, "tier": tier, "dataClass": data_class, "kind": kind, "since": since, "until": until,
+    }
+    page = Client(server, token_file).decisions(filters, limit, before)
+    if as_json:
+        print_json(page)
+        return
+    listing.show(listing.decisions_table(page.decisions) if page.decisions else ["No decision matches."])
+    if page.next:
+        print(f"There are older ones: add --before {page.next}", file=sys.stderr)
+
+
+@app.command()
+def show(
+    decision_id: Annotated[str, typer.Argument(metavar="ID", help="As in X-Routed-Decision-Id.")],
+    children_after: Annotated[str | None, typer.Option(help="Where an earlier list of children stopped.")] = None,
+    server: Server = DEFAULT_SERVER,
+    token_file: TokenFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show one decision: its six stages, its parent and its children."""
+    trace = Client(server, token_file).trace(decision_id.strip(), children_after)
+    if as_json:
+        print_json(trace)
+    else:
+        listing.show(listing.trace_lines(trace))

@@ -1,0 +1,117 @@
+"""Decision records as lines of text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+import msgspec
+from rich.cells import cell_len
+
+from routed_extproc.cli.console import printable
+from routed_extproc.records.record import Kind
+from routed_extproc.records.stages import AnyStage, Bind, Intent, Ranking
+from routed_extproc.web.views import DecisionSummary, Relative, Trace, snapshot_line
+
+_INDENT = " " * 16
+
+
+def show(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(_one_line(line))
+
+
+def moment(time: datetime) -> str:
+    return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """Never wraps or cuts, so that an id can be copied and a row found with grep."""
+    cells = [list(heads), *([_one_line("-" if cell in (None, "") else str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def decisions_table(decisions: Iterable[DecisionSummary]) -> Iterator[str]:
+    rows = (
+        (
+            *(each.id, moment(each.decided_at), _outcome(each.outcome, each.kind)),
+            *(each.selected_tier, each.data_class, each.tenant, each.session_id, each.step_id),
+        )
+        for each in decisions
+    )
+    return table(("ID", "TIME", "OUTCOME", "TIER", "CLASS", "TENANT", "SESSION", "STEP"), rows)
+
+
+def trace_lines(trace: Trace) -> Iterator[str]:
+    decision = trace.decision
+    names = {
+        "tenant": trace.tenant,
+        "agent": trace.agent,
+        "session": trace.session_id,
+        "instance": trace.instance_id,
+        "step": trace.step_id,
+    }
+    yield f"{decision.id}  {moment(trace.decided_at)}  {_outcome(decision.outcome, trace.kind)}"
+    yield trace.headline
+    if named := "  ".join(f"{label}: {name}" for label, name in names.items() if name):
+        yield named
+    yield ""
+    for number, stage in enumerate(trace.stages, 1):
+        yield f"  {number} {stage.name}".ljust(len(_INDENT)) + stage.summary
+        yield from (_INDENT + line for line in _details(stage))
+    yield ""
+    yield from _footer(trace)
+
+
+def _details(stage: AnyStage) -> Iterator[str]:
+    match stage:
+        case Intent():
+            yield f"policy {stage.policy or '-'}: {stage.policy_reason}"
+            for source in stage.classes:
+                yield f"class {source.data_class}: {source.origin}" + (f" ({source.detail})" if source.detail else "")
+        case Ranking():
+            for each in stage.ranked:
+                figures = f"score={each.score:.4f} quality={each.predicted_quality:.3f}"
+                yield f"{'*' if each.selected else '-'} {each.tier}  {figures} cost=EUR {each.estimated_cost_eur:.6f}"
+            for tier, draw in stage.draws.items():
+                figures = f"{draw.latency_ms:.0f} ms, cost x{draw.cost_factor:.2f}, success {draw.success:.3f}"
+                yield f"drawn for {tier}: {figures}"
+        case Bind():
+            if stage.reasoning:
+                yield f"reasoning effort: {stage.reasoning}"
+            if stage.block:
+                yield f"advice: {stage.block.advice}"
+        case _:
+            yield from (f"x {each.tier}  {each.rule}: {each}" for each in stage.exclusions)
+
+
+def _footer(trace: Trace) -> Iterator[str]:
+    decision = trace.decision
+    labelled = (
+        ("reason", decision.reason),
+        ("degraded", ", ".join(decision.degraded)),
+        *(("note", note) for note in decision.notes),
+        ("parent", trace.parent and _relative(trace.parent)),
+        *(("child", _relative(child)) for child in trace.children),
+        ("more children", trace.children_next and f"decisions show {trace.id} --children-after {trace.children_next}"),
+        *(("feedback", msgspec.json.encode(given).decode()) for given in trace.feedback),
+        ("snapshot", decision.snapshot_hash),
+    )
+    yield from (f"{label}: {text}" for label, text in labelled if text)
+    if decision.snapshot:
+        yield snapshot_line(decision.snapshot)
+
+
+def _relative(relative: Relative) -> str:
+    known = relative.summary
+    fate = f"{known.outcome} {known.selected_tier or ''}".rstrip() if known else "its record is not in the database"
+    return f"{relative.id} ({relative.attestation})  {fate}"
+
+
+def _outcome(outcome: str, kind: Kind) -> str:
+    return outcome if kind is Kind.TRAFFIC else f"{outcome}({kind})"
+
+
+def _one_line(text: str) -> str:
+    """A line break in a name must not pass for a line of ours."""
+    return printable(text).replace("\n", "\\n")

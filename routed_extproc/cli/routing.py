@@ -1,0 +1,93 @@
+"""`routedctl routing`."""
+
+import sys
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from routed_extproc.cli import listing
+from routed_extproc.cli.client import DEFAULT_SERVER, ROUTING, Client, Server, Tenant, TokenFile
+from routed_extproc.cli.console import AsJson, Exit, counted, fail, print_json
+from routed_extproc.web.views import RoutingStatus, snapshot_line
+
+app = typer.Typer(name="routing", help="Ask a running router how it routes.", no_args_is_help=True)
+
+
+@app.command()
+def show(
+    tenant: Tenant = None, server: Server = DEFAULT_SERVER, token_file: TokenFile = None, as_json: AsJson = False
+) -> None:
+    """Show the snapshot in force, its tiers and policies, and the latest decisions."""
+    status = Client(server, token_file).get(ROUTING, RoutingStatus, {"tenant": tenant})
+    if as_json:
+        print_json(status)
+        return
+    listing.show(_snapshot(status))
+    for section in (_tiers, _policies, _recent):
+        print()
+        listing.show(section(status))
+
+
+@app.command()
+def explain(
+    session: Annotated[str, typer.Argument(help="As sent in X-Routed-Session.")],
+    tenant: Tenant = None,
+    limit: Annotated[int, typer.Option(min=1, max=10_000, help="Explain the newest so many.")] = 50,
+    server: Server = DEFAULT_SERVER,
+    token_file: TokenFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Walk through a session's decisions, oldest first."""
+    if not session.strip():
+        fail("name a session, as it was sent in X-Routed-Session", Exit.USAGE)
+    client = Client(server, token_file)
+    page = client.decisions({"sessionId": session, "tenant": tenant}, limit)
+    if not page.decisions:
+        fail(f"session {session!r} not found: no decision that you may read names it")
+    traces = [client.trace(each.id) for each in counted(reversed(page.decisions), "decisions")]
+    if as_json:
+        print_json({"sessionId": session, "decisions": traces, "next": page.next})
+        return
+    for number, trace in enumerate(traces):
+        if number:
+            print()
+        listing.show(listing.trace_lines(trace))
+    if page.next:
+        print(f"These are the newest {limit}. Raise --limit for the earlier ones.", file=sys.stderr)
+
+
+def _snapshot(status: RoutingStatus) -> Iterator[str]:
+    since = f", in force since {listing.moment(status.installed_at)}" if status.installed_at else ""
+    yield f"Snapshot {status.snapshot_hash}{since}" if status.snapshot_hash else "No snapshot is in force."
+    if status.snapshot:
+        yield snapshot_line(status.snapshot)
+    if refused := status.last_reload_error:
+        yield f"The reload at {listing.moment(refused.at)} was refused:"
+        yield from (f"  {line}" for error in refused.errors for line in error.splitlines())
+    yield from (line for warning in status.warnings for line in warning.splitlines())
+
+
+def _tiers(status: RoutingStatus) -> Iterator[str]:
+    rows = (
+        (each.name, each.gateway_model, each.jurisdiction, each.operator_control, ",".join(each.allowed_data_classes))
+        for each in status.tiers
+    )
+    return listing.table(("TIER", "MODEL", "JURISDICTION", "OPERATOR", "CLASSES"), rows)
+
+
+def _policies(status: RoutingStatus) -> Iterator[str]:
+    rows = (
+        (each.key, each.priority, ",".join(each.model_aliases), each.fallback_tier, ",".join(each.candidates))
+        for each in status.policies
+    )
+    return listing.table(("POLICY", "PRIORITY", "ALIASES", "FALLBACK", "CANDIDATES"), rows)
+
+
+def _recent(status: RoutingStatus) -> Iterator[str]:
+    if status.recent_decisions is None:
+        yield "Recent decisions cannot be shown: the router cannot read its database."
+    elif status.recent_decisions:
+        yield from listing.decisions_table(status.recent_decisions)
+    else:
+        yield "No decisions yet."

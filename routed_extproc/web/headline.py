@@ -1,0 +1,97 @@
+"""A decision in one plain sentence. It claims only what the walk shows."""
+
+from collections.abc import Iterable
+
+from decision.document import Decision
+from decision.snapshot import Tier
+from decision.vocabulary import Outcome, Reason
+from decision.walk import Walk
+
+RULE_WORDS = {
+    Reason.DENY_RISK: "Reads as a prompt injection",
+    Reason.CANDIDATES: "Not among the policy's tiers",
+    Reason.ALLOWED_DATA_CLASSES: "May not receive this data",
+    Reason.REQUIRE_JURISDICTION: "In the wrong jurisdiction",
+    Reason.FORBID_CLOUD_ACT: "Exposed to the CLOUD Act",
+    Reason.REQUIRE_OPERATOR_CONTROL: "Run by the wrong kind of operator",
+    Reason.FORBID_CAPABILITIES: "Has a capability that this data forbids",
+    Reason.REQUIRE_CAPABILITIES: "Lacks what the policy requires",
+    Reason.API: "Does not serve this API",
+    Reason.NEEDS_CHAT: "Cannot generate text",
+    Reason.NEEDS_TOOLS: "Cannot call tools",
+    Reason.NEEDS_JSON: "Cannot answer in JSON",
+    Reason.NEEDS_VISION: "Cannot read images",
+    Reason.NEEDS_AUDIO: "Cannot handle audio",
+    Reason.NEEDS_EMBEDDINGS: "Cannot make embeddings",
+    Reason.NEEDS_REASONING: "Has no reasoning mode",
+    Reason.CONTEXT_WINDOW: "Context window too small",
+    Reason.MAX_RISK: "Too risky for the tier",
+    Reason.TOOL_CALLING: "Tool calls are forbidden",
+    Reason.MAX_COST: "Over the cost limit",
+    Reason.BOUND_STATE: "The conversation is tied to another tier",
+    Reason.UNHEALTHY: "Unhealthy",
+    Reason.FULL: "At capacity",
+    Reason.QUALITY_FLOOR: "Below the quality floor",
+    "undeclaredModel": "The model's destination is unknown",
+    "embeddingSpace": "Embedding spaces differ",
+    "degraded": "Could not be fully checked",
+}
+
+
+def headline(decision: Decision, walk: Walk, tier: Tier | None, *, sent: bool) -> str:
+    """`tier` is the selected one, as the decision's snapshot has it. `sent` is false for a rehearsal."""
+    if decision.outcome is Outcome.BLOCK:
+        return f"{'Blocked' if sent else 'Would be blocked'} because {_why_blocked(decision, walk)}."
+    place = (decision.selected_tier or "the default upstream") + (f" ({tier.jurisdiction})" if tier else "")
+    if decision.outcome is Outcome.PASS_THROUGH:
+        return f"{'Passed' if sent else 'Would be passed'} unchanged to {place} because {decision.reason}."
+    return f"{'Sent' if sent else 'Would be sent'} to {place} because {_why_routed(decision, walk)}."
+
+
+def _why_blocked(decision: Decision, walk: Walk) -> str:
+    if walk.block and walk.block.causes == (Reason.DENY_RISK,):
+        return f"the request reads as a prompt injection (risk {decision.classification.risk_score:g})"
+    if not (barred := _barred(decision, walk)):
+        return decision.reason or "no tier can take the request"
+    others = any(not exclusion.rule.startswith("dataClass.") for exclusion in walk.exclusions)
+    return f"{barred}, and no other tier can take it" if others else barred
+
+
+def _why_routed(decision: Decision, walk: Walk) -> str:
+    if decision.fallback:
+        cause = "the request could not be fully checked" if decision.degraded else "no candidate could take the request"
+        return f"{cause}, and it is the policy's fallback"
+    barred, count = _barred(decision, walk), len(walk.ranking)
+    if walk.kept_by_affinity:
+        choice = "the conversation was already there"
+    elif count > 1:
+        choice = f"it scored highest of the {count} tiers that qualified"
+    elif barred:
+        return barred
+    elif any(exclusion.rule is Reason.QUALITY_FLOOR for exclusion in walk.exclusions):
+        choice = "the other tiers that could serve the request are below the quality floor"
+    else:
+        choice = "it is the only tier that can take the request"
+    return f"{barred}, and {choice}" if barred else choice
+
+
+def _barred(decision: Decision, walk: Walk) -> str | None:
+    """What the data ruled out, if anything."""
+    tiers = [exclusion.tier for exclusion in walk.exclusions if exclusion.rule.startswith("dataClass.")]
+    if not tiers:
+        return None
+    found = [source for source in walk.classes if source.origin != "assumed"]
+    assumed = decision.assumed_data_classes
+    claims = []
+    if found:
+        inherited = all(source.origin == "parent" for source in found)
+        claims.append(f"{'inherits' if inherited else 'carries'} {_joined(each.data_class for each in found)} data")
+    if assumed:
+        claims.append(f"may hold {_joined(assumed, 'or')} data that could not be checked")
+    barred = _joined(tiers) if len(tiers) <= 3 else f"{len(tiers)} tiers"
+    return f"the request {_joined(claims)}, which {barred} may not receive"
+
+
+def _joined(words: Iterable[str], conjunction: str = "and") -> str:
+    *others, last = dict.fromkeys(words)
+    return f"{', '.join(others)} {conjunction} {last}" if others else last

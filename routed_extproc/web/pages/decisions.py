@@ -1,0 +1,83 @@
+"""The filtered list, one decision's trace, and a session or an instance step by step."""
+
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import RedirectResponse
+
+from routed_extproc.errors import Refusal
+from routed_extproc.records.ids import is_id
+from routed_extproc.records.reader import Reader
+from routed_extproc.runtime.status import SnapshotStatus
+from routed_extproc.web.pages.rendering import PageRoute, page
+from routed_extproc.web.pages.signin import Viewer
+from routed_extproc.web.queries import DecisionQuery, refuse_stray_filters, scope
+from routed_extproc.web.records import ChildrenAfter
+from routed_extproc.web.status import rules_for
+from routed_extproc.web.traces import no_such_decision, page_of, read_trace, relatives
+from routed_extproc.web.views import Rules
+
+_ANCESTORS = 20
+
+
+def routes(reader: Reader, status: Callable[[], SnapshotStatus]) -> APIRouter:
+    router = APIRouter(route_class=PageRoute)
+
+    @router.get("/decisions", dependencies=[Depends(refuse_stray_filters)])
+    def listing(request: Request, viewer: Viewer, query: Annotated[DecisionQuery, Query()]) -> Response:
+        tenant = scope(viewer, tenant=query.tenant)
+        asked = query.model_dump(by_alias=True, exclude_defaults=True, exclude={"before"})
+        form = {"asked": asked, "choices": _choices(rules_for(tenant, status())), "paged": bool(query.before)}
+        try:
+            found = page_of(reader.list(tenant, query.filters(), query.before or None, query.limit))
+        except Refusal as refusal:
+            # The form keeps what was typed.
+            return page(request, "decisions.html", refusal.problem.status, refusal=refusal.message, **form)
+        return page(request, "decisions.html", refusal=None, found=found, **form)
+
+    @router.get("/find")
+    async def find(id: str) -> Response:
+        if not is_id(wanted := id.strip().upper()):
+            raise no_such_decision()
+        return RedirectResponse(f"/decisions/{wanted}", HTTPStatus.SEE_OTHER)
+
+    @router.get("/decisions/{id}")
+    def trace(request: Request, viewer: Viewer, id: str, children_after: ChildrenAfter = "") -> Response:
+        found = read_trace(reader, viewer.tenant, id, children_after)
+        chain = relatives(reader.ancestors(viewer.tenant, found.id, _ANCESTORS + 1)) if found.parent else ()
+        return page(request, "trace.html", trace=found, ancestors=chain[:_ANCESTORS][::-1], deeper=chain[_ANCESTORS:])
+
+    @router.get("/decisions/{id}/json")
+    def trace_as_json(viewer: Viewer, id: str) -> Response:
+        encoded = msgspec.json.encode(read_trace(reader, viewer.tenant, id))
+        return Response(msgspec.json.format(encoded), media_type="application/json")
+
+    @router.get("/session")
+    def session(request: Request, viewer: Viewer, id: str, tenant: str = "", after: str = "") -> Response:
+        return _run(request, reader, scope(viewer, tenant=tenant), "session", id, after)
+
+    @router.get("/instance")
+    def instance(request: Request, viewer: Viewer, id: str, tenant: str = "", after: str = "") -> Response:
+        return _run(request, reader, scope(viewer, tenant=tenant), "instance", id, after)
+
+    return router
+
+
+def _choices(rules: Rules) -> dict[str, list[str]]:
+    return {
+        "tier": [tier.name for tier in rules.tiers],
+        "policy": [policy.key for policy in rules.policies],
+        "dataClass": sorted({name for tier in rules.tiers for name in tier.allowed_data_classes}),
+    }
+
+
+def _run(
+    request: Request, reader: Reader, tenant: str | None, kind: Literal["session", "instance"], name: str, after: str
+) -> Response:
+    found = page_of(reader.steps(tenant, kind, name, after or None))
+    headlines = {step.id: read_trace(reader, tenant, step.id).headline for step in found.decisions}
+    place = {"kind": kind, "id": name, "tenant": tenant, "later": found.next, "paged": bool(after)}
+    return page(request, "run.html", steps=found.decisions, headlines=headlines, **place)

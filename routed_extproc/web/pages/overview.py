@@ -1,0 +1,106 @@
+"""The overview: where traffic went and what it cost, beside the snapshot in force."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+
+from routed_extproc.records.errors import StoreUnavailable
+from routed_extproc.records.reader import Reader
+from routed_extproc.records.views import Bucket, Overview
+from routed_extproc.runtime.status import SnapshotStatus
+from routed_extproc.web.pages import formats
+from routed_extproc.web.pages.charts import CLASS_COLOURS, TIER_COLOURS, Chart, Series, palette, stacked
+from routed_extproc.web.pages.rendering import PageRoute, page
+from routed_extproc.web.pages.signin import Viewer
+from routed_extproc.web.queries import scope
+from routed_extproc.web.status import rules_for
+
+Period = Literal["15m", "1h", "24h", "7d", "30d", "1y"]
+
+_PERIODS: dict[Period, tuple[str, timedelta]] = {
+    "15m": ("15 minutes", timedelta(minutes=15)),
+    "1h": ("hour", timedelta(hours=1)),
+    "24h": ("24 hours", timedelta(days=1)),
+    "7d": ("7 days", timedelta(days=7)),
+    "30d": ("30 days", timedelta(days=30)),
+    "1y": ("year", timedelta(days=365)),
+}
+_NO_TIER = Series("default upstream", "s-none")
+_NO_CLASS = Series("no class", "s-none")
+_HOUR, _DAY = 3600, 86400
+
+
+def routes(reader: Reader, status: Callable[[], SnapshotStatus]) -> APIRouter:
+    router = APIRouter(route_class=PageRoute)
+
+    @router.get("/")
+    def overview(
+        request: Request, viewer: Viewer, period: Annotated[Period | None, Query()] = None, tenant: str = ""
+    ) -> Response:
+        whose = scope(viewer, tenant=tenant.strip())
+        frame = {"rules": rules_for(whose, status()), "periods": _PERIODS, "tenant": tenant.strip()}
+        try:
+            period, traffic = (period, _read(reader, whose, period)) if period else _fitting(reader, whose)
+        except StoreUnavailable as outage:
+            return page(request, "overview.html", outage.problem.status, outage=outage.message, period=period, **frame)
+        listed = partial(
+            formats.link, "/decisions", tenant=tenant, kind="traffic", since=f"{traffic.since:%Y-%m-%dT%H:%MZ}"
+        )
+        figures = {"traffic": traffic, "listed": listed, "charts": _charts(traffic, listed), "each": _width(traffic)}
+        return page(request, "overview.html", outage=None, period=period, **figures, **frame)
+
+    return router
+
+
+def _read(reader: Reader, tenant: str | None, period: Period) -> Overview:
+    return reader.overview(tenant, datetime.now(UTC) - _PERIODS[period][1])
+
+
+def _fitting(reader: Reader, tenant: str | None) -> tuple[Period, Overview]:
+    """The last day, unless a shorter period holds all of its traffic, or it has none."""
+    day = _read(reader, tenant, "24h")
+    if not day.total.requests:
+        return "30d", _read(reader, tenant, "30d")
+    shorter: tuple[Period, ...] = ("15m", "1h")
+    for period in shorter:
+        if (traffic := _read(reader, tenant, period)).total.requests >= day.total.requests:
+            return period, traffic
+    return "24h", day
+
+
+def _width(traffic: Overview) -> str:
+    seconds = traffic.bucket_seconds
+    return {60: "minute", _HOUR: "hour", _DAY: "day"}.get(seconds, f"{seconds // _DAY} days")
+
+
+def _charts(traffic: Overview, listed: Callable[..., str]) -> dict[str, Chart]:
+    total = traffic.total
+    tiers = palette(_named(total.by_tier), TIER_COLOURS, lambda name: listed(tier=name)) | {"": _NO_TIER}
+    classes = palette(_named(total.by_class), CLASS_COLOURS, lambda name: listed(dataClass=name)) | {"": _NO_CLASS}
+    blocked, saved = Series("blocked", "s-blocked", listed(outcome="BLOCK")), Series("saved", "s-none")
+    span = (traffic.until - traffic.since).total_seconds()
+    times = "%d %b %Y" if traffic.bucket_seconds >= _DAY else "%d %b %H:%M" if span >= _DAY else "%H:%M"
+
+    def chart(values: Callable[[Bucket], Mapping[Series, float]], show: Callable[[float], str]) -> Chart:
+        return stacked([(bucket.start, values(bucket)) for bucket in traffic.buckets], times, show)
+
+    return {
+        "tiers": chart(lambda each: _grouped(each.by_tier, tiers) | {blocked: each.blocked}, formats.count),
+        "classes": chart(lambda each: _grouped(each.by_class, classes), formats.count),
+        "cost": chart(lambda each: _grouped(each.cost_by_tier, tiers) | {saved: each.savings_eur}, formats.money),
+    }
+
+
+def _named(totals: Mapping[str, int]) -> dict[str, int]:
+    return {name: total for name, total in totals.items() if name}
+
+
+def _grouped(values: Mapping[str, float], series: Mapping[str, Series]) -> dict[Series, float]:
+    sums: defaultdict[Series, float] = defaultdict(float)
+    for name, value in values.items():
+        sums[series[name]] += value
+    return dict(sums)

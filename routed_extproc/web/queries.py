@@ -1,0 +1,102 @@
+"""What a reader of records asks for: whose records, and which."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from fastapi import HTTPException, Request
+from pydantic import BaseModel, ConfigDict, Field
+
+from routed_extproc.errors import Problem, Refusal
+from routed_extproc.records.reader import DEFAULT_LIMIT, MAX_LIMIT
+from routed_extproc.records.record import Kind
+from routed_extproc.records.views import OUTCOME_WORDS, Filters
+from routed_extproc.web.tokens import Principal
+
+EVERY_ORG = "-"
+
+_AGE = re.compile(r"([0-9]{1,5})([smhd])")
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+_TIME = "an ISO 8601 time, such as 2026-01-31T18:00:00Z, or an age, such as 90m, 24h or 7d"
+_KINDS = {kind.value: kind for kind in Kind}
+
+
+class DecisionQuery(BaseModel):
+    """An empty value is no filter, as a form sends it."""
+
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
+
+    tenant: Annotated[str, Field(description="Narrows the organisation `-` to one tenant.")] = ""
+    session: Annotated[str, Field(alias="sessionId")] = ""
+    instance: Annotated[str, Field(alias="instanceId")] = ""
+    step: Annotated[str, Field(alias="stepId")] = ""
+    outcome: Annotated[str, Field(description=f"One of {', '.join(OUTCOME_WORDS)}.")] = ""
+    policy: Annotated[str, Field(description="`name` or `namespace/name`.")] = ""
+    tier: Annotated[str, Field(description="The selected tier.")] = ""
+    data_class: Annotated[str, Field(alias="dataClass", description="Any class that was found.")] = ""
+    kind: Annotated[str, Field(description=f"One of {', '.join(_KINDS)}.")] = ""
+    since: Annotated[str, Field(description=f"Included: {_TIME}. UTC unless it says otherwise.")] = ""
+    until: Annotated[str, Field(description="Excluded. Written like `since`.")] = ""
+    before: Annotated[str, Field(description="The `next` of the page before.")] = ""
+    limit: Annotated[int, Field(ge=1, le=MAX_LIMIT)] = DEFAULT_LIMIT
+
+    def filters(self) -> Filters:
+        since, until = _time("since", self.since), _time("until", self.until)
+        if since and until and since > until:
+            raise _invalid("since", "must not be later than until")
+        return Filters(
+            session=self.session or None,
+            instance=self.instance or None,
+            step=self.step or None,
+            outcomes=OUTCOME_WORDS[_word("outcome", self.outcome, *OUTCOME_WORDS)] if self.outcome else None,
+            policy=self.policy or None,
+            tier=self.tier or None,
+            data_class=self.data_class or None,
+            kind=_KINDS[_word("kind", self.kind, *_KINDS)] if self.kind else None,
+            since=since,
+            until=until,
+        )
+
+
+def refuse_stray_filters(request: Request) -> None:
+    """A filter that was mistyped or repeated would be ignored, and the answer would be taken for a filtered one."""
+    accepted = [field.alias or name for name, field in DecisionQuery.model_fields.items()]
+    for name in request.query_params:
+        if name not in accepted:
+            raise _invalid(name[:64], f"is not a parameter. Accepted: {', '.join(accepted)}")
+        if len(request.query_params.getlist(name)) > 1:
+            raise _invalid(name, "may be given once")
+
+
+def scope(caller: Principal, org: str = EVERY_ORG, tenant: str = "") -> str | None:
+    """The tenant whose records are read. None, which only the operator gets, stands for all."""
+    named = {name for name in (org if org != EVERY_ORG else None, tenant or None) if name is not None}
+    if not all(map(caller.may_act_as, named)):
+        raise HTTPException(403, "This token belongs to another tenant.")
+    if len(named) > 1:
+        raise _invalid("tenant", f"must be the organisation in the path, unless that is {EVERY_ORG}")
+    return named.pop() if named else caller.tenant
+
+
+def _word(name: str, given: str, *accepted: str) -> str:
+    for word in accepted:
+        if word.lower() == given.lower():
+            return word
+    raise _invalid(name, f"must be one of {', '.join(accepted)}")
+
+
+def _time(name: str, text: str) -> datetime | None:
+    if not text:
+        return None
+    if age := _AGE.fullmatch(text):
+        return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
+    try:
+        # The `+` of an offset that was not escaped arrives as a space.
+        time = datetime.fromisoformat(re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)", r"\1+", text))
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise _invalid(name, f"must be {_TIME}") from None
+
+
+def _invalid(name: str, fault: str) -> Refusal:
+    return Refusal(Problem.INVALID_REQUEST, f"{name} {fault}.", name)

@@ -1,0 +1,63 @@
+"""What the router is serving now, for `routedctl routing show` and the overview."""
+
+from collections.abc import Callable
+
+from fastapi import APIRouter, Response
+from msgspec.structs import asdict
+
+from decision import globs
+from decision.snapshot import Policy, Snapshot, Tier
+from routed_extproc.records.errors import StoreUnavailable
+from routed_extproc.records.reader import Reader
+from routed_extproc.runtime.status import SnapshotStatus
+from routed_extproc.web.auth import Caller
+from routed_extproc.web.queries import scope
+from routed_extproc.web.records import ROUTING, Org
+from routed_extproc.web.schemas import json_response, responses
+from routed_extproc.web.traces import page_of
+from routed_extproc.web.views import PolicyView, ReloadError, RoutingStatus, Rules, TierView
+
+RECENT = 10
+
+_ERRORS = {"4XX": "The caller is refused"}
+
+
+def routes(reader: Reader, status: Callable[[], SnapshotStatus]) -> APIRouter:
+    """For `create_app`'s `guarded`. `status` is called from threads: pass `lambda: rollout.status`."""
+    router = APIRouter(tags=["status"])
+
+    @router.get(ROUTING, summary="Read the routing status", responses=responses(RoutingStatus, "Now", 200, _ERRORS))
+    def routing_status(caller: Caller, org: Org, tenant: str = "") -> Response:
+        """The snapshot in force and the latest decisions. A tenant sees only the policies that can match it."""
+        whose = scope(caller, org, tenant)
+        try:
+            recent = page_of(reader.list(whose, limit=RECENT)).decisions
+        except StoreUnavailable:
+            # An outage is when the rest is needed most.
+            recent = None
+        return json_response(RoutingStatus(**asdict(rules_for(whose, status())), recent_decisions=recent))
+
+    return router
+
+
+def rules_for(tenant: str | None, status: SnapshotStatus) -> Rules:
+    """Diagnostics quote resources of any tenant, so only the view of all tenants has them."""
+    snapshot, rejection = status.snapshot, status.rejection if tenant is None else None
+    policies, tiers = _visible(snapshot, tenant) if snapshot else ([], [])
+    return Rules(
+        snapshot_hash=snapshot.hash if snapshot else None,
+        installed_at=status.installed_at,
+        snapshot=None,
+        tiers=tuple(map(TierView.of, tiers)),
+        policies=tuple(map(PolicyView.of, policies)),
+        warnings=status.warnings if tenant is None else (),
+        last_reload_error=ReloadError(rejection.at, rejection.errors) if rejection else None,
+    )
+
+
+def _visible(snapshot: Snapshot, tenant: str | None) -> tuple[list[Policy], list[Tier]]:
+    if tenant is None:
+        return list(snapshot.policies), list(snapshot.tiers.values())
+    policies = [policy for policy in snapshot.policies if globs.admits(policy.scope.tenants, tenant)]
+    names = {name for policy in policies for name in (*policy.candidates, policy.fallback_tier)}
+    return policies, [tier for tier in snapshot.tiers.values() if tier.name in names]

@@ -1,0 +1,163 @@
+"""What the API answers. The pages render these values and `routedctl` reads them, so the three cannot disagree."""
+
+from datetime import datetime
+
+from decision.document import Decision
+from decision.facts import Freshness
+from decision.snapshot import Policy, Tier
+from decision.value import Value
+from decision.vocabulary import Jurisdiction, OperatorControl, Outcome
+from routed_extproc.records.record import Attestation, Inputs, Kind
+from routed_extproc.records.stages import AnyStage
+from routed_extproc.records.views import Feedback, Summary
+
+
+class DecisionSummary(Value, frozen=True):
+    id: str
+    decided_at: datetime
+    kind: Kind
+    tenant: str
+    agent: str
+    session_id: str | None
+    instance_id: str | None
+    step_id: str | None
+    outcome: Outcome
+    policy: str | None
+    requested_model: str
+    selected_tier: str | None
+    gateway_model: str | None
+    data_class: str | None
+    assumed_data_classes: tuple[str, ...]
+    estimated_cost_eur: float | None
+    reason: str | None
+    block_causes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, summary: Summary) -> "DecisionSummary":
+        return cls(
+            id=summary.id,
+            decided_at=summary.time,
+            kind=summary.kind,
+            tenant=summary.tenant,
+            agent=summary.agent,
+            session_id=summary.session or None,
+            instance_id=summary.instance or None,
+            step_id=summary.step or None,
+            outcome=summary.outcome,
+            policy=summary.policy,
+            requested_model=summary.requested_model,
+            selected_tier=summary.tier,
+            gateway_model=summary.gateway_model,
+            data_class=summary.data_class,
+            assumed_data_classes=summary.assumed_data_classes,
+            estimated_cost_eur=summary.estimated_cost_eur,
+            reason=summary.reason,
+            block_causes=summary.block_causes,
+        )
+
+
+class DecisionPage(Value, frozen=True):
+    """Newest first. Pass `next` as `before` for the following page."""
+
+    decisions: tuple[DecisionSummary, ...]
+    next: str | None
+
+
+class Relative(Value, frozen=True):
+    """A parent or a child. `summary` is null for a verified parent that has expired or is not loaded yet."""
+
+    id: str
+    attestation: Attestation
+    summary: DecisionSummary | None
+
+
+class TierView(Value, frozen=True):
+    name: str
+    gateway_model: str
+    provider: str
+    jurisdiction: Jurisdiction
+    operator_control: OperatorControl
+    cloud_act_exposed: bool
+    allowed_data_classes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, tier: Tier) -> "TierView":
+        place = (tier.jurisdiction, tier.operator_control, tier.cloud_act_exposed)
+        return cls(tier.name, tier.gateway_model, tier.provider, *place, tuple(sorted(tier.allowed_data_classes)))
+
+
+class Explanation(Value, frozen=True):
+    headline: str
+    decision: Decision
+    stages: tuple[AnyStage, ...]
+    # The selected tier, as the decision's snapshot describes it.
+    tier: TierView | None
+
+
+class Trace(Explanation, frozen=True):
+    """One decision in full. Pass `childrenNext` as `childrenAfter` for more children."""
+
+    id: str
+    decided_at: datetime
+    kind: Kind
+    tenant: str
+    agent: str
+    session_id: str | None
+    instance_id: str | None
+    step_id: str | None
+    inputs: Inputs
+    # Of the link to the parent.
+    attestation: Attestation
+    parent: Relative | None
+    # Oldest first.
+    children: tuple[Relative, ...]
+    children_next: str | None
+    children_lookup_indexed: bool
+    feedback: tuple[Feedback, ...]
+
+
+class PolicyView(Value, frozen=True):
+    """Leaves out whom it matches: that would name other tenants."""
+
+    key: str
+    priority: int
+    model_aliases: tuple[str, ...]
+    candidates: tuple[str, ...]
+    quality_floor: float | None
+    fallback_tier: str | None
+
+    @classmethod
+    def of(cls, policy: Policy) -> "PolicyView":
+        aliases = policy.scope.model_aliases
+        return cls(policy.key, policy.priority, aliases, policy.candidates, policy.quality_floor, policy.fallback_tier)
+
+
+class ReloadError(Value, frozen=True):
+    at: datetime
+    errors: tuple[str, ...]
+
+
+class Rules(Value, frozen=True):
+    """The snapshot in force, as far as it concerns the tenant."""
+
+    snapshot_hash: str | None
+    installed_at: datetime | None
+    # Only a published snapshot has an age.
+    snapshot: Freshness | None
+    tiers: tuple[TierView, ...]
+    policies: tuple[PolicyView, ...]
+    warnings: tuple[str, ...]
+    last_reload_error: ReloadError | None
+
+
+class RoutingStatus(Rules, frozen=True):
+    """`recentDecisions` is null while the database cannot be read."""
+
+    recent_decisions: tuple[DecisionSummary, ...] | None
+
+
+def snapshot_line(freshness: Freshness) -> str:
+    hours, rest = divmod(freshness.age_seconds, 3600)
+    minutes, seconds = divmod(rest, 60)
+    age = f"{hours}h{minutes}m{seconds}s" if hours else f"{minutes}m{seconds}s" if minutes else f"{seconds}s"
+    return f"Ruleset snapshot: {freshness.revision} age={age}" + (" (degraded)" if freshness.degraded else "")

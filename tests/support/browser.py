@@ -1,0 +1,44 @@
+"""The system's Chromium, headless, driven by Playwright."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+WIDE = {"width": 1280, "height": 800}
+NARROW = {"width": 375, "height": 720}
+
+_QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
+
+
+def _missing(what):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"the page tests need {what}")
+
+
+@contextmanager
+def chromium():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        _missing("chromium on PATH")
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        _missing("the playwright package")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=_QUIET) as browser:
+        yield browser
+
+
+@contextmanager
+def tab(browser, base_url, **options):
+    """A page with cookies of its own. A script error, a dialog, a CSP violation or an outside request fails the test."""
+    faults = []
+    with browser.new_context(base_url=base_url, **{"viewport": WIDE, **options}) as context:
+        context.set_default_timeout(60_000)
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda request: request.url.startswith(f"{base_url}/") or faults.append(request.url))
+        yield page
+    assert not faults

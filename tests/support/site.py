@@ -1,0 +1,67 @@
+"""The API and the pages on a loopback port, over a real store that the test fills."""
+
+import asyncio
+import socket
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import httpx
+import uvicorn
+
+from routed_extproc.identity import Identity
+from routed_extproc.pipeline import Pipeline
+from routed_extproc.runtime.status import SnapshotStatus
+from routed_extproc.web import feedback, pages, records, status
+from routed_extproc.web.app import create_app
+from routed_extproc.web.auth import Access
+from routed_extproc.web.tokens import Principal, Tokens
+from tests.support.records import Store, two_tiers
+from tests.support.resources import snapshot_of
+from tests.support.service import PATIENCE, as_yaml, eu_only_policy, eventually
+
+TOKENS = {"root-token": Principal(), "acme-token": Principal("acme"), "rival-token": Principal("rival")}
+SNAPSHOT = snapshot_of(as_yaml([*two_tiers(), eu_only_policy(tenants=["rival"])]))
+# Printable, so the router accepts it as a name, and special in markup, templates, URLs and SQL.
+AWKWARD = "../<script>alert(1)</script>\"'&x=%41#{{7*7}}?[red]"
+
+
+@dataclass
+class Site:
+    store: Store
+    url: str
+    http: httpx.Client
+    status: SnapshotStatus
+
+    def get(self, path, who="root", **query):
+        return self.http.get(path, params=query or None, headers=_bearer(who))
+
+    def post(self, path, who="root", headers=None, **request):
+        return self.http.post(path, headers={**_bearer(who), **(headers or {})}, **request)
+
+
+def _bearer(who):
+    return {"authorization": f"Bearer {who}-token"} if who else {}
+
+
+@contextmanager
+def running_site(folder, tokens=TOKENS):
+    with Store(folder, snapshot=SNAPSHOT) as store, socket.create_server(("127.0.0.1", 0)) as listener:
+        url, pipeline, reader = f"http://127.0.0.1:{listener.getsockname()[1]}", Pipeline(SNAPSHOT), store.reader
+        with httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False) as http:
+            site = Site(store, url, http, SnapshotStatus(SNAPSHOT, datetime.now(UTC)))
+            app = create_app(
+                Access(Tokens(tokens), loopback_listener=True),
+                public=[pages.routes(reader, lambda: site.status, lambda r: pipeline.decide(r, Identity("header")))],
+                guarded=[records.routes(reader), feedback.routes(reader), status.routes(reader, lambda: site.status)],
+            )
+            server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None, access_log=False, ws="none"))
+            thread = threading.Thread(target=asyncio.run, args=(server.serve([listener]),))
+            thread.start()
+            try:
+                eventually(lambda: server.started)
+                yield site
+            finally:
+                server.should_exit = server.force_exit = True
+                thread.join()

@@ -15,6 +15,7 @@ from routed_extproc.offline.evaluator import OfflineRouter
 
 ASSUMPTIONS = (
     "Detection is not proved: data that is readable, undeclared and missed by the detectors counts as unclassified.",
+    "A class that nothing detects applies only where a header, a policy or a parent declares it.",
     "Each ModelTier tells the truth about its provider, and the gateway honours the router's choice.",
     "Tenant and agent are what the gateway says they are.",
     "Headers, query strings and requests without a body carry no protected data.",

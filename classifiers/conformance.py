@@ -89,7 +89,7 @@ async def _failure(check: Awaitable[None]) -> str | None:
     except TimeoutError:
         return "it missed its deadline"
     except ClassifierError as error:
-        return f"it gave no findings ({error.kind})"
+        return f"it gave no findings ({error.kind})" + (f": {error.cause}" if error.cause else "")
     except Exception as error:
         return f"it raised {type(error).__name__}"
     return None

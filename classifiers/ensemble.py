@@ -19,11 +19,10 @@ class Ensemble:
     @classmethod
     def for_snapshot(cls, snapshot: Snapshot) -> "Ensemble":
         """Raises `SetupError`. May block while a model loads."""
-        kind = snapshot.profile.classifier.type
-        if kind == "stub":
-            return cls([StubClassifier()])
-        models = [] if kind == "heuristic" else [_model(snapshot)]
-        return cls([HeuristicClassifier(snapshot.patterns), *models])
+        chosen = classifier_for(snapshot)
+        if snapshot.profile.classifier.type in ("heuristic", "stub"):
+            return cls([chosen])
+        return cls([HeuristicClassifier(snapshot.patterns), chosen])
 
     async def classify(self, texts: Texts) -> Findings:
         """Never fails: a member's failure becomes an entry in `degraded`."""
@@ -36,11 +35,17 @@ class Ensemble:
             await member.close()
 
 
-def _model(snapshot: Snapshot) -> Classifier:
-    if snapshot.profile.classifier.type == "http":
+def classifier_for(snapshot: Snapshot, *, strict: bool = False) -> Classifier:
+    """The one that the profile names. `strict` makes it fail on what serving would overlook. Raises `SetupError`."""
+    kind = snapshot.profile.classifier.type
+    if kind == "stub":
+        return StubClassifier()
+    if kind == "heuristic":
+        return HeuristicClassifier(snapshot.patterns)
+    if kind == "http":
         from classifiers.http import HttpClassifier
 
-        return HttpClassifier(snapshot)
+        return HttpClassifier(snapshot, strict=strict)
     with needs_extra("a classifier of type onnx"):
         from classifiers.onnx.classifier import OnnxClassifier
     return OnnxClassifier(snapshot.profile.classifier, tuple(snapshot.data_classes))

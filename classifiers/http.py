@@ -3,7 +3,6 @@
 import asyncio
 import os
 import ssl
-from collections.abc import Collection
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
@@ -36,7 +35,9 @@ class _Reply(Value, frozen=True, forbid_unknown_fields=True):
 class HttpClassifier:
     name = "http"
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, *, strict: bool = False) -> None:
+        """`strict`: a task that the resources do not name is a failure. Otherwise it is ignored."""
+        self._strict = strict
         settings = snapshot.profile.classifier
         self._uri = settings.uri or ""
         self._deadline = settings.timeout_ms / 1000
@@ -57,17 +58,17 @@ class HttpClassifier:
 
     async def classify(self, texts: Texts) -> Findings:
         if self._in_flight >= _MAX_CONNECTIONS:
-            raise ClassifierError("unavailable")
+            raise ClassifierError("unavailable", "every connection is busy")
         body = _request_body(texts)
         self._in_flight += 1
         try:
             async with asyncio.timeout(self._deadline):
                 reply = await self._post(body)
-            return _findings(msgspec.json.decode(reply, type=_Reply), self._tasks, self._classes)
-        except httpx.TransportError:
-            raise ClassifierError("unavailable") from None
+            return self._findings(msgspec.json.decode(reply, type=_Reply))
+        except httpx.TransportError as error:
+            raise ClassifierError("unavailable", type(error).__name__) from None
         except (msgspec.DecodeError, UnicodeDecodeError):
-            raise ClassifierError("failed") from None
+            raise ClassifierError("failed", "the reply is not findings: check its field names and ranges") from None
         finally:
             self._in_flight -= 1
 
@@ -76,14 +77,33 @@ class HttpClassifier:
 
     async def _post(self, body: bytes) -> bytearray:
         async with self._client.stream("POST", self._uri, content=body) as response:
-            if response.status_code != httpx.codes.OK:
-                raise ClassifierError("unavailable" if response.status_code in _BUSY else "failed")
+            if (status := response.status_code) != httpx.codes.OK:
+                raise ClassifierError("unavailable" if status in _BUSY else "failed", f"it answered {status}")
             reply = bytearray()
             async for chunk in response.aiter_raw():
                 reply += chunk
                 if len(reply) > _MAX_REPLY_BYTES:
-                    raise ClassifierError("failed")
+                    raise ClassifierError("failed", f"the reply is longer than {_MAX_REPLY_BYTES:,} bytes")
             return reply
+
+    def _findings(self, reply: _Reply) -> Findings:
+        """Keeps only words that the resources hold, so that no reply can put a prompt in a record."""
+        if reply.degraded:
+            raise ClassifierError("failed", "it reports `degraded`")
+        # A class that we do not know may be a sensitive one, so it cannot simply be dropped.
+        if reply.inferred_data_class and reply.inferred_data_class not in self._classes:
+            raise ClassifierError("failed", "its inferredDataClass is no DataClass, and not in labels.sensitivity")
+        if self._strict and reply.task and reply.task not in self._tasks:
+            raise ClassifierError("failed", "its task is not in labels.task, so the router would ignore it")
+        confidence = reply.pii_confidence or {}
+        return Findings(
+            task=reply.task if reply.task in self._tasks else None,
+            complexity=reply.complexity,
+            risk_score=reply.risk_score,
+            pii_entities=tuple(sorted({*(reply.pii_entities or ()), *confidence})),
+            pii_confidence=confidence,
+            inferred_data_class=reply.inferred_data_class or None,
+        )
 
 
 def _authorization() -> dict[str, str]:
@@ -105,20 +125,4 @@ def _request_body(texts: Texts) -> bytes:
             "history": history,
             "toolOutputs": written_by(Source.TOOL),
         }
-    )
-
-
-def _findings(reply: _Reply, tasks: Collection[str], classes: Collection[str]) -> Findings:
-    """Keeps only words that the resources hold, so that no reply can put a prompt in a record."""
-    # A class that we do not know may be a sensitive one, so it cannot simply be dropped.
-    if reply.degraded or (reply.inferred_data_class and reply.inferred_data_class not in classes):
-        raise ClassifierError("failed")
-    confidence = reply.pii_confidence or {}
-    return Findings(
-        task=reply.task if reply.task in tasks else None,
-        complexity=reply.complexity,
-        risk_score=reply.risk_score,
-        pii_entities=tuple(sorted({*(reply.pii_entities or ()), *confidence})),
-        pii_confidence=confidence,
-        inferred_data_class=reply.inferred_data_class or None,
     )

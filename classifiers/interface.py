@@ -20,11 +20,12 @@ class Classifier(Protocol):
 
 
 class ClassifierError(Exception):
-    """A failure to classify one request. It has no message, so it cannot leak a prompt."""
+    """A failure to classify one request. `cause` is in our own words, never a library's or a service's."""
 
-    def __init__(self, kind: Literal["unavailable", "failed"]) -> None:
+    def __init__(self, kind: Literal["unavailable", "failed"], cause: str = "") -> None:
         super().__init__(kind)
         self.kind = kind
+        self.cause = cause
 
 
 class SetupError(Exception):

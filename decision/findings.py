@@ -4,6 +4,14 @@ from decision.value import Probability, Value
 from decision.vocabulary import Complexity, Entity
 
 
+class Difficulty(Value, frozen=True, forbid_unknown_fields=True):
+    """The learned router's one number for a prompt. No rule reads it; it is recorded for training."""
+
+    score: float
+    # The id of the weights that gave the score.
+    head: str
+
+
 class Findings(Value, frozen=True, forbid_unknown_fields=True):
     task: str | None = None
     complexity: Complexity | None = None
@@ -18,3 +26,4 @@ class Findings(Value, frozen=True, forbid_unknown_fields=True):
     found_in: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it
     # `<classifier>:timeout|unavailable|failed`
     degraded: tuple[str, ...] = ()
+    difficulty: Difficulty | None = None

@@ -1,9 +1,11 @@
 """The rules that span fields or resources, and whose breach stops the compilation."""
 
 from collections.abc import Collection, Iterable, Iterator
+from urllib.parse import urlsplit
 
 import re2
 
+from decision.artifact import Artifact
 from decision.compiler.catalogue import Catalogue, Entry
 from decision.compiler.diagnostics import Diagnostic, suggestion
 from decision.compiler.documents import Document, FieldPath
@@ -109,8 +111,54 @@ def _profile(profile: Entry[ProfileSpec]) -> Iterator[Diagnostic]:
     kind = classifier_type(classifier)
     if kind in ("onnx", "http") and not classifier.uri:
         yield document.error("spec.classifier.uri", f"is required for type {kind}", "add `uri`")
+    elif kind == "http":
+        yield from _service_address(document, classifier.uri or "")
+    elif kind == "onnx":
+        yield from _artifact(document, "spec.classifier.uri", classifier.uri)
+        yield from _artifact(document, "spec.classifier.tokenizerUri", classifier.tokenizer_uri)
+        if not classifier.tokenizer_uri:
+            message = "is missing, so the model cannot be loaded"
+            yield document.warning("spec.classifier.tokenizerUri", message, "add the address of its tokenizer.json")
+    for output, labels in classifier.labels:
+        if len(set(labels)) < len(labels):
+            yield document.error(f"spec.classifier.labels.{output}", "lists a label twice", "name each column once")
+    yield from _learned_router(profile)
     if profile.spec.cost_model.fx_to_eur.get("EUR", 1) != 1:
         yield document.error("spec.costModel.fxToEUR.EUR", "a euro is worth one euro", "remove it")
+
+
+def _learned_router(profile: Entry[ProfileSpec]) -> Iterator[Diagnostic]:
+    learned, document = profile.spec.learned_router, profile.document
+    yield from _artifact(document, "spec.learnedRouter.uri", learned.uri)
+    if learned.uri and learned.type != "onnx":
+        yield document.error("spec.learnedRouter.type", f"{learned.type!r} is not a format that runs", "use `onnx`")
+    field, hint = "spec.learnedRouter.calibration", "use the slope and intercept that `routedctl train router` prints"
+    if learned.calibration.get("slope", 1) <= 0:
+        yield document.error(field, "the slope must be above 0", hint)
+    for name in sorted(learned.calibration.keys() - {"slope", "intercept"}):
+        yield document.warning(field, f"{name!r} is accepted but has no effect", hint)
+
+
+def _artifact(document: Document, field: str, uri: str | None) -> Iterator[Diagnostic]:
+    try:
+        if uri:
+            Artifact.parse(uri)
+    except ValueError as error:
+        yield document.error(field, str(error), "correct the address; `sha256sum FILE` prints a file's digest")
+
+
+def _service_address(document: Document, uri: str) -> Iterator[Diagnostic]:
+    try:
+        url = urlsplit(uri)
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        hint = "write one such as http://127.0.0.1:8000/classify"
+        yield document.error("spec.classifier.uri", "is not an http:// or https:// address", hint)
+    elif url.username is not None:
+        hint = "resources are stored with the records; put a bearer token in ROUTED_CLASSIFIER_TOKEN"
+        yield document.error("spec.classifier.uri", "holds a user name or password", hint)
 
 
 def _header_values(catalogue: Catalogue) -> Iterator[Diagnostic]:

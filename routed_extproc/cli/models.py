@@ -1,0 +1,33 @@
+"""`routedctl models`."""
+
+import typer
+
+from classifiers.interface import SetupError
+from decision.artifact import Artifact
+from routed_extproc.cli.console import AsJson, PolicyPaths, fail, print_json, printable
+from routed_extproc.cli.downloads import fetch
+from routed_extproc.cli.resources import load_snapshot
+from routed_extproc.offline.pull import artifact_uris
+
+app = typer.Typer()
+models = typer.Typer(no_args_is_help=True, help="Download and build models.")
+app.add_typer(models, name="models")
+
+
+@models.command()
+def pull(policy: PolicyPaths, as_json: AsJson = False) -> None:
+    """Download and check the profile's model files, so that a router starts without the network."""
+    profile = load_snapshot(policy).profile
+    try:
+        paths = {uri: fetch(uri) for uri in artifact_uris(profile)}
+    except SetupError as error:
+        fail(str(error))
+    files = [
+        {"uri": str(Artifact.parse(uri)), "path": str(path), "bytes": path.stat().st_size}
+        for uri, path in paths.items()
+    ]
+    if as_json:
+        print_json({"files": files})
+    else:
+        lines = ["{uri}\n  {path} ({bytes:,} bytes)".format_map(file) for file in files]
+        print(printable("\n".join(lines) or f"profile {profile.name!r} names no model file"))

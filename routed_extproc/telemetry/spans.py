@@ -1,5 +1,7 @@
 """The `routed.decision` span. A thread exports it from a bounded queue, so a collector never delays a request."""
 
+import logging
+import threading
 import time
 from importlib.metadata import version
 
@@ -17,10 +19,12 @@ from routed_extproc.traffic import Incoming
 
 NAME = "routed.decision"
 _PROPAGATOR = TraceContextTextMapPropagator()
+_FLUSH_SECONDS = 4
 
 
 class Spans:
     def __init__(self, protocol: Protocol) -> None:
+        logging.getLogger("opentelemetry.util.re").addFilter(_hide_header)
         ours = Resource({"service.name": "routed", "service.version": version("routed-extproc")})
         resource = Resource.create().merge(ours).merge(OTELResourceDetector().detect())
         self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
@@ -35,8 +39,16 @@ class Spans:
         span.end(now)
 
     def close(self) -> None:
-        """Exports what is queued."""
-        self._provider.shutdown()
+        """Exports what is queued. The SDK would hold a stop for half a minute if the collector is away."""
+        flush = threading.Thread(target=self._provider.shutdown, daemon=True)
+        flush.start()
+        flush.join(_FLUSH_SECONDS)
+
+
+def _hide_header(record: logging.LogRecord) -> bool:
+    """The SDK quotes a header that it cannot read, and such a header is a credential."""
+    record.msg, record.args = "a header in OTEL_EXPORTER_OTLP_HEADERS is ignored: write it as name=value", ()
+    return True
 
 
 def _exporter(protocol: Protocol) -> SpanExporter:

@@ -1,18 +1,23 @@
 """`routed serve`."""
 
 import os
+from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from routed_extproc.cli import options
+from routed_extproc.cli import options, stores
 from routed_extproc.cli.console import fail
 from routed_extproc.cli.options import DEFAULTS, IdentitySource, flag
 from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
 from routed_extproc.identity import Identity
+from routed_extproc.records.errors import RecordsError
+from routed_extproc.records.keys import load_keys
+from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES
 from routed_extproc.runtime.settings import DEFAULT_GRACE_SECONDS, DEFAULT_HTTP_ADDRESS, ServeError, Settings
+from routed_extproc.telemetry.environment import SALT_VARIABLE, TelemetryError
 from routed_extproc.web.tokens import TOKEN_VARIABLE, TokenError, Tokens
 
 app = typer.Typer()
@@ -32,6 +37,13 @@ GraceSeconds = Annotated[float, flag("grace-seconds", "How long a stop waits for
 ResponsePhase = Annotated[
     bool, flag("response-phase", "The gateway's filter sends response headers: set the decision headers there.")
 ]
+MaxSpoolBytes = Annotated[
+    int, flag("max-spool-bytes", "Requests get 503 once this much waits for the database.", "Records", min=2**16)
+]
+RetentionDays = Annotated[
+    int | None, flag("retention-days", "Delete records older than this. Unset, none is.", "Records", min=1, max=36500)
+]
+LogPromptHashes = Annotated[bool, flag("log-prompt-hashes", f"Log a keyed hash of each prompt. Needs {SALT_VARIABLE}.")]
 
 
 @app.command()
@@ -58,6 +70,12 @@ def serve(
     api_token_file: ApiTokenFile = None,
     tls_dir: options.TlsDir = None,
     upstream_ca: options.UpstreamCa = None,
+    state_dir: stores.StateDirPath = None,
+    database_url: stores.DatabaseUrl = None,
+    record_key_file: stores.RecordKeyFile = None,
+    max_spool_bytes: MaxSpoolBytes = DEFAULT_MAX_SPOOL_BYTES,
+    retention_days: RetentionDays = None,
+    log_prompt_hashes: LogPromptHashes = False,
 ) -> None:
     """Route requests for Envoy, and reload the resources when they change."""
     inline = mode is Mode.INLINE
@@ -75,6 +93,7 @@ def serve(
             tls_dir=tls_dir,
             upstream_ca=upstream_ca,
         ),
+        state=stores.state_dir(state_dir),
         inline=inline,
         http=options.address(http_addr, "--http-addr"),
         identity=Identity(identity.value if identity else None, tenant_claim, agent_claim),
@@ -82,14 +101,23 @@ def serve(
         allow_anonymous=allow_anonymous,
         response_phase=response_phase,
         grace_seconds=grace_seconds,
+        max_spool_bytes=max_spool_bytes,
+        retention=timedelta(days=retention_days) if retention_days else None,
+        log_prompt_hashes=log_prompt_hashes,
     )
+    database_url = stores.database_url(database_url)
 
     # Imported late, so that --help and a wrong flag answer at once.
     from routed_extproc.runtime import supervisor
     from routed_extproc.snapshots.watch import WatchedFiles
+    from routed_extproc.telemetry import observer
 
     try:
         tokens = Tokens.load(os.environ.get(TOKEN_VARIABLE), api_token_file)
-        supervisor.run(settings, WatchedFiles([*resources, *(more_resources or ())]), tokens)
-    except (ServeError, TokenError) as error:
+        observer.check(log_prompt_hashes)
+        settings.state.create()
+        keys = load_keys(settings.state.key, record_key_file, create=True)
+        secrets = supervisor.Secrets(tokens, keys, database_url)
+        supervisor.run(settings, WatchedFiles([*resources, *(more_resources or ())]), secrets)
+    except (ServeError, TokenError, RecordsError, TelemetryError) as error:
         fail(str(error))

@@ -25,13 +25,17 @@ def free_ports(count: int) -> list[int]:
 
 
 class ServeProcess:
-    """Ready once entered, stopped on exit. The caller's own `ROUTED_*` and `OTEL_*` settings do not reach it."""
+    """Ready once entered, stopped on exit. The caller's own `ROUTED_*` and `OTEL_*` settings do not reach it.
+
+    Its records go beside its log, and never among the user's own.
+    """
 
     def __init__(self, arguments: Sequence[str], log: Path, environment: Mapping[str, str] | None = None) -> None:
         self.log = log
         self._command = [sys.executable, "-P", "-m", "routed_extproc.cli.routed", "serve", *arguments]
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("ROUTED_", "OTEL_"))}
-        self._environment = {**inherited, **(environment or {})}
+        state = {"XDG_STATE_HOME": str(log.parent / "state")}
+        self._environment = {**inherited, **state, **(environment or {})}
 
     def __enter__(self) -> Self:
         with self.log.open("wb") as log:

@@ -49,6 +49,8 @@ class Keeper:
             if not self._database.shared:
                 raise RecordsError(f"cannot use {self._state.sqlite}: {error.cause}") from None
             self._note(error.cause)
+        except OSError as error:
+            raise RecordsError(f"cannot use {self._state.sqlite}: {error.strerror}") from None
         self._thread.start()
         return self
 

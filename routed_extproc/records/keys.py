@@ -55,10 +55,13 @@ def load_keys(generated: Path, key_file: Path | None, *, create: bool) -> Keyrin
         texts += _parse(variable, KEY_VARIABLE)
     if key_file:
         texts += _read(key_file)
-    if create and not texts and not generated.exists():
-        _generate(generated)
-    if generated.exists():
-        texts += _read(generated)
+    try:
+        if create and not texts and not generated.exists():
+            _generate(generated)
+        if generated.exists():
+            texts += _read(generated)
+    except OSError as error:
+        raise RecordsError(f"cannot use {generated}: {error.strerror}") from None
     if not texts:
         raise RecordsError(f"there is no key in {generated.parent}. Set {KEY_VARIABLE} or pass --record-key-file.")
     return Keyring(texts)

@@ -26,9 +26,6 @@ class Recorder:
         """Raises `Refusal` if it cannot."""
         self._spool.append(record_of(ruling, kind, time), ruling.snapshot)
 
-    def close(self) -> None:
-        self._spool.close()
-
 
 def record_of(ruling: Ruling, kind: Kind, time: datetime) -> Record:
     decision, run, inputs = ruling.decision, ruling.run, Inputs(ruling.facts, ruling.findings)

@@ -15,8 +15,8 @@ from routed_extproc.records.chain import ORIGIN, Writer, sign_link
 from routed_extproc.records.keys import Key
 from routed_extproc.records.record import Record
 from routed_extproc.records.segments import record_line, segment_path, snapshot_line, spool_bytes
+from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES
 
-DEFAULT_MAX_SPOOL_BYTES = 2**30
 _LARGEST_SEGMENT = 16 * 2**20
 _CHECK_SECONDS = 0.25
 

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -13,6 +14,8 @@ from routed_extproc.records.errors import RecordsError
 
 if TYPE_CHECKING:
     from routed_extproc.records.database import Database
+
+DEFAULT_MAX_SPOOL_BYTES = 2**30
 
 _POSTGRES_URL = re.compile(r"postgres(?:ql)?(?:\+psycopg)?://((?:[^@/]*@)?[^@]*)")
 
@@ -43,8 +46,14 @@ class StateDir(msgspec.Struct, frozen=True):
 
     def create(self) -> None:
         """A folder that exists keeps its mode, since it may be a volume; what we put in it is private."""
-        self.path.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
-        self.spool.mkdir(stat.S_IRWXU, exist_ok=True)
+        try:
+            self.path.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
+            self.spool.mkdir(stat.S_IRWXU, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.spool).close()
+        except OSError as error:
+            raise RecordsError(
+                f"cannot keep records in {self.path}: {error.strerror}. Pass a writable folder as --state-dir."
+            ) from None
 
     def open_database(self, url: str | None) -> "Database":
         """Does not connect yet. Raises `RecordsError`."""

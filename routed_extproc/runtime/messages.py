@@ -5,10 +5,19 @@ import msgspec
 from routed_extproc.runtime.settings import Settings
 
 
+class Shared(msgspec.Struct, frozen=True):
+    """What the supervisor makes at start for every process that decides. Never log it."""
+
+    record_keys: tuple[str, ...]
+    # The file descriptor of the metrics' shared memory, which workers inherit.
+    board: int
+
+
 class Start(msgspec.Struct, frozen=True, tag=True):
     """The first command: install this snapshot, then listen."""
 
     settings: Settings
+    shared: Shared
     canonical: bytes
 
 

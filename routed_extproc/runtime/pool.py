@@ -12,7 +12,7 @@ from typing import Self
 
 from decision.snapshot import Snapshot
 from routed_extproc.runtime.channel import Channel
-from routed_extproc.runtime.messages import Ack, Command, Install, Ping, Start
+from routed_extproc.runtime.messages import Ack, Command, Install, Ping, Shared, Start
 from routed_extproc.runtime.settings import ServeError, Settings
 
 # Installing a snapshot may load a model.
@@ -42,14 +42,14 @@ class _Process:
         self.exited = asyncio.create_task(self._reap())
 
     @classmethod
-    async def spawn(cls, index: int) -> Self:
+    async def spawn(cls, index: int, shared: Shared) -> Self:
         ours, theirs = socket.socketpair()
         with theirs:
             process = await asyncio.create_subprocess_exec(
                 # -P: a folder named `decision` in the working directory must not be imported.
                 *(sys.executable, "-P", "-m", f"{__package__}.worker", str(index), str(theirs.fileno())),
                 stdin=asyncio.subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), shared.board],
                 env={**_WORKER_ENVIRONMENT, **os.environ},
                 # Ctrl-C is for the supervisor, which stops the parts in order.
                 start_new_session=True,
@@ -88,9 +88,10 @@ class _Process:
 class _Slot:
     """The place of one worker, which one process after another fills."""
 
-    def __init__(self, index: int, settings: Settings, snapshot: Snapshot) -> None:
+    def __init__(self, index: int, settings: Settings, shared: Shared, snapshot: Snapshot) -> None:
         self._index = index
         self._settings = settings
+        self._shared = shared
         self._snapshot = snapshot
         self._process: _Process | None = None
         self._started = False
@@ -104,8 +105,8 @@ class _Slot:
     async def start(self) -> None:
         async with self._turn:
             self._started = False
-            self._process = process = await _Process.spawn(self._index)
-            ack = await process.ask(Start(self._settings, self._snapshot.canonical), _INSTALL_SECONDS)
+            self._process = process = await _Process.spawn(self._index, self._shared)
+            ack = await process.ask(Start(self._settings, self._shared, self._snapshot.canonical), _INSTALL_SECONDS)
             if ack is None:
                 raise ServeError(f"worker {self._index} ended as it started, with status {await process.exited}.")
             if ack.refusal:
@@ -164,8 +165,9 @@ class _Slot:
 class WorkerPool:
     """`start` and `install` raise `ServeError`."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, shared: Shared) -> None:
         self._settings = settings
+        self._shared = shared
         self._slots: list[_Slot] = []
 
     @property
@@ -173,7 +175,9 @@ class WorkerPool:
         return sum(slot.serving for slot in self._slots)
 
     async def start(self, snapshot: Snapshot) -> None:
-        self._slots = [_Slot(index, self._settings, snapshot) for index in range(self._settings.gateway.workers)]
+        self._slots = [
+            _Slot(index, self._settings, self._shared, snapshot) for index in range(self._settings.gateway.workers)
+        ]
         await _all(slot.start() for slot in self._slots)
 
     async def install(self, snapshot: Snapshot) -> None:

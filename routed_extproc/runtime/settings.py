@@ -1,11 +1,14 @@
 """How `routed serve` was asked to run. Every worker gets a copy, so it holds no secret."""
 
+from datetime import timedelta
+
 import msgspec
 
 from decision.snapshot import Snapshot
 from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
 from routed_extproc.gateway.options import Address, GatewayOptions
 from routed_extproc.identity import Identity
+from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES, StateDir
 
 DEFAULT_HTTP_ADDRESS = Address("127.0.0.1", 8080)
 DEFAULT_GRACE_SECONDS = 30.0
@@ -20,6 +23,7 @@ class ServeError(Exception):
 
 class Settings(msgspec.Struct, frozen=True):
     gateway: GatewayOptions
+    state: StateDir
     # Whether we run Envoy ourselves.
     inline: bool = False
     http: Address = DEFAULT_HTTP_ADDRESS
@@ -28,6 +32,10 @@ class Settings(msgspec.Struct, frozen=True):
     allow_anonymous: bool = False
     response_phase: bool = False
     grace_seconds: float = DEFAULT_GRACE_SECONDS
+    max_spool_bytes: int = DEFAULT_MAX_SPOOL_BYTES
+    # None keeps records for ever.
+    retention: timedelta | None = None
+    log_prompt_hashes: bool = False
 
     def check(self, snapshot: Snapshot) -> None:
         """Raises `ServeError` for a snapshot that is unsafe under these settings."""

@@ -5,20 +5,27 @@ import logging
 import signal
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, aclosing, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import uvloop
 
+from routed_extproc.records.errors import RecordsError
+from routed_extproc.records.keeper import Keeper
+from routed_extproc.records.keys import Keyring
+from routed_extproc.records.segments import spool_bytes
 from routed_extproc.router import Router
 from routed_extproc.runtime import listeners
+from routed_extproc.runtime.api import Sources, build_api
+from routed_extproc.runtime.deciding import open_router
 from routed_extproc.runtime.front import Front, InlineFront
+from routed_extproc.runtime.messages import Shared
 from routed_extproc.runtime.pool import WorkerPool
 from routed_extproc.runtime.rollout import REFUSALS, Rollout
 from routed_extproc.runtime.settings import ServeError, Settings
 from routed_extproc.snapshots.source import SnapshotSource
 from routed_extproc.telemetry import logs
-from routed_extproc.web import decide, health
-from routed_extproc.web.app import create_app
+from routed_extproc.telemetry.board import Board
 from routed_extproc.web.auth import Access
 from routed_extproc.web.server import HttpServer
 from routed_extproc.web.tokens import Tokens
@@ -29,11 +36,19 @@ Job = Callable[[], Coroutine[Any, Any, None]]
 _log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Secrets:
+    tokens: Tokens = field(repr=False)
+    record_keys: Keyring = field(repr=False)
+    database_url: str | None = field(repr=False)
+
+
 class Supervisor:
-    def __init__(self, settings: Settings, source: SnapshotSource, tokens: Tokens) -> None:
+    def __init__(self, settings: Settings, source: SnapshotSource, secrets: Secrets) -> None:
+        self._secrets = secrets
         self._settings = settings
         self._source = source
-        self._access = Access(tokens, settings.http.is_loopback)
+        self._access = Access(secrets.tokens, settings.http.is_loopback)
         self._running = False
 
     async def serve(self) -> None:
@@ -59,24 +74,25 @@ class Supervisor:
         http_socket = held.enter_context(listeners.bind(settings.http, "--http-addr"))
         listeners.check_free(settings)
 
-        router = Router(settings.identity, gateway.max_body_bytes)
-        held.push_async_callback(router.close)
-        pool = WorkerPool(settings)
+        # Entered first, so that it loads the last records after every writer has stopped.
+        keys, database_url = self._secrets.record_keys, self._secrets.database_url
+        keeper = await held.enter_async_context(Keeper(settings.state, keys, database_url, settings.retention))
+        board = held.enter_context(Board.create(rows=gateway.workers))
+        shared = Shared(keys.secrets, board.descriptor)
+        router = open_router(settings, shared, held)
+        pool = WorkerPool(settings, shared)
         front = InlineFront(settings) if settings.inline else Front()
         rollout = Rollout(settings, router, pool, front)
 
-        app = create_app(
-            self._access,
-            public=[health.routes(lambda: self._unready(router, pool, front))],
-            guarded=[decide.routes(router.decide, gateway.max_body_bytes)],
-        )
+        sources = Sources(router, keeper, board, lambda: rollout.status, lambda: self._unready(router, pool, front))
+        app = build_api(self._access, sources, gateway.max_body_bytes)
         # Envoy drains while the workers still decide, and /healthz answers until both have stopped.
         await held.enter_async_context(HttpServer(app, http_socket, gateway.tls_dir, settings.grace_seconds))
         held.push_async_callback(pool.stop)
         held.push_async_callback(front.stop)
 
         await rollout.begin(first_offer)
-        return [lambda: rollout.follow(offers), pool.keep_running, front.keep_running]
+        return [lambda: rollout.follow(offers), pool.keep_running, front.keep_running, keeper.keep_running]
 
     def _unready(self, router: Router, pool: WorkerPool, front: Front) -> str | None:
         if not self._running:
@@ -85,6 +101,8 @@ class Supervisor:
             return "no usable snapshot"
         if not pool.serving:
             return "no worker is running"
+        if spool_bytes(self._settings.state.spool) >= self._settings.max_spool_bytes:
+            return "the spool of records is full"
         return None if front.up else "Envoy is not running"
 
     def _announce(self) -> None:
@@ -94,15 +112,15 @@ class Supervisor:
             addresses["listen"] = str(settings.gateway.listen)
         if not (self._access.tokens or self._access.loopback_listener):
             _log.warning("the HTTP API answers only health checks: it is off loopback, and no token is set")
-        _log.info("ready", extra=addresses)
+        _log.info("ready", extra={**addresses, "stateDir": str(settings.state.path)})
 
 
-def run(settings: Settings, source: SnapshotSource, tokens: Tokens) -> None:
+def run(settings: Settings, source: SnapshotSource, secrets: Secrets) -> None:
     """Serves until SIGTERM or SIGINT; a second signal cuts the drain short. Raises `ServeError`."""
     logs.configure("supervisor")
     try:
-        uvloop.run(_until_signal(Supervisor(settings, source, tokens)))
-    except* REFUSALS as refusals:
+        uvloop.run(_until_signal(Supervisor(settings, source, secrets)))
+    except* (*REFUSALS, RecordsError) as refusals:
         failure = ServeError(*map(str, refusals.exceptions))
     else:
         return

@@ -17,20 +17,26 @@ from decision.snapshot import Snapshot
 from routed_extproc.extproc.server import ExtProcServer, ListenError
 from routed_extproc.router import Router
 from routed_extproc.runtime.channel import Channel
+from routed_extproc.runtime.deciding import open_router
 from routed_extproc.runtime.messages import Ack, Command, Install, Start
 from routed_extproc.runtime.settings import Settings
 from routed_extproc.telemetry import logs
+from routed_extproc.telemetry.board import Tally
+from routed_extproc.telemetry.environment import TelemetryError
+from routed_extproc.telemetry.observer import Observer
 
 
-async def _open_router(settings: Settings, held: AsyncExitStack) -> Router:
-    """The router with its collaborators. What is put on `held` is closed after the last request."""
-    gateway = settings.gateway
-    router = Router(settings.identity, gateway.max_body_bytes, lists_models=gateway.default_upstream is None)
-    held.push_async_callback(router.close)
+async def _start(command: Start, index: int, held: AsyncExitStack) -> Router:
+    settings, tally = command.settings, Tally(command.shared.board, index)
+    observer = held.enter_context(Observer(tally, log_prompt_hashes=settings.log_prompt_hashes))
+    router = open_router(settings, command.shared, held, observer)
+    await router.install(Snapshot.restore(command.canonical))
+    await _listen(router, observer, settings, index, held)
+    gc.freeze()  # spares requests the collector's walks over every imported module
     return router
 
 
-async def _listen(router: Router, settings: Settings, index: int, held: AsyncExitStack) -> None:
+async def _listen(router: Router, observer: Observer, settings: Settings, index: int, held: AsyncExitStack) -> None:
     gateway = settings.gateway
     server = ExtProcServer(
         router.handle,
@@ -39,6 +45,7 @@ async def _listen(router: Router, settings: Settings, index: int, held: AsyncExi
         gateway.tls_dir,
         claims_key=settings.claims_key,
         response_phase=settings.response_phase,
+        on_refusal=observer.refused,
     )
     await server.start()
     server.set_ready(True)
@@ -57,14 +64,11 @@ async def _obey(channel: Channel[Ack, Command], index: int, held: AsyncExitStack
             refusal = None
             try:
                 match await channel.receive():
-                    case Start(settings, canonical):
-                        router = await _open_router(settings, held)
-                        await router.install(Snapshot.restore(canonical))
-                        await _listen(router, settings, index, held)
-                        gc.freeze()  # spares requests the collector's walks over every imported module
+                    case Start() as start:
+                        router = await _start(start, index, held)
                     case Install(canonical) if router:
                         await router.install(Snapshot.restore(canonical))
-            except (SetupError, ListenError) as error:
+            except (SetupError, ListenError, TelemetryError) as error:
                 refusal = str(error)
             await channel.send(Ack(refusal))
 

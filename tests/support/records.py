@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
+from sqlalchemy import text
 
 from routed_extproc.identity import Identity
 from routed_extproc.pipeline import Pipeline, Surroundings
@@ -23,7 +24,9 @@ from routed_extproc.records.record import Kind
 from routed_extproc.records.recorder import Recorder, record_of
 from routed_extproc.records.spool import Spool
 from routed_extproc.records.state import StateDir
+from routed_extproc.records.views import Filters
 from routed_extproc.traffic import Incoming
+from tests.support.cli import routedctl
 from tests.support.resources import snapshot_of
 from tests.support.service import CHAT, PLAIN, as_yaml, chat, rules, tier
 
@@ -74,3 +77,20 @@ class Store:
     def put(self, record):
         self.spool.append(record, self.snapshot)
         return record
+
+    def sql(self, statement, **values):
+        """Runs it behind the store's back, once everything is loaded."""
+        self.loader.drain()
+        with self.database.writing() as connection:
+            result = connection.execute(text(statement), values)
+            return result.all() if result.returns_rows else None
+
+    def ids(self, tenant=None, **filters):
+        """Oldest first."""
+        return [each.id for each in reversed(self.reader.list(tenant, Filters(**filters), limit=500).decisions)]
+
+    def command(self, *arguments):
+        """The exit code and the JSON of a `routedctl` command on this store."""
+        where = ["--state-dir", self.state.path, *(["--database-url", self.url] if self.url else [])]
+        result = routedctl(*arguments, *where, "--json")
+        return result.exit_code, json.loads(result.stdout)

@@ -1,0 +1,169 @@
+"""The record store at size: what a record costs to write, load and keep, and how fast it is read.
+
+python benchmarks/records.py [--records 1000000] [--database-url URL-OF-AN-EMPTY-DATABASE]
+
+The examples are decided once. Their records are then written over 30 days, for 20 tenants of very unequal size, with
+sessions of ten steps. Each step after the first is a child of the first.
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from routed_extproc.identity import Identity
+from routed_extproc.pipeline import Pipeline, Ruling
+from routed_extproc.records.database import Database
+from routed_extproc.records.ids import new_id
+from routed_extproc.records.keys import load_keys
+from routed_extproc.records.loader import Loader
+from routed_extproc.records.reader import Reader
+from routed_extproc.records.record import Attestation, Kind, ParentLink
+from routed_extproc.records.recorder import Recorder
+from routed_extproc.records.spool import Spool
+from routed_extproc.records.state import StateDir
+from routed_extproc.records.views import OUTCOME_WORDS, Filters
+from routed_extproc.snapshots.files import load
+from routed_extproc.traffic import Incoming
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+NOW = datetime.now(UTC)
+SPAN = timedelta(days=30)
+# As at 2,000 requests a second.
+BATCH = 2000
+TENANTS = [f"tenant-{number}" for number in range(20)]
+# Forked from a large process, a child's peak starts at its parent's, so a small one stands in between.
+PEAK_OF = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    "usage = resource.getrusage(resource.RUSAGE_CHILDREN); print(usage.ru_maxrss, usage.ru_utime + usage.ru_stime)"
+)
+
+
+async def example_rulings() -> list[Ruling]:
+    snapshot = load([EXAMPLES / "resources.yaml"]).snapshot
+    assert snapshot
+    pipeline, rulings = Pipeline(snapshot), []
+    for request in sorted(EXAMPLES.glob("*/request.json")):
+        path = json.loads(request.with_name("scenario.json").read_text()).get("path", "/v1/chat/completions")
+        rulings.append(await pipeline.decide(Incoming("POST", path, (), request.read_bytes()), Identity("header")))
+    return rulings
+
+
+def traffic(rulings: list[Ruling], count: int) -> Iterator[tuple[Ruling, datetime]]:
+    chance, weights = random.Random(1), [2.0**-rank for rank in range(len(TENANTS))]
+    tenant, parent = "", None
+    for number in range(count):
+        ruling, at = chance.choice(rulings), NOW - SPAN + SPAN * (number / count)
+        decision, (session, step) = replace(ruling.decision, id=new_id(at)), divmod(number, 10)
+        if step == 0:
+            # The rarest values are the oldest, where a scan from the newest would find them last.
+            tenant, parent = chance.choices(TENANTS, weights)[0] if number else "rare", None
+        facts = replace(ruling.facts, caller=replace(ruling.facts.caller, tenant=tenant))
+        name = f"{session * 2654435761 % 2**32:08x}"
+        run = replace(ruling.run, session=f"session-{name}", instance=f"run-{name}", step=f"step-{step}")
+        yield replace(ruling, decision=decision, facts=facts, run=run, parent=parent), at
+        parent = parent or ParentLink(Attestation.VERIFIED, decision.id)
+
+
+def fill(state: StateDir, database: Database, count: int) -> None:
+    keys = load_keys(state.key, None, create=True)
+    spool, loader = Spool(state.spool, keys.signing), Loader(database, keys, state.spool, state.rejected)
+    recorder, source = Recorder(spool, keys), traffic(asyncio.run(example_rulings()), count)
+    loader.prepare()
+    writing = loading = 0.0
+    for start in range(0, count, BATCH):
+        batch = [each for _, each in zip(range(BATCH), source, strict=False)]
+        began = time.process_time()
+        for number, (ruling, at) in enumerate(batch, start):
+            recorder.token(ruling)
+            recorder.record(ruling, Kind.TRAFFIC if number else Kind.PROBE, at)
+        written = time.process_time()
+        loader.drain()
+        writing, loading = writing + written - began, loading + time.process_time() - written
+    spool.close()
+    loader.drain()
+    print(f"CPU per record: {writing / count * 1e6:.1f} us to write, {loading / count * 1e6:.1f} us to load")
+
+
+def stored_bytes(database: Database) -> int:
+    postgres = "SELECT pg_database_size(current_database())"
+    sqlite = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    with database.reading() as connection:
+        return int(connection.exec_driver_sql(postgres if database.shared else sqlite).scalar_one())
+
+
+def timed(name: str, work: Callable[[], object]) -> None:
+    seconds = []
+    for _ in range(7):
+        began = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - began)
+    print(f"{name:<52}{statistics.median(seconds) * 1e3:8.1f} ms, slowest {max(seconds) * 1e3:.1f}")
+
+
+def read(reader: Reader) -> None:
+    newest, oldest = reader.list(None).decisions[0], reader.list("rare").decisions[-1]
+    personal = reader.list(None, Filters(data_class="personal")).decisions[0]
+    plain = next(each for each in reader.list(None).decisions if each.tier and not each.data_class)
+    filters = {
+        "no filter": Filters(),
+        "session": Filters(session=oldest.session),
+        "instance": Filters(instance=oldest.instance),
+        "step": Filters(step="step-3"),
+        "outcome": Filters(outcomes=OUTCOME_WORDS["selected"]),
+        "policy": Filters(policy=newest.policy),
+        "tier": Filters(tier=personal.tier),
+        "class": Filters(data_class="personal"),
+        "an hour long ago": Filters(since=NOW - timedelta(days=29, hours=1), until=NOW - timedelta(days=29)),
+        "one in a million": Filters(kind=Kind.PROBE),
+        "class and tier that never meet": Filters(data_class="personal", tier=plain.tier),
+        "step and one in a million": Filters(step="step-0", kind=Kind.PROBE),
+    }
+    for tenant in (None, TENANTS[0], "rare"):
+        for name, chosen in filters.items():
+            timed(f"page, {tenant or 'all tenants'}: {name}", lambda t=tenant, f=chosen: reader.list(t, f))
+    timed("trace with nine children", lambda: reader.trace("rare", oldest.id))
+    timed("session", lambda: reader.steps("rare", "session", oldest.session))
+    for hours in (1, 24, 24 * 7, 24 * 30):
+        timed(f"overview of {hours} hours", lambda h=hours: reader.overview(None, NOW - timedelta(hours=h)))
+
+
+def command(*arguments: str) -> None:
+    routedctl = "import sys; from routed_extproc.cli.ctl import build; build((sys.argv[1],))()"
+    run = [sys.executable, "-c", PEAK_OF, sys.executable, "-c", routedctl, *arguments]
+    summary, *_, usage = subprocess.run(run, check=True, capture_output=True, text=True).stdout.splitlines()
+    peak, seconds = map(float, usage.split())
+    print(f"{arguments[0]}: {summary}; peak {peak / 1024:.0f} MB, {seconds:.0f} s of CPU")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--records", type=int, default=1_000_000)
+    parser.add_argument("--database-url")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        state = StateDir(Path(folder))
+        state.create()
+        database = state.open_database(options.database_url)
+        fill(state, database, options.records)
+        print(f"{stored_bytes(database) / options.records:.0f} bytes per record, with indexes")
+        read(Reader(database))
+        where = ["--state-dir", folder, *(["--database-url", options.database_url] if options.database_url else [])]
+        command("replay", *where, "--since", (NOW - SPAN / 20).isoformat())
+        command("replay", *where)
+        command("audit", "verify", *where)
+        database.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""State directories that earlier versions wrote; see `make_state_fixture.py`."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.records import Store
+
+STATES = sorted(Path(__file__).with_name("states").glob("*.tar.xz"))
+
+
+def test_there_is_one():
+    assert STATES
+
+
+@pytest.mark.parametrize("archive", STATES, ids=lambda path: path.name)
+def test_a_kept_state_opens_verifies_and_replays(archive, tmp_path):
+    with tarfile.open(archive) as tar:
+        tar.extractall(tmp_path, filter="data")
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    with Store(tmp_path) as store:
+        code, report = store.command("audit", "verify")
+        assert (code, report["records"], report["expired"]) == (0, expected["records"], 1)
+        code, result = store.command("replay")
+        assert (code, result["replayed"]) == (0, expected["records"]), result
+
+        assert len(store.ids()) == expected["records"]
+        trace = store.reader.trace(expected["tenant"], expected["child"])
+        assert (trace.parent.id, len(trace.feedback)) == (expected["parent"], 1)
+        late_child = store.decide(tenant=expected["tenant"], parent=expected["token"])
+        assert store.reader.trace(None, late_child.id).parent.attestation == "verified"
+        assert store.command("audit", "verify")[0] == 0

@@ -27,7 +27,8 @@ class OnnxClassifier:
         if not settings.uri or not settings.tokenizer_uri:
             raise SetupError("a classifier of type onnx needs both `uri` and `tokenizerUri`")
         self._model = Model.load(settings.uri, "the classifier's model")
-        self._windows = Windows.for_model(load_tokenizer(settings.tokenizer_uri), self._model.metadata)
+        tokenizer = load_tokenizer(settings.tokenizer_uri)
+        self._windows = Windows.for_model(tokenizer, self._model.metadata)
         self._classes = classes
         self._labels = {
             "task_logits": settings.task_labels,
@@ -35,7 +36,7 @@ class OnnxClassifier:
             "sensitivity_logits": settings.sensitivity_labels,
         }
         self._outputs = ["risk", *(name for name in self._labels if name in self._model.outputs)]
-        self._check()
+        self._check(tokenizer.get_vocab_size())
         self._pool = Pool(self.name, settings.timeout_ms / 1000)
         self._pool.timed(partial(self.infer, _WARM_UP))
 
@@ -66,17 +67,18 @@ class OnnxClassifier:
             return None
         return self._labels[output][int(np.sum([result[output] for result in results], axis=0).argmax())]
 
-    def _check(self) -> None:
+    def _check(self, vocabulary_size: int) -> None:
         model = self._model
         model.expect_token_inputs()
         model.expect_output("risk")
         if self._labels["sensitivity_logits"]:  # else the operator would count on classes that nothing detects
             model.expect_output("sensitivity_logits")
-        for window in (*self._windows.of(_WARM_UP), *self._windows.of(Texts.of_prompt("Hello"))):
+        # The highest id shows a tokenizer that belongs to another model.
+        for token_ids in (*(window.token_ids for window in self._windows.of(_WARM_UP)), [0, vocabulary_size - 1]):
             try:
-                result = model.run_tokens(self._outputs, window.token_ids)
+                result = model.run_tokens(self._outputs, token_ids)
             except Exception as error:
-                raise model.fault(f"fails on {len(window.token_ids)} tokens from its tokenizer: {error}") from None
+                raise model.fault(f"fails on {len(token_ids)} tokens from its tokenizer: {error}") from None
             model.expect_probability("risk", result.pop("risk"))
             for name, logits in result.items():
                 self._check_logits(name, logits)

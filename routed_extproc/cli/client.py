@@ -4,7 +4,7 @@ import os
 import ssl
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, NoReturn, TypeVar
 
 import httpx
 import msgspec
@@ -51,17 +51,17 @@ class Client:
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             fail(f"cannot ask the router at {self._server}: {error}. Give its --http-addr as --server URL.")
         try:
-            if response.is_success:
-                return msgspec.json.decode(response.content, type=answer)
-            message = msgspec.json.decode(response.content, type=_Failure).error.message
+            if not response.is_success:
+                _refused(response)
+            return msgspec.json.decode(response.content, type=answer)
         except msgspec.DecodeError:
             fail(f"{self._server} is not a router's HTTP API (status {response.status_code}). Check --server.")
-        if response.status_code == httpx.codes.UNAUTHORIZED:
-            message += f" routedctl takes it from {TOKEN_VARIABLE} or --token-file."
-        fail(message, Exit.USAGE if response.status_code == httpx.codes.BAD_REQUEST else Exit.FAILED)
 
     def decisions(self, filters: Mapping[str, str | None], limit: int, before: str | None = None) -> DecisionPage:
         """The newest `limit`, from as many pages as it takes."""
+        # The API takes an empty filter for none, and a shell variable that is not set would list everything.
+        if empty := [name for name, value in filters.items() if value is not None and not value.strip()]:
+            fail(f"the {empty[0]} to look for is empty", Exit.USAGE)
         found: list[DecisionSummary] = []
         while True:
             query = {**filters, "before": before, "limit": min(_PAGE, limit - len(found))}
@@ -83,6 +83,13 @@ class _Message(msgspec.Struct):
 
 class _Failure(msgspec.Struct):
     error: _Message
+
+
+def _refused(response: httpx.Response) -> NoReturn:
+    message = msgspec.json.decode(response.content, type=_Failure).error.message
+    if response.status_code == httpx.codes.UNAUTHORIZED:
+        message += f" routedctl takes it from {TOKEN_VARIABLE} or --token-file."
+    fail(message, Exit.USAGE if response.status_code == httpx.codes.BAD_REQUEST else Exit.FAILED)
 
 
 def _url(server: str) -> httpx.URL:

@@ -35,8 +35,17 @@ def list_decisions(
 ) -> None:
     """List decisions, newest first."""
     filters = {
-        "tenant": tenant, "sessionId": session, "instanceId": instance, "stepId": step, "outcome": outcome,
-        "policy": policy, "tier": tier, "dataClass": data_class, "kind": kind, "since": since, "until": until,
+        "tenant": tenant,
+        "sessionId": session,
+        "instanceId": instance,
+        "stepId": step,
+        "outcome": outcome,
+        "policy": policy,
+        "tier": tier,
+        "dataClass": data_class,
+        "kind": kind,
+        "since": since,
+        "until": until,
     }
     page = Client(server, token_file).decisions(filters, limit, before)
     if as_json:

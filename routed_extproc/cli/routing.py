@@ -8,7 +8,7 @@ import typer
 
 from routed_extproc.cli import listing
 from routed_extproc.cli.client import DEFAULT_SERVER, ROUTING, Client, Server, Tenant, TokenFile
-from routed_extproc.cli.console import AsJson, Exit, counted, fail, print_json
+from routed_extproc.cli.console import AsJson, counted, fail, print_json
 from routed_extproc.web.views import RoutingStatus, snapshot_line
 
 app = typer.Typer(name="routing", help="Ask a running router how it routes.", no_args_is_help=True)
@@ -39,8 +39,6 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Walk through a session's decisions, oldest first."""
-    if not session.strip():
-        fail("name a session, as it was sent in X-Routed-Session", Exit.USAGE)
     client = Client(server, token_file)
     page = client.decisions({"sessionId": session, "tenant": tenant}, limit)
     if not page.decisions:

@@ -51,7 +51,7 @@ def headline(decision: Decision, walk: Walk, tier: Tier | None, *, sent: bool) -
 def _why_blocked(decision: Decision, walk: Walk) -> str:
     if walk.block and walk.block.causes == (Reason.DENY_RISK,):
         return f"the request reads as a prompt injection (risk {decision.classification.risk_score:g})"
-    if not (barred := _barred(decision, walk)):
+    if not (barred := _barred(walk)):
         return decision.reason or "no tier can take the request"
     others = any(not exclusion.rule.startswith("dataClass.") for exclusion in walk.exclusions)
     return f"{barred}, and no other tier can take it" if others else barred
@@ -61,7 +61,7 @@ def _why_routed(decision: Decision, walk: Walk) -> str:
     if decision.fallback:
         cause = "the request could not be fully checked" if decision.degraded else "no candidate could take the request"
         return f"{cause}, and it is the policy's fallback"
-    barred, count = _barred(decision, walk), len(walk.ranking)
+    barred, count = _barred(walk), len(walk.ranking)
     if walk.kept_by_affinity:
         choice = "the conversation was already there"
     elif count > 1:
@@ -75,13 +75,20 @@ def _why_routed(decision: Decision, walk: Walk) -> str:
     return f"{barred}, and {choice}" if barred else choice
 
 
-def _barred(decision: Decision, walk: Walk) -> str | None:
+def _barred(walk: Walk) -> str | None:
     """What the data ruled out, if anything."""
-    tiers = [exclusion.tier for exclusion in walk.exclusions if exclusion.rule.startswith("dataClass.")]
-    if not tiers:
+    exclusions = [exclusion for exclusion in walk.exclusions if exclusion.rule.startswith("dataClass.")]
+    # Of the classes that apply, only those that an exclusion names were a cause.
+    causes = [
+        source
+        for source in walk.classes
+        if any(exclusion.required.startswith(f"class {source.data_class} ") for exclusion in exclusions)
+    ]
+    if not causes:
         return None
-    found = [source for source in walk.classes if source.origin != "assumed"]
-    assumed = decision.assumed_data_classes
+    tiers = [exclusion.tier for exclusion in exclusions]
+    found = [source for source in causes if source.origin != "assumed"]
+    assumed = [source.data_class for source in causes if source.origin == "assumed"]
     claims = []
     if found:
         inherited = all(source.origin == "parent" for source in found)

@@ -35,7 +35,9 @@ def content(kind: type) -> dict[str, Any]:
 def responses(
     kind: type, description: str, status: int = 200, errors: Mapping[str, str] = _ERRORS
 ) -> dict[int | str, dict[str, Any]]:
-    failures = {code: {"description": text, **content(ErrorBody)} for code, text in errors.items()}
+    failures: dict[int | str, dict[str, Any]] = {
+        code: {"description": text, **content(ErrorBody)} for code, text in errors.items()
+    }
     return {status: {"description": description, **content(kind)}, **failures}
 
 

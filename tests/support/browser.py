@@ -31,7 +31,7 @@ def chromium():
 
 @contextmanager
 def tab(browser, base_url, **options):
-    """A page with cookies of its own. A script error, a dialog, a CSP violation or an outside request fails the test."""
+    """A page with cookies of its own. A script error, dialog, CSP violation or outside request fails the test."""
     faults = []
     with browser.new_context(base_url=base_url, **{"viewport": WIDE, **options}) as context:
         context.set_default_timeout(60_000)

@@ -105,7 +105,8 @@ def test_a_token_file_wins_and_may_be_saved_by_any_editor(site, tmp_path):
         (("decisions", "list", "--server", "ftp://127.0.0.1"), 2, "must be a URL"),
         (("decisions", "list", "--token-file", "no-such-file"), 1, "No such file"),
         (("routing", "explain", "nobody"), 1, "not found"),
-        (("routing", "explain", " "), 2, "name a session"),
+        (("routing", "explain", " "), 2, "is empty"),
+        (("decisions", "list", "--tenant", ""), 2, "is empty"),
     ],
 )
 def test_failures_are_messages(arguments, code, said):

@@ -28,8 +28,9 @@ def test_the_stages_account_for_every_tier_and_the_headline_claims_no_more(situa
         verb = {"ROUTE": "Sent to", "PASS_THROUGH": "Passed unchanged to", "BLOCK": "Blocked because"}[decision.outcome]
         assert explained.headline.startswith(f"{verb} {decision.selected_tier or ''}")
         assert "None" not in " ".join([explained.headline, *(stage.summary for stage in explained.stages)])
-        if "which" in explained.headline:
-            assert any(each.rule.startswith("dataClass.") for each in walk.exclusions)
+        by_data = any(each.rule.startswith("dataClass.") for each in walk.exclusions)
+        if decision.outcome == "BLOCK" or walk.ranking:
+            assert (", which " in explained.headline) == by_data
         assert msgspec.json.decode(msgspec.json.encode(explained), type=Explanation) == explained
 
 

@@ -6,7 +6,7 @@ from importlib import import_module
 import typer
 
 # Each command is the module of that name in this package, with a Typer `app`.
-COMMANDS = ("serve", "demo")
+COMMANDS = ("serve", "demo", "operator")
 
 
 def build(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:

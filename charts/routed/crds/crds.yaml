@@ -1,0 +1,1129 @@
+# Written by `routedctl crd`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: modeltiers.routed.io
+spec:
+  group: routed.io
+  names:
+    kind: ModelTier
+    plural: modeltiers
+    singular: modeltier
+    categories:
+    - routed
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Model
+      type: string
+      jsonPath: .spec.gatewayModel
+    - name: Jurisdiction
+      type: string
+      jsonPath: .spec.sovereignty.jurisdiction
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Revision
+      type: integer
+      jsonPath: .status.revision
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Hash
+      type: string
+      jsonPath: .status.compiledHash
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: 'A model at a provider: what it can do, what it costs, and where its data goes.'
+        type: object
+        required:
+        - spec
+        x-kubernetes-preserve-unknown-fields: true
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: 'A model at a provider: what it can do, what it costs, and where its data goes.'
+            type: object
+            required:
+            - gatewayModel
+            - contextWindow
+            - cost
+            - sovereignty
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              gatewayModel:
+                description: The model name that is sent upstream.
+                type: string
+                nullable: true
+              provider:
+                description: Who runs the model.
+                type: string
+                nullable: true
+              capabilities:
+                description: What the model can do. Empty means `chat`.
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - chat
+                  - tools
+                  - json
+                  - vision
+                  - audio
+                  - embeddings
+                  - reasoning
+                nullable: true
+              apis:
+                description: The APIs that it is served on. Empty means all.
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - chat
+                  - completions
+                  - embeddings
+                  - responses
+                  - messages
+                nullable: true
+              embeddingSpace:
+                description: 'Tiers with interchangeable vectors share one. Default: `gatewayModel`.'
+                type: string
+                nullable: true
+              contextWindow:
+                description: The most input plus output tokens.
+                type: integer
+                minimum: 1
+                maximum: 2147483648
+                exclusiveMaximum: true
+                nullable: true
+              cost:
+                type: object
+                required:
+                - inputPerMillion
+                - outputPerMillion
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  inputPerMillion:
+                    description: Price of a million input tokens.
+                    type: number
+                    minimum: 0
+                    maximum: 1000000
+                    nullable: true
+                  outputPerMillion:
+                    description: Price of a million output tokens.
+                    type: number
+                    minimum: 0
+                    maximum: 1000000
+                    nullable: true
+                  currency:
+                    description: Any but EUR needs a rate in the profile's `costModel.fxToEUR`.
+                    type: string
+                    pattern: ^[A-Z]{3}$
+                    nullable: true
+                nullable: true
+              quality:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  baseline:
+                    description: Expected quality for a task that `byTask` does not list.
+                    type: number
+                    minimum: 0
+                    maximum: 1
+                    nullable: true
+                  byTask:
+                    description: Expected quality by task label.
+                    type: object
+                    additionalProperties:
+                      type: number
+                      minimum: 0
+                      maximum: 1
+                      nullable: true
+                    nullable: true
+                nullable: true
+              latency:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  p50Ms:
+                    description: Typical latency, which scoring weighs.
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483648
+                    exclusiveMaximum: true
+                    nullable: true
+                  p95Ms:
+                    description: Informative.
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483648
+                    exclusiveMaximum: true
+                    nullable: true
+                nullable: true
+              sovereignty:
+                type: object
+                required:
+                - jurisdiction
+                - operatorControl
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  jurisdiction:
+                    description: Where the data is processed.
+                    type: string
+                    enum:
+                    - EU
+                    - US
+                    - OTHER
+                    nullable: true
+                  operatorControl:
+                    description: Who controls the operator.
+                    type: string
+                    enum:
+                    - eu-entity
+                    - us-entity
+                    - on-prem
+                    nullable: true
+                  dataResidency:
+                    description: Informative, such as `eu-de`.
+                    type: string
+                    nullable: true
+                  cloudActExposed:
+                    description: 'Default: true for `US` or `us-entity`.'
+                    type: boolean
+                    nullable: true
+                  allowedDataClasses:
+                    description: The classes that this tier may receive.
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                      maxLength: 253
+                    nullable: true
+                nullable: true
+              security:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  maxRiskScore:
+                    description: Requests with a higher injection risk do not go here.
+                    type: number
+                    minimum: 0
+                    maximum: 1
+                    nullable: true
+                  toolCallingAllowed:
+                    description: When false, requests with tools do not go here.
+                    type: boolean
+                    nullable: true
+                nullable: true
+              labels:
+                description: What a policy's `tierSelector` matches.
+                type: object
+                additionalProperties:
+                  type: string
+                  nullable: true
+                nullable: true
+              upstream:
+                description: The tier's own address. Without it, `--upstream` serves.
+                type: object
+                required:
+                - url
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  url:
+                    description: The base URL, as you would give it to an SDK.
+                    type: string
+                    nullable: true
+                  apiKeyEnv:
+                    description: The environment variable that holds the provider's key.
+                    type: string
+                    pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                    nullable: true
+                nullable: true
+              capacity:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  maxConcurrent:
+                    description: The tier is full at this many requests in flight.
+                    type: integer
+                    minimum: 1
+                    maximum: 2147483648
+                    exclusiveMaximum: true
+                    nullable: true
+                nullable: true
+          status:
+            description: Written by the operator.
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this status is about.
+              compiledHash:
+                type: string
+                description: The hash of the snapshot that is published.
+              revision:
+                type: integer
+                format: int64
+                description: The revision of the snapshot that is published.
+              warnings:
+                description: The compiler's warnings about this resource.
+                type: array
+                items:
+                  type: string
+              conditions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dataclasses.routed.io
+spec:
+  group: routed.io
+  names:
+    kind: DataClass
+    plural: dataclasses
+    singular: dataclass
+    categories:
+    - routed
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Rank
+      type: integer
+      jsonPath: .spec.rank
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Revision
+      type: integer
+      jsonPath: .status.revision
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Hash
+      type: string
+      jsonPath: .status.compiledHash
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: 'A kind of data: how it is recognised, and where it may go.'
+        type: object
+        required:
+        - spec
+        x-kubernetes-preserve-unknown-fields: true
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: 'A kind of data: how it is recognised, and where it may go.'
+            type: object
+            required:
+            - rank
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              rank:
+                description: The highest rank is reported. Every class that applies is enforced.
+                type: integer
+                minimum: -2147483648
+                maximum: 2147483648
+                exclusiveMaximum: true
+                nullable: true
+              description:
+                description: Informative.
+                type: string
+                nullable: true
+              detection:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  headerValues:
+                    description: '`X-Routed-Data-Class` values that declare this class, besides its name. Any letter case.'
+                    type: array
+                    items:
+                      type: string
+                    nullable: true
+                  piiEntities:
+                    description: Entities whose detection applies this class.
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - PERSON
+                      - EMAIL
+                      - PHONE
+                      - IBAN
+                      - NATIONAL_ID
+                      - HEALTH
+                      - CREDIT_CARD
+                      - ADDRESS
+                      - SECRET
+                    nullable: true
+                  patterns:
+                    description: RE2 patterns whose match applies this class.
+                    type: array
+                    items:
+                      type: string
+                    nullable: true
+                  minConfidence:
+                    description: Less confident detections are ignored.
+                    type: number
+                    minimum: 0
+                    maximum: 1
+                    nullable: true
+                nullable: true
+              constraints:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  requireJurisdiction:
+                    description: The tier must be in one of these.
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - EU
+                      - US
+                      - OTHER
+                    nullable: true
+                  forbidCloudActExposed:
+                    description: The tier must not be exposed to the US CLOUD Act.
+                    type: boolean
+                    nullable: true
+                  requireOperatorControl:
+                    description: The tier's operator must be one of these.
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - eu-entity
+                      - us-entity
+                      - on-prem
+                    nullable: true
+                  forbidCapabilities:
+                    description: The tier must offer none of these.
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - chat
+                      - tools
+                      - json
+                      - vision
+                      - audio
+                      - embeddings
+                      - reasoning
+                    nullable: true
+                  maxRetentionDays:
+                    description: Informative.
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483648
+                    exclusiveMaximum: true
+                    nullable: true
+                nullable: true
+          status:
+            description: Written by the operator.
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this status is about.
+              compiledHash:
+                type: string
+                description: The hash of the snapshot that is published.
+              revision:
+                type: integer
+                format: int64
+                description: The revision of the snapshot that is published.
+              warnings:
+                description: The compiler's warnings about this resource.
+                type: array
+                items:
+                  type: string
+              conditions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: routingpolicies.routed.io
+spec:
+  group: routed.io
+  names:
+    kind: RoutingPolicy
+    plural: routingpolicies
+    singular: routingpolicy
+    categories:
+    - routed
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Priority
+      type: integer
+      jsonPath: .spec.priority
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Revision
+      type: integer
+      jsonPath: .status.revision
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Hash
+      type: string
+      jsonPath: .status.compiledHash
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: 'For some callers: which tiers compete, under which limits, and how the best is chosen.'
+        type: object
+        required:
+        - spec
+        x-kubernetes-preserve-unknown-fields: true
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: 'For some callers: which tiers compete, under which limits, and how the best is chosen.'
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              priority:
+                description: 'The first matching policy wins: by priority, then namespace and name.'
+                type: integer
+                minimum: -2147483648
+                maximum: 2147483648
+                exclusiveMaximum: true
+                nullable: true
+              match:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  tenants:
+                    description: 'Globs: `*`, `prefix*`, `*suffix` or exact. Empty matches all.'
+                    type: array
+                    items:
+                      type: string
+                    nullable: true
+                  agents:
+                    description: Globs. Empty matches all.
+                    type: array
+                    items:
+                      type: string
+                    nullable: true
+                  paths:
+                    description: Globs, such as `/v1/chat/completions`. Empty matches all.
+                    type: array
+                    items:
+                      type: string
+                    nullable: true
+                  modelAliases:
+                    description: Globs for the model names that are routed. Empty matches none.
+                    type: array
+                    items:
+                      type: string
+                    nullable: true
+                nullable: true
+              candidates:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  tierSelector:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      matchLabels:
+                        description: Tiers whose `spec.labels` hold all of these.
+                        type: object
+                        additionalProperties:
+                          type: string
+                          nullable: true
+                        nullable: true
+                    nullable: true
+                  include:
+                    description: Tiers added to the selector's. With neither, every tier.
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                      maxLength: 253
+                    nullable: true
+                  exclude:
+                    description: Tiers taken out.
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                      maxLength: 253
+                    nullable: true
+                nullable: true
+              hardConstraints:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  respectDataClass:
+                    description: When false, data classes are reported but not enforced.
+                    type: boolean
+                    nullable: true
+                  minimumDataClass:
+                    description: A class that applies to every request.
+                    type: string
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                    maxLength: 253
+                    nullable: true
+                  maxCostPerRequestEUR:
+                    description: Tiers with a higher estimate are eliminated.
+                    type: number
+                    minimum: 0
+                    maximum: 1000000
+                    nullable: true
+                  requireCapabilities:
+                    description: The tier must offer all of these.
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - chat
+                      - tools
+                      - json
+                      - vision
+                      - audio
+                      - embeddings
+                      - reasoning
+                    nullable: true
+                  denyIfRiskScoreAbove:
+                    description: A higher injection risk is blocked.
+                    type: number
+                    minimum: 0
+                    maximum: 1
+                    nullable: true
+                  namedModels:
+                    description: '`passThrough` forwards requests that name a model without any check.'
+                    type: string
+                    enum:
+                    - enforce
+                    - passThrough
+                    nullable: true
+                  uninspected:
+                    description: '`allow` treats images, audio and files as holding no detectable class.'
+                    type: string
+                    enum:
+                    - restrict
+                    - allow
+                    nullable: true
+                nullable: true
+              objective:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  mode:
+                    description: Sets the weights.
+                    type: string
+                    enum:
+                    - cost-first-with-quality-floor
+                    - quality-first
+                    - balanced
+                    - latency-first
+                    nullable: true
+                  qualityFloor:
+                    description: Tiers below it are passed over, unless all are.
+                    type: number
+                    minimum: 0
+                    maximum: 1
+                    nullable: true
+                  weights:
+                    description: Overrides the mode; scaled to sum to 1.
+                    type: object
+                    required:
+                    - cost
+                    - quality
+                    - latency
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      cost:
+                        description: Weight of a low cost.
+                        type: number
+                        minimum: 0
+                        maximum: 1000000
+                        nullable: true
+                      quality:
+                        description: Weight of a high quality.
+                        type: number
+                        minimum: 0
+                        maximum: 1000000
+                        nullable: true
+                      latency:
+                        description: Weight of a low latency.
+                        type: number
+                        minimum: 0
+                        maximum: 1000000
+                        nullable: true
+                    nullable: true
+                  exploration:
+                    description: '`thompson` ranks on draws from observed latency, cost and success.'
+                    type: string
+                    enum:
+                    - none
+                    - thompson
+                    nullable: true
+                nullable: true
+              learnedRouter:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  enabled:
+                    description: Let the profile's learned router refine predicted quality.
+                    type: boolean
+                    nullable: true
+                  profile:
+                    description: Must be the profile that serves.
+                    type: string
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                    maxLength: 253
+                    nullable: true
+                  minConfidence:
+                    description: Less confident predictions are ignored.
+                    type: number
+                    minimum: 0
+                    maximum: 1
+                    nullable: true
+                nullable: true
+              reasoningBudget:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  enabled:
+                    description: Set a reasoning effort when the tier offers one and the caller set none.
+                    type: boolean
+                    nullable: true
+                  map:
+                    description: Effort by complexity.
+                    type: object
+                    additionalProperties:
+                      type: string
+                      enum:
+                      - none
+                      - low
+                      - medium
+                      - high
+                      nullable: true
+                    nullable: true
+                nullable: true
+              fallbackDecision:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  tier:
+                    description: Tried when classification fails or no candidate survives.
+                    type: string
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                    maxLength: 253
+                    nullable: true
+                nullable: true
+              explain:
+                description: Return the decision in `X-Routed-Decision`.
+                type: boolean
+                nullable: true
+              overridable:
+                description: Callers in its scope may choose it with `X-Routed-Policy`.
+                type: boolean
+                nullable: true
+              affinity:
+                description: A conversation keeps its tier while that tier survives.
+                type: boolean
+                nullable: true
+          status:
+            description: Written by the operator.
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this status is about.
+              compiledHash:
+                type: string
+                description: The hash of the snapshot that is published.
+              revision:
+                type: integer
+                format: int64
+                description: The revision of the snapshot that is published.
+              warnings:
+                description: The compiler's warnings about this resource.
+                type: array
+                items:
+                  type: string
+              conditions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: routerprofiles.routed.io
+spec:
+  group: routed.io
+  names:
+    kind: RouterProfile
+    plural: routerprofiles
+    singular: routerprofile
+    categories:
+    - routed
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Classifier
+      type: string
+      jsonPath: .spec.classifier.type
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Revision
+      type: integer
+      jsonPath: .status.revision
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Hash
+      type: string
+      jsonPath: .status.compiledHash
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: How requests are classified and costs are estimated. `default` serves, else the first by name.
+        type: object
+        required:
+        - spec
+        x-kubernetes-preserve-unknown-fields: true
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: How requests are classified and costs are estimated. `default` serves, else the first by name.
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              classifier:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  type:
+                    description: 'Default: `onnx` when `uri` is set, else `heuristic`.'
+                    type: string
+                    enum:
+                    - heuristic
+                    - onnx
+                    - http
+                    - stub
+                    nullable: true
+                  uri:
+                    description: The model file, or the HTTP classifier's address.
+                    type: string
+                    nullable: true
+                  tokenizerUri:
+                    description: The model's tokenizer.
+                    type: string
+                    nullable: true
+                  labels:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      task:
+                        description: The columns of the model's task output.
+                        type: array
+                        items:
+                          type: string
+                        nullable: true
+                      complexity:
+                        description: The columns of its complexity output.
+                        type: array
+                        items:
+                          type: string
+                          enum:
+                          - low
+                          - medium
+                          - high
+                        nullable: true
+                      sensitivity:
+                        description: 'The columns of its sensitivity output: data class names.'
+                        type: array
+                        items:
+                          type: string
+                        nullable: true
+                    nullable: true
+                  timeoutMs:
+                    description: The model's or the service's deadline.
+                    type: integer
+                    minimum: 1
+                    maximum: 2147483648
+                    exclusiveMaximum: true
+                    nullable: true
+                nullable: true
+              learnedRouter:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  type:
+                    description: The model's format.
+                    type: string
+                    nullable: true
+                  uri:
+                    description: The model file.
+                    type: string
+                    nullable: true
+                  calibration:
+                    description: Parameters that map its output to a probability.
+                    type: object
+                    additionalProperties:
+                      type: number
+                      nullable: true
+                    nullable: true
+                nullable: true
+              costModel:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  fxToEUR:
+                    description: Euros per unit of each currency.
+                    type: object
+                    additionalProperties:
+                      type: number
+                      maximum: 1000000
+                      minimum: 0
+                      exclusiveMinimum: true
+                      nullable: true
+                    nullable: true
+                  defaultOutputTokens:
+                    description: Assumed when a request sets no limit.
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483648
+                    exclusiveMaximum: true
+                    nullable: true
+                nullable: true
+              embedder:
+                description: Accepted; has no effect.
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              security:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  piiDetector:
+                    description: Accepted; has no effect.
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  injectionDetector:
+                    description: Accepted; has no effect.
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                nullable: true
+          status:
+            description: Written by the operator.
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this status is about.
+              compiledHash:
+                type: string
+                description: The hash of the snapshot that is published.
+              revision:
+                type: integer
+                format: int64
+                description: The revision of the snapshot that is published.
+              warnings:
+                description: The compiler's warnings about this resource.
+                type: array
+                items:
+                  type: string
+              conditions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type

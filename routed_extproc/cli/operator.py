@@ -1,0 +1,62 @@
+"""`routed operator`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from routed_extproc.cli import options
+from routed_extproc.cli.console import Exit, fail
+from routed_extproc.cli.options import flag
+from routed_extproc.cli.publishing import Audience, EarlierKeys, ResignSeconds, signer_from
+from routed_extproc.snapshots import defaults
+from routed_extproc.snapshots.errors import SnapshotError
+
+app = typer.Typer()
+
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_OBJECT_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
+
+
+@app.command()
+def operator(
+    namespace: Annotated[list[str], flag("namespace", "A namespace whose resources count. Repeatable.")],
+    signing_key: Annotated[Path, flag("signing-key", "The signing.key of `routedctl snapshot keygen`.")],
+    earlier_key: EarlierKeys = None,
+    audience: Audience = defaults.AUDIENCE,
+    resign_seconds: ResignSeconds = defaults.RESIGN_SECONDS,
+    store: Annotated[
+        str, flag("store", "The ConfigMap, in the operator's own namespace, that keeps what is published.")
+    ] = "routed-snapshot",
+    kubeconfig: Annotated[Path | None, flag("kubeconfig", "In place of the pod's service account.")] = None,
+    http_addr: Annotated[str, flag("http-addr", "The snapshot and health checks.")] = defaults.PUBLISHER_ADDRESS,
+    webhook_addr: Annotated[str, flag("webhook-addr", "The validating webhook.")] = "127.0.0.1:9443",
+    webhook_tls_dir: Annotated[
+        Path | None, flag("webhook-tls-dir", "Holds tls.crt and tls.key. Turns the webhook on.")
+    ] = None,
+) -> None:
+    """Compile the resources in Kubernetes, and publish them to the routers as a signed snapshot."""
+    namespaces = sorted({name.strip() for each in namespace for name in each.split(",")})
+    for name in namespaces:
+        if not _NAMESPACE.fullmatch(name):
+            fail(f"--namespace: {name!r} is not a namespace; name each one, since any can capture traffic", Exit.USAGE)
+    if not _OBJECT_NAME.fullmatch(store):
+        fail(f"--store: {store!r} cannot be the name of a ConfigMap", Exit.USAGE)
+    http, webhook = options.address(http_addr, "--http-addr"), options.address(webhook_addr, "--webhook-addr")
+
+    try:
+        from routed_extproc.kubernetes.cluster import Cluster, ClusterError, load_config
+    except ModuleNotFoundError:
+        fail("the operator needs the Kubernetes client: pip install 'routed-extproc[kubernetes]'")
+    from routed_extproc.kubernetes.operator import Addresses, operate
+    from routed_extproc.snapshots.running import run_until_signal
+    from routed_extproc.telemetry import logs
+
+    logs.configure("operator")
+    try:
+        signer = signer_from(signing_key, earlier_key, audience)
+        cluster = Cluster(load_config(kubeconfig), namespaces, store)
+        run_until_signal(operate(cluster, signer, resign_seconds, Addresses(http, webhook, webhook_tls_dir)))
+    except (SnapshotError, ClusterError) as error:
+        fail(str(error))

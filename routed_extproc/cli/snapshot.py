@@ -1,0 +1,139 @@
+"""`routedctl snapshot`."""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from routed_extproc.cli import options
+from routed_extproc.cli.console import AsJson, Exit, fail, print_json, printable
+from routed_extproc.cli.publishing import Audience, EarlierKeys, MoreResources, ResignSeconds, signer_from
+from routed_extproc.cli.stores import state_dir
+from routed_extproc.snapshots import defaults, envelope, keys, storage
+from routed_extproc.snapshots.ageing import AgeLimits
+from routed_extproc.snapshots.errors import SnapshotError
+
+app = typer.Typer()
+commands = typer.Typer(no_args_is_help=True)
+app.add_typer(commands, name="snapshot", help="Sign, verify and publish snapshots for a fleet.")
+
+Resources = Annotated[list[Path], typer.Option("--resources", help="A resource file or folder. Repeatable.")]
+PrivateKey = Annotated[Path, typer.Option("--key", help=f"The {keys.PRIVATE_FILE} to sign with.")]
+
+
+@commands.command()
+def keygen(
+    out: Annotated[Path, typer.Option(help=f"The folder for {keys.PRIVATE_FILE} and {keys.PUBLIC_FILE}.")],
+    as_json: AsJson = False,
+) -> None:
+    """Make a key pair. Existing keys are never overwritten."""
+    with _explained():
+        key_id = keys.key_id(keys.generate(out))
+    private, public = str(out / keys.PRIVATE_FILE), str(out / keys.PUBLIC_FILE)
+    if as_json:
+        print_json({"keyId": key_id, "privateKey": private, "publicKey": public})
+    else:
+        print(printable(f"key {key_id}\n{private}: keep it secret; the publisher signs with it"))
+        print(printable(f"{public}: give it to the routers, as --snapshot-key"))
+
+
+@commands.command()
+def sign(
+    resources: Resources,
+    key: PrivateKey,
+    revision: Annotated[
+        int, typer.Option(help="Higher than any before, for new content.", min=0, max=envelope.MAX_REVISION)
+    ],
+    out: Annotated[Path, typer.Option(help="The file to write. An earlier snapshot there is replaced in one step.")],
+    more_resources: MoreResources = None,
+    audience: Audience = defaults.AUDIENCE,
+    as_json: AsJson = False,
+) -> None:
+    """Compile resources, and sign the snapshot with the present time."""
+    from routed_extproc.cli.resources import load_snapshot
+
+    with _explained():
+        private_key = keys.load_private(key)
+        if out.is_file() and (existing := storage.read_file(out)) and not envelope.is_envelope(existing):
+            fail(f"{out} exists and is not a signed snapshot; choose another --out")
+        snapshot = load_snapshot([*resources, *(more_resources or ())])
+        signed = envelope.sign(snapshot, private_key, revision, audience, time.time())
+        storage.write_file(out, signed.data, mode=0o644)
+    _describe("signed", signed, as_json)
+
+
+@commands.command()
+def verify(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A signed snapshot.")],
+    key: Annotated[list[Path], typer.Option(help=f"A {keys.PUBLIC_FILE} to trust. Repeatable.")],
+    audience: Audience = defaults.AUDIENCE,
+    as_json: AsJson = False,
+) -> None:
+    """Check a snapshot's signature, content, audience and date, and print its age."""
+    with _explained():
+        trusted, data = keys.load_public(key), storage.read_file(file)
+    try:
+        signed = envelope.verify(data, trusted, audience)
+        signed.check_date(time.time())
+    except SnapshotError as error:
+        if as_json:
+            print_json({"valid": False, "error": str(error)})
+        fail(f"{file}: {error}")
+    _describe("valid", signed, as_json)
+
+
+@commands.command()
+def serve(
+    resources: Resources,
+    key: PrivateKey,
+    more_resources: MoreResources = None,
+    listen: Annotated[str, typer.Option(help="Where routers connect.")] = defaults.PUBLISHER_ADDRESS,
+    audience: Audience = defaults.AUDIENCE,
+    resign_seconds: ResignSeconds = defaults.RESIGN_SECONDS,
+    earlier_key: EarlierKeys = None,
+    state: Annotated[
+        Path | None, typer.Option("--state-dir", help="Keeps the last snapshot.", show_default="~/.local/state/routed")
+    ] = None,
+    tls_dir: Annotated[Path | None, typer.Option(help="Holds tls.crt and tls.key.")] = None,
+) -> None:
+    """Publish resources at /snapshot as they change, and sign them again regularly."""
+    from routed_extproc.snapshots.file_publisher import FilePublisher
+    from routed_extproc.snapshots.running import run_until_signal
+    from routed_extproc.telemetry import logs
+
+    address, paths = options.address(listen, "--listen"), [*resources, *(more_resources or ())]
+    # Publishers that share a state directory must not fall back on each other's rules.
+    purpose = ascii([audience, *sorted(str(path.absolute()) for path in paths)])
+    store = state_dir(state).path / "published" / f"{hashlib.sha256(purpose.encode()).hexdigest()[:16]}.json"
+    logs.configure("publisher")
+    with _explained():
+        publisher = FilePublisher(paths, signer_from(key, earlier_key, audience), store, resign_seconds)
+        run_until_signal(publisher.serve(address, tls_dir))
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except SnapshotError as error:
+        fail(str(error), Exit.FAILED)
+
+
+def _describe(verdict: str, signed: envelope.Signed, as_json: bool) -> None:
+    age = signed.lease(AgeLimits()).freshness(time.time()).age_seconds
+    facts = {
+        "revision": signed.revision,
+        "snapshotHash": signed.snapshot.hash,
+        "issuedAt": signed.issued_at.isoformat(timespec="seconds"),
+        "ageSeconds": age,
+        "audience": signed.audience,
+        "keyId": signed.key_id,
+    }
+    if as_json:
+        print_json({"valid": True, **facts})
+    else:
+        print(verdict, *(printable(f"{name}: {value}") for name, value in facts.items()), sep="\n")

@@ -1,0 +1,1 @@
+"""The resources in Kubernetes: their definitions, the operator that publishes them, and its webhook."""

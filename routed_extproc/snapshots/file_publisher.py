@@ -1,0 +1,73 @@
+"""`routedctl snapshot serve`: publishes resource files as they change."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import aclosing
+from pathlib import Path
+
+from decision.snapshot import Snapshot
+from routed_extproc.gateway.options import Address
+from routed_extproc.runtime import listeners
+from routed_extproc.snapshots.errors import SnapshotError
+from routed_extproc.snapshots.publishing import History, Signer, publisher_app
+from routed_extproc.snapshots.source import Offer
+from routed_extproc.snapshots.storage import read_file, write_file
+from routed_extproc.snapshots.watch import WatchedFiles
+from routed_extproc.web.server import HttpServer
+
+_GRACE_SECONDS = 5
+
+_log = logging.getLogger(__name__)
+
+
+class FilePublisher:
+    """Raises `SnapshotError`, and `ServeError` for an address or a certificate."""
+
+    def __init__(self, paths: Sequence[Path], signer: Signer, store: Path, resign_seconds: float) -> None:
+        self._paths = paths
+        self._signer = signer
+        self._store = store
+        self._resign_seconds = resign_seconds
+        self._history = signer.recall(read_file(store)) if store.exists() else History()
+
+    async def serve(self, address: Address, tls_dir: Path | None) -> None:
+        app = publisher_app(lambda: self._history.last, lambda: None)
+        with listeners.bind(address, "--listen") as listener:
+            async with aclosing(WatchedFiles(self._paths).offers()) as offers:
+                first = await anext(offers)
+                if not (first.snapshot or self._history.last):
+                    raise SnapshotError("\n".join(("there is no snapshot to publish:", *first.errors)))
+                self._take(first)
+                async with HttpServer(app, listener, tls_dir, _GRACE_SECONDS), asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self._keep_signing())
+                    _log.info("ready", extra={"listen": str(address)})
+                    async for offer in offers:
+                        self._take(offer)
+
+    async def _keep_signing(self) -> None:
+        while True:
+            await asyncio.sleep(self._resign_seconds)
+            self._publish(None)
+
+    def _take(self, offer: Offer) -> None:
+        if offer.errors:
+            _log.error("resources rejected", extra={"errors": offer.errors})
+        for warning in offer.warnings:
+            _log.warning("resource warning", extra={"warning": warning})
+        self._publish(offer.snapshot)
+
+    def _publish(self, snapshot: Snapshot | None) -> None:
+        """Without a snapshot, signs the last good one again."""
+        before = self._history
+        snapshot = snapshot or (before.last.snapshot if before.last else None)
+        assert snapshot is not None
+        signed = self._signer.issue(snapshot, before, time.time())
+        if signed.revision != before.highest:
+            # Stored first: after a restart, a revision that routers have seen must be known.
+            write_file(self._store, signed.data)
+            _log.info("snapshot published", extra={"revision": signed.revision, "snapshotHash": snapshot.hash})
+        elif before.last and signed.key_id != before.last.key_id:
+            write_file(self._store, signed.data)
+        self._history = History.of(signed)

@@ -15,9 +15,20 @@ from routed_extproc.records.errors import RecordsError, RowsRefusedError, StoreU
 from routed_extproc.records.schema import REVISION
 
 _LOCK_SECONDS = 15
-_POOL: dict[str, Any] = {"poolclass": QueuePool, "pool_timeout": _LOCK_SECONDS, "hide_parameters": True}
+_POOL: dict[str, Any] = {
+    "poolclass": QueuePool,
+    "pool_timeout": _LOCK_SECONDS,
+    "pool_use_lifo": True,
+    "hide_parameters": True,
+}
 # A server that vanishes must become an error, not a wait.
 _POSTGRES_DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 15, "tcp_user_timeout": 30_000}
+_SQLITE_SETTINGS = """
+    PRAGMA synchronous = FULL;  -- a segment is deleted once it is committed, so a commit must outlive a power cut
+    PRAGMA cache_size = -16000;  -- holds a batch
+    PRAGMA wal_autocheckpoint = 2000;
+    PRAGMA journal_size_limit = 67108864;
+"""
 _SETUP_LOCK = int.from_bytes(b"routed")
 # Alembic keeps the running migration in module globals.
 _migrating = threading.Lock()
@@ -116,8 +127,7 @@ class Sqlite(Database):
         if not self._path.exists():
             _create_sqlite_file(self._path)
         connection = sqlite3.connect(self._path, _LOCK_SECONDS, isolation_level=None, check_same_thread=False)
-        # A segment is deleted once its records are committed, so a commit must outlive a power cut.
-        connection.executescript("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864")
+        connection.executescript(_SQLITE_SETTINGS)
         connection.text_factory = lambda stored: stored.decode(errors="replace")  # damage is for the audit to report
         return connection
 
@@ -159,7 +169,7 @@ def _create_sqlite_file(path: Path) -> None:
     """Private, and in WAL mode from the start: switching to it fails if another process has the file open."""
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
         with closing(sqlite3.connect(draft.name)) as connection:
-            connection.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")
+            connection.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
         with suppress(FileExistsError):
             os.link(draft.name, path)
 

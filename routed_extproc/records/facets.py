@@ -14,7 +14,7 @@ from decision.vocabulary import Outcome
 from routed_extproc.records.record import Kind, Record
 
 
-class Facet(Value, frozen=True):
+class Facet(Value, frozen=True, gc=False, cache_hash=True):
     kind: Kind
     outcome: Outcome
     policy: str | None = None
@@ -27,7 +27,9 @@ class Facet(Value, frozen=True):
 
 def facet_of(record: Record) -> Facet:
     decision, walk = record.decision, record.walk
-    classes = tuple(sorted({each.data_class for each in walk.classes if each.origin != "assumed"}))
+    classes: tuple[str, ...] = ()
+    if walk.classes:
+        classes = tuple(sorted({each.data_class for each in walk.classes if each.origin != "assumed"}))
     causes = walk.block.causes if walk.block else ()
     return Facet(
         record.kind, decision.outcome, decision.policy, decision.selected_tier, decision.data_class, classes, causes

@@ -1,19 +1,20 @@
 """Puts one writer's entries in the database, each exactly once however often it is offered."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, func, select, update
 
 from routed_extproc.records import schema
-from routed_extproc.records.chain import ORIGIN, Writer, mark
+from routed_extproc.records.chain import ORIGIN, Link, Writer, mark
 from routed_extproc.records.database import Database
 from routed_extproc.records.errors import RecordsError
-from routed_extproc.records.facets import facet_id, facet_of, indexed_values
+from routed_extproc.records.facets import Facet, facet_id, facet_of, indexed_values
 from routed_extproc.records.keys import KEY_VARIABLE, Keyring
-from routed_extproc.records.rollups import add_traffic
+from routed_extproc.records.rollups import Usage, add_traffic, usage_of
 from routed_extproc.records.schema import decisions, key_ids, writers
-from routed_extproc.records.segments import Entry, RecordEntry, SnapshotEntry
+from routed_extproc.records.segments import Entry, SnapshotEntry
 
 
 def enrol(database: Database, keys: Keyring) -> None:
@@ -30,23 +31,33 @@ def enrol(database: Database, keys: Keyring) -> None:
             connection.execute(key_ids.insert().values(id=keys.signing.id))
 
 
-def ingest(database: Database, keys: Keyring, writer: Writer, entries: Sequence[Entry]) -> None:
+class _Loadable(NamedTuple):
+    """All that is needed of a record. Keeping a batch of whole records would cost more than decoding them."""
+
+    link: Link
+    indexed: tuple[object, ...]
+    facet: Facet
+    usage: Usage | None
+
+
+def ingest(database: Database, keys: Keyring, writer: Writer, entries: Iterable[Entry]) -> None:
     """One transaction. A writer's entries must be offered in the order written."""
+    records, snapshots = [], {}
+    for entry in entries:
+        if isinstance(entry, SnapshotEntry):
+            snapshots[entry.hash] = entry.canonical
+        else:
+            link, record = entry
+            facet = facet_of(record)
+            records.append(_Loadable(link, indexed_values(record, facet), facet, usage_of(record, facet)))
     with database.writing() as connection:
         head = _lock_head(database, connection, keys, writer)
-        fresh, snapshots = [], {}
-        for entry in entries:
-            if isinstance(entry, SnapshotEntry):
-                snapshots[entry.hash] = entry.canonical
-            elif entry.link.sequence > head:
-                fresh.append(entry)
-                head = entry.link.sequence
         if snapshots:
             rows = [{"hash": name, "canonical": canonical} for name, canonical in sorted(snapshots.items())]
             connection.execute(database.insert(schema.snapshots).on_conflict_do_nothing(), rows)
-        if fresh:
+        if fresh := [each for each in records if each.link.sequence > head]:
             _add_records(database, connection, writer, fresh)
-            mac = fresh[-1].link.mac
+            head, _, mac, _ = fresh[-1].link
             moved = {"head": head, "head_mac": mac, "head_seal": keys.signing.sign("head", mark(writer, head, mac))}
             connection.execute(update(writers).where(writers.c.id == writer.id), moved)
 
@@ -64,14 +75,13 @@ def _lock_head(database: Database, connection: Connection, keys: Keyring, writer
     return connection.scalar(select(func.max(decisions.c.sequence)).where(decisions.c.writer == writer.id)) or 0
 
 
-def _add_records(database: Database, connection: Connection, writer: Writer, entries: list[RecordEntry]) -> None:
-    faceted = [(record, facet_of(record)) for _, record in entries]
+def _add_records(database: Database, connection: Connection, writer: Writer, records: list[_Loadable]) -> None:
     rows = [
-        (*indexed_values(record, facet), writer.id, link.sequence, link.previous, link.mac, link.body.decode())
-        for (link, _), (record, facet) in zip(entries, faceted, strict=True)
+        (*indexed, writer.id, sequence, previous, mac, body.decode())
+        for (sequence, previous, mac, body), indexed, _, _ in records
     ]
     database.insert_rows(connection, decisions, rows)
-    distinct = sorted({facet for _, facet in faceted}, key=facet_id)
+    distinct = sorted({each.facet for each in records}, key=facet_id)
     facets = [{"id": facet_id(facet), "body": msgspec.json.encode(facet).decode()} for facet in distinct]
     connection.execute(database.insert(schema.facets).on_conflict_do_nothing(), facets)
-    add_traffic(database, connection, faceted)
+    add_traffic(database, connection, (each.usage for each in records if each.usage))

@@ -69,8 +69,6 @@ class Keeper:
         # What is stored can be read even while loading fails; the thread reports that.
         with suppress(StoreUnavailable, RecordsError, OSError):
             self.loader.load(wait=_CATCH_UP_SECONDS)
-        if not self.loader.prepared and self._database.shared:
-            raise StoreUnavailable(self.trouble or "not connected")
 
     def _work(self) -> None:
         while self._fatal is None:

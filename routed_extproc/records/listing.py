@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, literal, select, true, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, and_, literal, select, true, tuple_
 
 from routed_extproc.records import schema
 from routed_extproc.records.facets import Facet, decode_facet
@@ -29,8 +29,13 @@ def page_ids(connection: Connection, tenant: str | None, filters: Filters, befor
     wanted = _matching(facets, filters)
     run = {"session": filters.session, "instance": filters.instance, "step": filters.step}
     named = [(decisions.c[name], value) for name, value in run.items() if value is not None]
-    if not named and (tenant is not None or len(wanted) < len(facets)):
-        return list(connection.scalars(_by_facet(connection, tenant, wanted, (low, high), count)))
+    if filters.session is None and filters.instance is None:
+        if filters.step is not None:
+            scope = and_(decisions.c.step == filters.step, of_tenant(tenant))
+            return list(connection.scalars(_by_facet(connection, scope, wanted, (low, high), count)))
+        if tenant is not None or len(wanted) < len(facets):
+            scope = true() if tenant is None else decisions.c.tenant == tenant
+            return list(connection.scalars(_by_facet(connection, scope, wanted, (low, high), count)))
     query = select(decisions.c.id).where(decisions.c.id >= low, decisions.c.id < high, of_tenant(tenant))
     if named:
         # Only the narrowest of the three gets its index.
@@ -54,11 +59,10 @@ def _matching(facets: Mapping[int, Facet], filters: Filters) -> list[int]:
 
 
 def _by_facet(
-    connection: Connection, tenant: str | None, wanted: list[int], bounds: tuple[str, str], count: int
+    connection: Connection, scope: ColumnElement[bool], wanted: list[int], bounds: tuple[str, str], count: int
 ) -> Select[Any]:
     """The newest of each facet, merged."""
     low, high = bounds
-    scope = true() if tenant is None else decisions.c.tenant == tenant
     ids, facet = decisions.c.id, decisions.c.facet
     if connection.dialect.name == "sqlite":
         # SQLite leaves each value of an IN as soon as it can add nothing to the page.

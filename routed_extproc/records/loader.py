@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -16,7 +16,7 @@ from routed_extproc.records.ingest import enrol, ingest
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.segments import Entry, Segment, is_finished, list_segments, parse_line
 
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 2 * 2**20
 
 _log = logging.getLogger(__name__)
 
@@ -32,15 +32,15 @@ class Loader:
         # Only spares work: after a restart, segments are offered again from their start.
         self._offsets: dict[Path, int] = {}
         self._turn = threading.Lock()
-        self.prepared = False
+        self._prepared = False
         self.rejected_lines = 0
 
     def prepare(self) -> None:
         """Raises `RecordsError` or `StoreUnavailable`."""
-        if not self.prepared:
+        if not self._prepared:
             self._database.migrate()
             enrol(self._database, self._keys)
-            self.prepared = True
+            self._prepared = True
 
     def load(self, wait: float = -1) -> bool:
         """Loads a batch of each writer, and returns whether more is waiting. Raises as `prepare` does, or `OSError`.
@@ -56,7 +56,7 @@ class Loader:
             behind = [self._load_writer(list(own)) for _, own in groupby(segments, lambda each: each.writer)]
             return any(behind)
         except StoreUnavailable:
-            self.prepared = False  # what comes back may be another database, or a newer one
+            self._prepared = False  # what comes back may be another database, or a newer one
             raise
         finally:
             self._turn.release()
@@ -120,14 +120,12 @@ class Loader:
                 self._store(segment, lines[: len(lines) // 2])
                 self._store(segment, lines[len(lines) // 2 :])
 
-    def _parsed(self, segment: Segment, lines: Sequence[bytes]) -> list[Entry]:
-        entries = []
+    def _parsed(self, segment: Segment, lines: Sequence[bytes]) -> Iterator[Entry]:
         for line in lines:
             try:
-                entries.append(parse_line(line))
+                yield parse_line(line)
             except ValueError as error:
                 self._reject(segment, line, type(error).__name__)
-        return entries
 
     def _reject(self, segment: Segment, line: bytes, reason: str) -> None:
         # Named by its content, so that a batch which is tried again adds nothing.

@@ -29,14 +29,24 @@ class _Sum(NamedTuple):
     savings: int
 
 
-def add_traffic(database: Database, connection: Connection, records: Iterable[tuple[Record, Facet]]) -> None:
+# One request: its tenant, minute and facet, then its cost and its savings.
+Usage = tuple[tuple[str, int, int], int, int]
+
+
+def usage_of(record: Record, facet: Facet) -> Usage | None:
+    if record.kind is not Kind.TRAFFIC:
+        return None
+    decision, key = record.decision, (record.tenant, int(record.time.timestamp()) // MINUTE * MINUTE, facet_id(facet))
+    return key, micro_eur(decision.estimated_cost_eur), micro_eur(decision.estimated_savings_eur)
+
+
+def add_traffic(database: Database, connection: Connection, requests: Iterable[Usage]) -> None:
     minutes: defaultdict[tuple[str, int, int], list[int]] = defaultdict(lambda: [0, 0, 0])
-    for record, facet in records:
-        if record.kind is Kind.TRAFFIC:
-            sums = minutes[record.tenant, int(record.time.timestamp()) // MINUTE * MINUTE, facet_id(facet)]
-            sums[0] += 1
-            sums[1] += micro_eur(record.decision.estimated_cost_eur)
-            sums[2] += micro_eur(record.decision.estimated_savings_eur)
+    for key, cost, savings in requests:
+        sums = minutes[key]
+        sums[0] += 1
+        sums[1] += cost
+        sums[2] += savings
     if rows := _widened(minutes):
         insert = database.insert(rollups)
         added = {name: rollups.c[name] + insert.excluded[name] for name in _SUMS}

@@ -10,9 +10,9 @@ metadata = MetaData()
 Name = Text().with_variant(Text(collation="C"), "postgresql")
 
 
-def _sparse_index(column: str) -> Index:
+def _sparse_index(column: str, *rest: str) -> Index:
     where = text(f"{column} IS NOT NULL")
-    return Index(f"decisions_by_{column}", column, "id", sqlite_where=where, postgresql_where=where)
+    return Index(f"decisions_by_{column}", column, *rest, sqlite_where=where, postgresql_where=where)
 
 
 # `body` is the record. Every other column is derived from it or places it in its chain.
@@ -34,7 +34,9 @@ decisions = Table(
     Index("decisions_by_chain", "writer", "sequence"),
     Index("decisions_by_facet", "facet", "id"),
     Index("decisions_by_tenant", "tenant", "facet", "id"),
-    *map(_sparse_index, ("session", "instance", "step", "parent")),
+    *(_sparse_index(column, "id") for column in ("session", "instance", "parent")),
+    # Every run has the same few steps, so a step alone narrows little.
+    _sparse_index("step", "facet", "id", "tenant"),
 )
 
 facets = Table(

@@ -19,6 +19,8 @@ from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES
 
 _LARGEST_SEGMENT = 16 * 2**20
 _CHECK_SECONDS = 0.25
+# Or a quiet router's open segment would hold records long after retention has deleted them.
+_SEGMENT_SECONDS = 3600
 
 _encode = msgspec.json.Encoder().encode
 _log = logging.getLogger(__name__)
@@ -40,7 +42,7 @@ class Spool:
         self._file: int | None = None
         self._size = 0
         self._snapshots: set[str] = set()
-        self._check_at = 0.0
+        self._check_at = self._close_at = 0.0
         self._full = False
         self._failing = False
 
@@ -71,17 +73,17 @@ class Spool:
     def _writable(self) -> int:
         now = time.monotonic()
         if now >= self._check_at or self._size >= self._segment_bytes:
-            self._check()
+            self._check(now)
             self._check_at = now + _CHECK_SECONDS
         if self._full:
             raise OSError(0, "the spool is over --max-spool-bytes, since its records are not reaching the database")
         if self._file is None:
-            self._file = self._open()
+            self._file, self._close_at = self._open(), now + _SEGMENT_SECONDS
         return self._file
 
-    def _check(self) -> None:
+    def _check(self, now: float) -> None:
         deleted = self._file is not None and os.fstat(self._file).st_nlink == 0
-        if deleted or self._size >= self._segment_bytes:
+        if deleted or now >= self._close_at or self._size >= self._segment_bytes:
             self.close()
         self._full = spool_bytes(self._folder) >= self._max_bytes
 

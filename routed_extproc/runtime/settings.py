@@ -8,7 +8,7 @@ from decision.snapshot import Snapshot
 from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
 from routed_extproc.gateway.options import Address, GatewayOptions
 from routed_extproc.identity import Identity
-from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES, StateDir
+from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES, StateDir, default_state_dir
 
 DEFAULT_HTTP_ADDRESS = Address("127.0.0.1", 8080)
 DEFAULT_GRACE_SECONDS = 30.0
@@ -23,7 +23,7 @@ class ServeError(Exception):
 
 class Settings(msgspec.Struct, frozen=True):
     gateway: GatewayOptions
-    state: StateDir
+    state: StateDir = msgspec.field(default_factory=lambda: StateDir(default_state_dir()))
     # Whether we run Envoy ourselves.
     inline: bool = False
     http: Address = DEFAULT_HTTP_ADDRESS

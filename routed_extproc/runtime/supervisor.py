@@ -1,6 +1,7 @@
 """The process that `routed serve` starts. It decides no traffic: it keeps the parts that do running and current."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Callable, Coroutine
@@ -92,6 +93,7 @@ class Supervisor:
         held.push_async_callback(front.stop)
 
         await rollout.begin(first_offer)
+        gc.freeze()  # spares the loader the collector's walks over every imported module
         return [lambda: rollout.follow(offers), pool.keep_running, front.keep_running, keeper.keep_running]
 
     def _unready(self, router: Router, pool: WorkerPool, front: Front) -> str | None:

@@ -37,7 +37,6 @@ MOST_REQUESTS = 5000
 @pytest.fixture
 def service(tmp_path):
     with Service(tmp_path) as service:
-        service.state = tmp_path / "state" / "routed"
         yield service
 
 
@@ -200,9 +199,7 @@ def test_a_replica_with_another_key_does_not_start(service, postgres, tmp_path):
     url = postgres.new_database()
     with Store(tmp_path / "first", url) as first:
         first.loader.prepare()
-    result = run(
-        "routed", "serve", *service.arguments("--database-url", url, "--state-dir", service.state), environment=KEYS
-    )
+    result = run("routed", "serve", *service.arguments("--database-url", url), environment=KEYS)
     assert result.returncode == 1
     assert "Give every router the same key" in result.stderr
     assert "Traceback" not in result.stderr

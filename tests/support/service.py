@@ -112,6 +112,7 @@ class Service:
         self.file = folder / "resources" / "all.yaml"
         self.listen, self.http, self.extproc = (f"127.0.0.1:{port}" for port in free_ports(3))
         self.url = f"http://{self.listen}"
+        self.state = folder / "state" / "routed"
         self.serve = None
 
     def __enter__(self):
@@ -143,10 +144,11 @@ class Service:
     def arguments(self, *more):
         """Later flags win."""
         addresses = ["--listen", self.listen, "--http-addr", self.http, "--extproc-addr", self.extproc]
-        return ["--mode", "inline", "--resources", str(self.file.parent), *addresses, *map(str, more)]
+        state = ["--state-dir", str(self.state)]
+        return ["--mode", "inline", "--resources", str(self.file.parent), *addresses, *state, *map(str, more)]
 
     def start(self, *more, environment=None):
-        environment = {**KEYS, "XDG_STATE_HOME": str(self.folder / "state"), **(environment or {})}
+        environment = {**KEYS, **(environment or {})}
         self.serve = ServeProcess(self.arguments(*more), self.folder / "routed.log", environment)
         self.held.enter_context(self.serve)
         return self

@@ -68,6 +68,7 @@ def _create_decisions() -> None:
     op.create_index("decisions_by_chain", "decisions", ["writer", "sequence"])
     op.create_index("decisions_by_facet", "decisions", ["facet", "id"])
     op.create_index("decisions_by_tenant", "decisions", ["tenant", "facet", "id"])
-    for name in ("session", "instance", "step", "parent"):
+    sparse = {"session": ["id"], "instance": ["id"], "parent": ["id"], "step": ["facet", "id", "tenant"]}
+    for name, rest in sparse.items():
         where = text(f"{name} IS NOT NULL")
-        op.create_index(f"decisions_by_{name}", "decisions", [name, "id"], sqlite_where=where, postgresql_where=where)
+        op.create_index(f"decisions_by_{name}", "decisions", [name, *rest], sqlite_where=where, postgresql_where=where)

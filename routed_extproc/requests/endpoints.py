@@ -63,7 +63,7 @@ def is_model_listing(incoming: Incoming) -> bool:
     if incoming.method != "GET":
         return False
     try:
-        return endpoint_of(incoming.path).paths[-1].endswith("/v1/models")
+        return endpoint_of(incoming.path).paths[-1].endswith("/models")
     except Refusal:
         return False
 

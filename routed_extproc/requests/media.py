@@ -4,6 +4,7 @@ import re
 from urllib.parse import unquote
 
 from decision.vocabulary import Uninspected
+from routed_extproc.requests.parsing import Json
 
 # Input tokens counted for each piece of media, whatever its size.
 TOKEN_ALLOWANCE = {
@@ -21,6 +22,15 @@ _SIGNATURE = re.compile(
 )
 _BY_MEDIA_TYPE = {"image": Uninspected.IMAGE, "audio": Uninspected.AUDIO, "video": Uninspected.VIDEO}
 _LONG_BASE64 = re.compile(r"(?=.{0,255}[a-z])(?=.{0,255}[A-Z])(?=.{0,255}\d)[A-Za-z0-9+/_\r\n-]{512}")
+# What LangChain, Gemini, Bedrock, MCP and Ollama call an attachment. Names are without case or underscores.
+_ATTACHMENTS = {
+    **dict.fromkeys(("fileid", "fileids", "fileuri", "filedata", "inlinedata", "s3location"), Uninspected.FILE),
+    **dict.fromkeys(("pdfurl", "documenturl", "base64", "blob"), Uninspected.FILE),
+    **dict.fromkeys(("images", "imageurl"), Uninspected.IMAGE),
+}
+# These can be text too, so their value decides.
+_PAYLOADS = frozenset({"data", "bytes"})
+_BASE64_START = re.compile(r"(?=.{0,63}[a-z])(?=.{0,63}[A-Z])(?:[A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{16,}={0,2}$)")
 _LONGEST_URL = 8192
 SHORTEST_MEDIA = 24
 
@@ -47,6 +57,17 @@ def recognise(value: str) -> Uninspected | None:
     if (found := _SIGNATURE.match(value)) and " " not in value[:SHORTEST_MEDIA]:
         return Uninspected(str(found.lastgroup))
     return None
+
+
+def attached(key: str, value: Json) -> Uninspected | None:
+    """The kind of attachment in a message's field that we have no rule for, if it holds one."""
+    name = key.casefold().replace("_", "")
+    if value and name in _ATTACHMENTS:
+        return _ATTACHMENTS[name]
+    if type(value) is str:
+        return (recognise(value) or Uninspected.FILE) if name in _PAYLOADS and _BASE64_START.match(value) else None
+    inner = value.items() if type(value) is dict else ((key, entry) for entry in value) if type(value) is list else ()
+    return next((kind for field in inner if (kind := attached(*field))), None)
 
 
 def is_long_base64(value: str) -> bool:

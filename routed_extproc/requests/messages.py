@@ -17,7 +17,7 @@ from routed_extproc.requests.blocks import (
     rule_by_name,
 )
 from routed_extproc.requests.limits import MAX_DEPTH, MAX_MESSAGES, too_deep, too_many
-from routed_extproc.requests.media import is_blob, readable_part
+from routed_extproc.requests.media import attached, is_blob, readable_part
 from routed_extproc.requests.parsing import Json, members, spelled
 from routed_extproc.requests.reading import IssuedKind
 from routed_extproc.requests.strings import flatten
@@ -34,6 +34,7 @@ _ROLES = {
     "tool": _TOOL,
     "function": _TOOL,
 }
+_TOOL_LISTS = ("tools", "tool")
 _BARE_BASE64 = frozenset({"data", "file_data", "result"})
 # Coding agents put their own notes in the user's message.
 _HARNESS_NOTES = ("<system-reminder>", "<environment_context>")
@@ -234,10 +235,17 @@ class MessageReader:
             self._tally.read_unknown(value, details, depth)
             if value:
                 self._note_setting(field, value, depth)
+                # In an assistant's turn such fields cite a file, or hold reasoning that the provider encrypted.
+                if not rule.media and self._source is not _ASSISTANT and field not in _TOOL_LISTS:
+                    self._note_attachment(key, value)
+
+    def _note_attachment(self, key: str, value: Json) -> None:
+        if kind := attached(key, value):
+            self._tally.add_media(kind)
 
     def _note_setting(self, field: str, value: Json, depth: int) -> None:
         tally = self._tally
-        if field in ("tools", "tool"):
+        if field in _TOOL_LISTS:
             tally.needs.add(_TOOLS)
             tally.tokens += json_tokens(value)
             tally.add_tool_models(value)

@@ -3,6 +3,7 @@
 from decision.facts import RequestFacts
 from decision.vocabulary import Api, Capability, Uninspected
 from routed_extproc.requests.endpoints import Endpoint, endpoint_of
+from routed_extproc.requests.envelope import read_envelope
 from routed_extproc.requests.fields import FieldReader
 from routed_extproc.requests.inflate import inflated_body
 from routed_extproc.requests.limits import invalid, model_name
@@ -23,19 +24,21 @@ def read(incoming: Incoming, max_body_bytes: int) -> Reading:
     body = inflated_body(incoming, max_body_bytes)
     upgrades = _upgrades(incoming)
     if not incoming.body:
-        return _unread(endpoint, body, (Uninspected.UPGRADE,) if upgrades else ())
+        return _unread(incoming, endpoint, body, (Uninspected.UPGRADE,) if upgrades else ())
     try:
         document, strict_body = parse(body)
     except NotJson:
         if endpoint.api is not Api.OTHER:
             raise
-        return _unread(endpoint, body, (Uninspected.BODY, Uninspected.UPGRADE) if upgrades else (Uninspected.BODY,))
+        unread = (Uninspected.BODY, Uninspected.UPGRADE) if upgrades else (Uninspected.BODY,)
+        return _unread(incoming, endpoint, body, unread)
     tally = Tally()
     if upgrades:
         tally.uninspected.add(Uninspected.UPGRADE)
     if endpoint.stored:
         tally.add_issued(endpoint.stored.kind, endpoint.stored.handle)
     facts = _facts(endpoint, document, tally)
+    read_envelope(incoming, tally)
     return Reading(facts, tally.texts(), body, tuple(tally.issued), strict_body)
 
 
@@ -45,7 +48,10 @@ def _upgrades(incoming: Incoming) -> bool:
     return bool(offers) or incoming.method == "CONNECT"
 
 
-def _unread(endpoint: Endpoint, body: bytes, uninspected: tuple[Uninspected, ...]) -> Reading:
+def _unread(incoming: Incoming, endpoint: Endpoint, body: bytes, uninspected: tuple[Uninspected, ...]) -> Reading:
+    tally = Tally()
+    if uninspected:
+        read_envelope(incoming, tally)
     facts = RequestFacts(
         Api.OTHER,
         endpoint.paths,
@@ -57,7 +63,7 @@ def _unread(endpoint: Endpoint, body: bytes, uninspected: tuple[Uninspected, ...
         reasoning_fixed=True,
         bodiless=not uninspected,
     )
-    return Reading(facts, body=body, issued=(endpoint.stored,) if endpoint.stored else ())
+    return Reading(facts, tally.texts(), body, issued=(endpoint.stored,) if endpoint.stored else ())
 
 
 def _facts(endpoint: Endpoint, document: Json, tally: Tally) -> RequestFacts:

@@ -14,6 +14,8 @@ _PARSE_BUDGET = 1 << 20
 _EXACT_LEVELS = 3
 _LENIENT = json.JSONDecoder(strict=False)
 _NO_ESCAPE = re.compile(r'\\(?![nrtbf/"]|u[0-9a-fA-F]{4})')
+# How Python's repr writes a no-break space or the bytes of UTF-8, at any usual level of quoting.
+_HEX_ESCAPES = re.compile(r"(?:\\{1,8}x[0-9a-fA-F]{2})++")
 
 
 def flatten(value: Json, out: list[str], depth: int) -> None:
@@ -103,6 +105,8 @@ class Unescaper:
 
 
 def _unescaped(text: str) -> str:
+    if "\\x" in text:
+        text = _HEX_ESCAPES.sub(_characters, text)
     for _ in range(_EXACT_LEVELS):
         text = _one_level(text)
         if "\\" not in text:
@@ -111,6 +115,14 @@ def _unescaped(text: str) -> str:
     while "\\\\" in text:
         text = text.replace("\\\\", "\\")
     return _one_level(text)
+
+
+def _characters(escapes: re.Match[str]) -> str:
+    data = bytes.fromhex(escapes[0].replace("\\", "").replace("x", ""))
+    try:
+        return data.decode()  # the repr of bytes
+    except UnicodeDecodeError:
+        return data.decode("latin-1")  # the repr of text, where each escape is a code point
 
 
 def _one_level(text: str) -> str:

@@ -100,6 +100,7 @@ def test_an_upgrade_is_uninspected(reading, scanned):
     [
         ("GET", "/v1/models", True),
         ("GET", "/anthropic/v1/models/?limit=5", True),
+        ("GET", "/models", True),
         ("POST", "/v1/models", False),
         ("GET", "/v1/models/auto", False),
         ("GET", "/%00/v1/models", False),

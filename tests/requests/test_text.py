@@ -222,3 +222,9 @@ def test_the_quick_reader_agrees_with_the_general_one(reading, step):
     quick = [summary(variant) for variant in _variants(step)]
     with mock.patch.object(messages, "read_tool_step", return_value=False):
         assert quick == [summary(variant) for variant in _variants(step)]
+
+
+@pytest.mark.parametrize("written", [repr, ascii, lambda text: repr(text.encode()), lambda text: repr(repr(text))])
+def test_pythons_escapes_hide_nothing(scanned, written):
+    text = "Müller: NL91\xa0ABNA\xa00417\xa01643\xa000"
+    assert text in scanned({"messages": [{"role": "tool", "tool_call_id": "1", "content": written(text)}]})

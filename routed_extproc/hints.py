@@ -15,6 +15,7 @@ _INPUTS = {
     f"x-routed-{name}"
     for name in ("tenant", "agent", "data-class", "policy", "dry-run", "session", "instance", "step", "parent")
 }
+_INPUT_BY_LETTERS = {name.replace("-", ""): name for name in _INPUTS}
 _BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
 
 
@@ -31,17 +32,18 @@ _NO_RUN = Run()
 
 
 def read_hints(incoming: Incoming, snapshot: Snapshot, tenant: str, agent: str) -> tuple[Caller, Run]:
-    sent = {name for name, _ in incoming.headers if name.startswith("x-routed-")}
+    sent = {name for name, _ in incoming.headers if name.startswith(("x-routed-", "x_routed_"))}
     if not sent:
         return Caller(tenant, agent), _NO_RUN
-    ignored = sorted(sent - _INPUTS)[:_MAX_NOTED_HEADERS]
+    ignored = sorted(sent - _INPUTS)
+    _refuse_misspelt(ignored)
     caller = Caller(
         tenant=tenant,
         agent=agent,
         data_class_hints=_data_classes(incoming, snapshot),
         policy_hint=single(incoming, "x-routed-policy"),
         dry_run=_dry_run(incoming),
-        ignored_headers=tuple(name[:_MAX_NOTED_CHARS].title() for name in ignored),
+        ignored_headers=tuple(name[:_MAX_NOTED_CHARS].title() for name in ignored[:_MAX_NOTED_HEADERS]),
     )
     return caller, Run(
         session=single(incoming, "x-routed-session"),
@@ -68,13 +70,21 @@ def checked(value: str, subject: str, limit: int = MAX_VALUE_CHARS) -> str:
     return value
 
 
+def _refuse_misspelt(names: list[str]) -> None:
+    """Ignoring `X-Routed-DataClass` would forward what its sender meant to protect."""
+    for name in names:
+        if meant := _INPUT_BY_LETTERS.get(name.replace("-", "").replace("_", "")):
+            raise _invalid(f"A header's name is misspelt. Write it as {meant.title()}.", meant)
+
+
 def _split(values: list[str]) -> set[str]:
     return {part.strip() for value in values for part in value.split(",")} - {""}
 
 
 def _data_classes(incoming: Incoming, snapshot: Snapshot) -> tuple[str, ...]:
-    values = {value.lower() for value in _split(incoming.values("x-routed-data-class"))}
-    if not values <= snapshot.class_by_header.keys():
+    sent = incoming.values("x-routed-data-class")
+    values = {value.lower() for value in _split(sent)}
+    if (sent and not values) or not values <= snapshot.class_by_header.keys():
         accepted = ", ".join(sorted(snapshot.class_by_header)) or "none, since no DataClass is defined"
         raise _invalid(f"X-Routed-Data-Class names no data class. Accepted: {accepted}.", "x-routed-data-class")
     return tuple(sorted(values))

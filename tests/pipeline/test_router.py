@@ -112,6 +112,10 @@ def test_data_class_headers_may_repeat_in_lists_and_any_case():
     ("headers", "words"),
     [
         ([("x-routed-data-class", "pii, persnal")], "Accepted: personal, pii"),
+        ([("x-routed-data-class", "")], "Accepted: personal, pii"),
+        ([("x-routed-dataclass", "pii")], "Write it as X-Routed-Data-Class"),
+        ([("x_routed_data_class", "pii")], "Write it as X-Routed-Data-Class"),
+        ([("x-routed-dry_run", "true")], "Write it as X-Routed-Dry-Run"),
         ([("x-routed-dry-run", "maybe")], "Accepted: one of true"),
         ([("x-routed-dry-run", "true"), ("x-routed-dry-run", "false")], "unreadable"),
         ([("x-routed-tenant", "a"), ("x-routed-tenant", "b")], "conflicting"),

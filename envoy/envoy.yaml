@@ -22,6 +22,10 @@ static_resources:
           request_headers_timeout: '30s'
           request_timeout: '300s'
           stream_idle_timeout: '900s'
+          http_protocol_options:
+            accept_http_10: true
+            ignore_http_11_upgrade:
+            - prefix: TLS/
           http2_protocol_options:
             initial_stream_window_size: 34603008
             initial_connection_window_size: 34603008

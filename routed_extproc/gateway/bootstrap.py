@@ -80,6 +80,12 @@ def _connection_manager(options: GatewayOptions, routes: Config, buffer: int) ->
         request_headers_timeout="30s",
         request_timeout="300s",
         stream_idle_timeout="900s",
+        http_protocol_options={
+            # nginx speaks it to upstreams unless told otherwise.
+            "accept_http_10": True,
+            # Apache HttpClient 5.4 offers TLS on every plain GET.
+            "ignore_http_11_upgrade": [{"prefix": "TLS/"}],
+        },
         http2_protocol_options={
             "initial_stream_window_size": buffer,
             "initial_connection_window_size": buffer,

@@ -1,5 +1,6 @@
 import gzip
 import json
+import socket
 
 import pytest
 import zstandard
@@ -7,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.bodies import KNOWN_PATHS, UNKNOWN_PATH, in_every_position, requests_with
-from tests.support.service import CHAT, IBAN, INJECTION, PERSONAL, PLAIN, chat, decision_of, rules, tier
+from tests.support.service import CHAT, IBAN, INJECTION, PATIENCE, PERSONAL, PLAIN, chat, decision_of, rules, tier
 
 JSON = {"content-type": "application/json"}
 COMPRESS = {"gzip": gzip.compress, "zstd": zstandard.compress}
@@ -137,3 +138,29 @@ def test_one_gateway_behind_all_tiers(own):
     assert (routed.json()["model"], routed.header("authorization")) == ("eu-model", "Bearer callers-key")
     assert passed.json() == chat(PLAIN, "undeclared-model")
     assert [each.path for each in bodiless] == ["/v1/models", "/v1/responses/resp_1"]
+
+
+@pytest.mark.parametrize(
+    "around", [{"headers": {"X-OpenWebUI-User-Email": "anna@example.com"}}, {"params": {"user": "anna@example.com"}}]
+)
+def test_personal_data_around_the_body_stays_in_the_eu(service, around):
+    assert service.client.post(CHAT, json=chat(PLAIN), **around).status_code == 200
+    assert service.arrival("eu")
+
+
+@pytest.mark.parametrize(
+    ("request_line", "header", "body", "reached"),
+    [
+        (f"POST {CHAT} HTTP/1.0", "Connection: close", json.dumps(chat(PERSONAL)), ["eu"]),
+        ("GET /v1/models HTTP/1.1", "Connection: Upgrade\r\nUpgrade: TLS/1.2", "", []),
+    ],
+    ids=["nginx", "Apache HttpClient"],
+)
+def test_clients_with_older_habits_are_served(service, request_line, header, body, reached):
+    host, port = service.listen.split(":")
+    with socket.create_connection((host, int(port)), PATIENCE) as connection, connection.makefile("rb") as answer:
+        connection.sendall(
+            f"{request_line}\r\nHost: a\r\n{header}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+        )
+        assert answer.readline().split()[1] == b"200"
+    assert [name for name, _ in service.arrivals()] == reached

@@ -17,6 +17,7 @@ FieldPath = tuple[str | int, ...]
 _SYNTAX_HINTS = {
     "duplicate key": "remove one of the two; if these are two resources, put a line with --- between them",
     "'\\t'": "indent with spaces, not tabs",
+    "unknown escape": "put a pattern or a Windows path in single quotes",
     "'`'": "remove the Markdown code fence",
     "alias": "quote a value that starts with *; an anchor works only inside its own document",
 }

@@ -6,12 +6,14 @@ from decision import globs
 from decision.compiler.catalogue import Catalogue
 from decision.compiler.diagnostics import Diagnostic, nearest, suggestion
 from decision.compiler.documents import Document
+from decision.compiler.slips import slips
 from decision.engine.residency import class_exclusion
 from decision.snapshot import Policy, Scope, Snapshot
 from decision.vocabulary import TASKS, Entity
 
 
 def warnings(catalogue: Catalogue, snapshot: Snapshot, detectable: Mapping[Entity, float]) -> Iterator[Diagnostic]:
+    yield from slips(catalogue)
     yield from _tiers(catalogue, snapshot)
     yield from _data_classes(catalogue, snapshot, detectable)
     for index, policy in enumerate(snapshot.policies):

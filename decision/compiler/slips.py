@@ -1,0 +1,63 @@
+"""Patterns, globs and addresses in the syntax of some other tool. They are valid here, and would quietly do nothing."""
+
+import re
+from collections.abc import Iterator
+
+from decision import globs
+from decision.compiler.catalogue import Catalogue
+from decision.compiler.diagnostics import Diagnostic
+from decision.compiler.documents import Document
+
+# Every request to a known API is matched as one of these, however its path was written.
+_API_PATHS = ("/v1/chat/completions", "/v1/completions", "/v1/embeddings", "/v1/responses", "/v1/messages")
+_PATTERN_SLIPS = (
+    (re.compile(r"\A(?:\(\?[isU]+\))?\^|(?<!\\)\$\Z"), "matches only at the start or end of a message", r"use \b"),
+    (re.compile(r"\A/.+/[gimsux]*\Z"), "matches its slashes too", "leave them out; (?i) in front ignores case"),
+    (re.compile(r"(?<!\\)\\\\[dbsw](?![A-Za-z]{2}[a-z])"), "matches a literal backslash", "write each backslash once"),
+)
+# `team.*` may well mean a dot; `team-.*` is a regular expression.
+_NOT_A_GLOB = re.compile(r"[?\[{$^]|\.\+|[-_]\.\*")
+
+
+def slips(catalogue: Catalogue) -> Iterator[Diagnostic]:
+    for data_class in catalogue.data_classes.values():
+        yield from _patterns(data_class.document, data_class.spec.detection.patterns)
+    for policy in catalogue.policies.values():
+        match = policy.spec.match
+        yield from _paths(policy.document, match.paths)
+        yield from _names(policy.document, "spec.match.tenants", match.tenants)
+        yield from _names(policy.document, "spec.match.agents", match.agents)
+    for tier in catalogue.tiers.values():
+        url = tier.spec.upstream.url if tier.spec.upstream else ""
+        if ending := next((end for path in _API_PATHS if url.endswith(end := path.removeprefix("/v1"))), None):
+            message = f"ends in {ending}, and the request's own path is added to it"
+            yield tier.document.warning("spec.upstream.url", message, f"give the base URL, without {ending}")
+
+
+def _patterns(document: Document, patterns: list[str]) -> Iterator[Diagnostic]:
+    for index, pattern in enumerate(patterns):
+        for sign, message, hint in _PATTERN_SLIPS:
+            if sign.search(pattern) and not pattern.startswith("(?m"):
+                yield document.at(("spec", "detection", "patterns", index), "warning", message, hint)
+
+
+def _names(document: Document, field: str, names: list[str]) -> Iterator[Diagnostic]:
+    for name in names:
+        if _NOT_A_GLOB.search(name):
+            message = f"{name!r} is taken letter for letter, except for a star at one end"
+            yield document.warning(field, message, "the globs are *, prefix* and *suffix; variables are not expanded")
+
+
+def _paths(document: Document, paths: list[str]) -> Iterator[Diagnostic]:
+    for written in paths:
+        glob = written.lower().rstrip("/")
+        if not any(globs.matches(glob, path) for path in _API_PATHS) and (meant := _meant_path(glob)):
+            message = f"{written!r} does not match requests to {meant}"
+            yield document.warning("spec.match.paths", message, f"write {meant}")
+
+
+def _meant_path(glob: str) -> str | None:
+    if glob in ("", "/v1"):
+        return "/v1/*"
+    bare = glob.partition("?")[0]
+    return next((path for path in _API_PATHS if {bare, f"{bare}s"} & {path, path.removeprefix("/v1")}), None)

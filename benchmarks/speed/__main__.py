@@ -7,7 +7,6 @@ import argparse
 import json
 import os
 import platform
-import shutil
 import signal
 import sys
 import tempfile
@@ -43,27 +42,30 @@ def _arguments() -> argparse.Namespace:
 
 def _through_envoy(given: argparse.Namespace, folder: Path) -> dict:
     sizes = [row for row in WORKLOADS if row in given.rows]
-    names = {*(given.subjects if sizes else ()), *(["router"] if given.soak or "mixed" in given.rows else ())}
+    names = {*(given.subjects if sizes else ()), *(["router"] if "mixed" in given.rows else ())}
     if not names:
         return {}
-    if not shutil.which("wrk"):
-        raise BenchmarkError("wrk is not on PATH. Install it: apt-get install wrk")
     with ExitStack() as held:
         stage, load = Stage(folder, held, given.litellm), Load(folder, given.rounds, given.seconds)
         started = {name: stage.start(name) for name in NAMES if name in names}
-        if router := started.get("router"):
-            print(f"the router's worker is process {router.worker.pid}", file=sys.stderr)
         subjects = [subject for name, subject in started.items() if name in given.subjects]
         rows = {row: load.compare(subjects, {row: WORKLOADS[row].connections}) for row in sizes}
         if "mixed" in given.rows:
-            rows["mixed"] = load.compare([router], MIXED)
-        if given.soak:
-            rows["soak"] = load.soak(router, given.soak)
+            rows["mixed"] = load.compare([started["router"]], MIXED)
     return rows
+
+
+def _soak(seconds: float, folder: Path) -> dict:
+    """On a router of its own, whose memory no other row has touched."""
+    folder.mkdir()
+    with ExitStack() as held:
+        return Load(folder, 1, seconds).soak(Stage(folder, held, None).start("router"))
 
 
 def _measure(given: argparse.Namespace, folder: Path) -> dict:
     rows = _through_envoy(given, folder)
+    if given.soak:
+        rows["soak"] = _soak(given.soak, folder / "soak")
     if "engine" in given.rows:
         rows["engine"] = offline.engine(given.rounds)
     if "scaling" in given.rows:

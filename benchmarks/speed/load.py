@@ -40,12 +40,12 @@ class Load:
                 rounds[subject.name].append(self._measure(subject, mix, self.seconds))
         return {name: {key: median(run[key] for run in runs) for key in runs[0]} for name, runs in rounds.items()}
 
-    def soak(self, router: Subject, seconds: float) -> Figures:
+    def soak(self, router: Subject) -> Figures:
         """The first quarter is for warming up. Growth is that of the last quarter's peaks over the second's."""
-        slices = [self._measure(router, SOAK, seconds / _SOAK_SLICES) for _ in range(_SOAK_SLICES)]
+        slices = [self._measure(router, SOAK, self.seconds / _SOAK_SLICES) for _ in range(_SOAK_SLICES)]
         peaks, quarter = [each["workerMB"] for each in slices], _SOAK_SLICES // 4
         return {
-            "seconds": seconds,
+            "seconds": self.seconds,
             "requests": sum(each["requests"] for each in slices),
             "workerMB": max(peaks),
             "growthPercent": 100 * (median(peaks[-quarter:]) / median(peaks[quarter : 2 * quarter]) - 1),

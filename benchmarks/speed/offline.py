@@ -28,9 +28,9 @@ Step = Callable[[], object]
 
 
 def engine(rounds: int) -> dict[str, float]:
-    """50 tiers, 5 policies, a class active."""
+    """50 tiers, 5 policies, a class active. In CPU time: the engine never waits, except for a busy machine."""
     step = _decisions(resources.snapshot(50, 5))
-    cuts = [quantiles([_wall_seconds(step) for _ in range(5000)], n=100) for _ in range(rounds)]
+    cuts = [quantiles([_cpu_seconds(step, 1) for _ in range(5000)], n=100) for _ in range(rounds)]
     return {f"p{rank}Us": median(each[rank - 1] for each in cuts) * 1e6 for rank in (50, 95, 99)}
 
 

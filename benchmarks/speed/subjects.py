@@ -1,5 +1,6 @@
 """What is measured. Each subject has an Envoy of its own in front, and all share one upstream."""
 
+import shutil
 import sys
 import time
 from collections.abc import Callable
@@ -40,6 +41,8 @@ class Stage:
     """Starts subjects; `held` stops them."""
 
     def __init__(self, folder: Path, held: ExitStack, litellm: Path | None) -> None:
+        if not shutil.which("wrk"):
+            raise BenchmarkError("wrk is not on PATH. Install it: apt-get install wrk")
         self._folder, self._held, self._litellm = folder, held, litellm
         options = GatewayOptions(listen=free_address())
         self._upstream = f"http://{options.listen}"
@@ -72,6 +75,7 @@ class Stage:
         subject = self._behind_envoy("router", options, static_config(resources.snapshot(), options))
         api = self._held.enter_context(httpx.Client(base_url=f"http://{http}", trust_env=False, timeout=60))
         worker = psutil.Process(serve.events("worker started")[0]["pid"])
+        print(f"the router's worker is process {worker.pid}", file=sys.stderr)
         return replace(subject, own=Family(serve.process.pid), worker=worker, finish=_Books(api).close)
 
     def _start_litellm(self, options: GatewayOptions) -> Subject:

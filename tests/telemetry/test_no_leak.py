@@ -147,6 +147,7 @@ def test_the_marker_reaches_the_provider_and_nothing_else(tmp_path, receiver):
 
     # Each place that was searched does tell of these requests.
     assert len(ids) > 15
+    assert "OTEL_EXPORTER_OTLP_HEADERS" in service.serve.log.read_text()
     for place in ("/state/", "routed.log", "spans"):
         held = b"".join(content for name, content in outputs.items() if place in name)
         assert all(each.encode() in held for each in ids), place

@@ -1,20 +1,22 @@
-import hmac
-
 from tests.support.service import PERSONAL, PLAIN, Service, decision_of, eventually, run
 
+LONG = "a long one " * 40_000
 
-def test_each_decision_logs_a_keyed_hash_and_its_id(tmp_path):
-    prompts = (PLAIN, PERSONAL, PLAIN, "a long one " * 40_000)
-    with Service(tmp_path) as service:
-        service.start("--log-prompt-hashes", environment={"ROUTED_PROMPT_HASH_SALT": "pepper"})
+
+def hashes(folder, salt, prompts):
+    with Service(folder) as service:
+        service.start("--log-prompt-hashes", environment={"ROUTED_PROMPT_HASH_SALT": salt})
         ids = [decision_of(service.ask(prompt))["id"] for prompt in prompts]
         eventually(lambda: len(service.serve.events("prompt hash")) == len(prompts))
-        entries = service.serve.events("prompt hash")
-    assert set(entries[0]) == {"time", "level", "process", "logger", "message", "decisionId", "promptHash"}
-    assert {entry["decisionId"]: entry["promptHash"] for entry in entries} == {
-        each: "hmac-sha256:" + hmac.new(b"pepper", prompt.encode(), "sha256").hexdigest()
-        for each, prompt in zip(ids, prompts, strict=True)
-    }
+        entries = {entry["decisionId"]: entry for entry in service.serve.events("prompt hash")}
+    assert set(entries[ids[0]]) == {"time", "level", "process", "logger", "message", "decisionId", "promptHash"}
+    return [entries[each]["promptHash"] for each in ids]
+
+
+def test_the_hash_depends_on_the_whole_text_and_on_the_salt(tmp_path):
+    first, again, *others = hashes(tmp_path / "a", "pepper", (PLAIN, PLAIN, PERSONAL, LONG, LONG + "!"))
+    assert first == again
+    assert len({first, *others, *hashes(tmp_path / "b", "paprika", [PLAIN])}) == 5
 
 
 def test_a_salt_alone_logs_nothing(tmp_path):

@@ -18,6 +18,13 @@ COMMANDS = (
     "eval",
     "decisions",
     "routing",
+    "replay",
+    "audit",
+    "snapshot",
+    "crd",
+    "conformance",
+    "models",
+    "train",
 )
 
 

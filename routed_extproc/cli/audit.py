@@ -47,7 +47,7 @@ def _print(report: "Report") -> None:
         print(printable(f"{each.kind}: {': '.join([*where, each.message])}"))
     if unlisted := report.broken - len(report.breaks):
         print(f"and {unlisted:,} more")
-    verdict = "intact" if report.ok else f"BROKEN, with {report.broken:,} findings"
-    print(f"{verdict}: {report.records:,} records of {len(report.heads):,} writers")
+    verdict = "intact" if report.ok else f"BROKEN, with {report.broken:,} finding(s)"
+    print(f"{verdict}: {report.records:,} record(s) of {len(report.heads):,} writer(s)")
     print(f"{report.spooled:,} still in the spool, {report.expired:,} deleted by retention")
     print("\nWhat this check cannot see:", *report.limits, sep="\n  ")

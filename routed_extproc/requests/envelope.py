@@ -12,7 +12,8 @@ from routed_extproc.traffic import Incoming
 _PLUMBING = (
     r"(?:accept|content|sec|x-stainless|x-routed|x-envoy|x-b3|x-datadog)-.*"
     r"|accept|host|connection|upgrade|te|expect|transfer-encoding|user-agent|date|forwarded|via"
-    r"|x-forwarded-(?:for|host|port|proto)|x-real-ip|(?:.*-)?(?:request-id|trace-id|traceparent|tracestate|version|beta)"
+    r"|x-forwarded-(?:for|host|port|proto)|x-real-ip|x-title|.*trace.*"
+    r"|(?:.*-)?(?:request-id|version|beta|(?:app|application|client|sdk|service)-name)"
 )
 # A credential is for the gateway or the provider. Finding it would make every request confidential.
 _CREDENTIALS = r".*(?:key|token|secret|password|auth|authorization|cookie|signature|credential|assertion)|sig"

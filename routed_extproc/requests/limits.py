@@ -13,6 +13,8 @@ MAX_HALF_CHARACTERS = 10_000
 MAX_COMPRESSED_MEMBERS = 1024
 MAX_PATH_LENGTH = 2048
 MAX_MODEL_LENGTH = 256
+# More is a prompt that was passed as the model by mistake, and model names are recorded.
+MAX_MODEL_WORDS = 5
 MAX_FURTHER_MODELS = 32
 # Larger counts are read as these, which no tier can serve, so that a cost always fits in 64 bits.
 MAX_OUTPUT_TOKENS = 100_000_000
@@ -41,5 +43,9 @@ def model_name(name: str) -> str:
         raise invalid(
             f"A model name is longer than {MAX_MODEL_LENGTH} characters or holds a control character. Correct it.",
             "model",
+        )
+    if " " in name and len(name.split()) > MAX_MODEL_WORDS:
+        raise invalid(
+            f"A model name has more than {MAX_MODEL_WORDS} words. Is it a prompt in the wrong field?", "model"
         )
     return name

@@ -29,6 +29,7 @@ def test_headers_are_scanned_when_the_body_cannot_be(scanned):
 def test_credentials_and_plumbing_add_no_text(reading):
     names = "authorization x-api-key cookie helicone-auth x-portkey-api-key x-amz-security-token user-agent host"
     names += " x-stainless-os anthropic-version anthropic-beta x-request-id x-datadog-trace-id x-routed-session"
+    names += " traceparent x-cloud-trace-context x-client-name x-title"
     headers = [(name, "value") for name in names.split()]
     headers += [("x-amzn-oidc-data", "eyJhbGci.eyJzdWIi.c2ln"), ("session_id", "0199a1b2-1234-7abc-8def-0123456789ab")]
     sent = reading(HELLO, "/v1/chat/completions?beta=true&api-version=2024-10-21&key=hush", headers)

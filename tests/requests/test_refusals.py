@@ -178,3 +178,10 @@ def test_other_encodings_are_refused(refusal, codings):
 def test_inflates():
     assert inflates(Incoming("POST", CHAT, (("content-encoding", "zstd"),)))
     assert not inflates(Incoming("POST", CHAT, (("content-encoding", "identity"),)))
+
+
+def test_a_prompt_passed_as_the_model_is_refused_and_so_never_recorded(reading, refusal):
+    refused = refusal({"model": "Write to Anna about her overdue rent"})
+    assert (refused.problem.status, refused.param) == (400, "model")
+    assert "Anna" not in refused.message
+    assert reading({"model": "Llama 3 70B (EU)"}).facts.model == "Llama 3 70B (EU)"

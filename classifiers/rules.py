@@ -8,7 +8,8 @@ from classifiers.heuristic import Heuristics
 from classifiers.texts import Texts
 from decision.findings import Findings
 
-# Up to this size a scan takes a few milliseconds at worst, and a thread would cost more than it saves.
+# The hand-over to a thread costs about 0.3 ms of CPU. Up to this size that is a large share of the scan; above it,
+# new text or near-matches could hold the event loop for tens of milliseconds.
 _INLINE_BYTES = 64 * 1024
 # Far above the time that a scan takes, so that a large request or a busy host changes no decision.
 _BASE_SECONDS = 5.0
@@ -16,6 +17,8 @@ _SECONDS_PER_BYTE = 0.5 / 2**20
 
 
 class HeuristicClassifier:
+    """Compiles what each text needs as it comes. A server calls `classifiers.heuristic.warm_up` once it is made."""
+
     name = "heuristic"
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:

@@ -32,7 +32,7 @@ class Heuristics:
         return Findings(
             task=task,
             complexity=complexity,
-            risk_score=injection_risk(texts),
+            risk_score=injection_risk(texts, plain),
             pii_entities=tuple(entities),
             pii_confidence={entity: HIGHEST_CONFIDENCE[entity] for entity in entities},
             matched_patterns=tuple(patterns),

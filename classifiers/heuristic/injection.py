@@ -4,10 +4,11 @@ Families add up only where they stand close together, and the worst place decide
 logs scores no higher than its worst passage, and padding does not dilute an attack.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import prod
 
 from classifiers.heuristic.injection_rules import FAMILIES, HARMLESS
+from classifiers.heuristic.lazy import Lazy
 from classifiers.heuristic.scanner import Pattern, PatternSet, normalise
 from classifiers.heuristic.wording import to_re2
 from classifiers.texts import Source, Texts
@@ -37,11 +38,39 @@ _WEIGHTS = {
 }
 
 
-def injection_risk(texts: Texts) -> float:
-    """From 0 to 1, for the user turns and tool output. Exactly 0 when no family matches."""
+class _Gate(Lazy):
+    """Whether any family that counts alone matches. One merged pattern tells that several times faster on new text
+    than the set that tells which, but is slower to compile. So it is used only once loaded, as in a server."""
+
+    _any: PatternSet | None = None
+
+    def load(self) -> object:
+        from classifiers.heuristic.trie import merged
+
+        if self._any is None:
+            any_case = to_re2("")
+            sources = (to_re2(family.pattern).removeprefix(any_case) for family in FAMILIES if not family.supporting)
+            any_family = PatternSet([any_case + merged(sources)])
+            any_family.load()
+            self._any = any_family
+        return self._any
+
+    def passes(self, text: bytes) -> bool:
+        return self._any is None or bool(self._any.matching(text))
+
+
+_GATE = _Gate()
+
+
+def injection_risk(texts: Texts, plain: Sequence[bytes] | None = None) -> float:
+    """From 0 to 1, for the user turns and tool output. Exactly 0 when no family matches.
+
+    `plain` is each segment's normal form, for a caller that has it already."""
+    if plain is None:
+        plain = [normalise(segment.text) for segment in texts.segments]
     search = _WorstPassage()
     for source, weights in _WEIGHTS.items():
-        segments = [segment.text for segment in texts.segments if segment.source is source]
+        segments = [text for segment, text in zip(texts.segments, plain, strict=True) if segment.source is source]
         for block in _blocks(segments):
             search.read(block, weights)
     return round(search.risk, 3)
@@ -54,7 +83,10 @@ class _WorstPassage:
 
     def read(self, block: list[bytes], weights: tuple[float, ...]) -> None:
         # No passage scores higher than the block around it, so most blocks are done after one pass.
-        ceiling = _risk(b"\n\0\n".join(block), weights)
+        whole = b"\n\0\n".join(block)
+        if not _GATE.passes(whole):
+            return
+        ceiling = _risk(whole, weights)
         for text in block:
             if ceiling <= self.risk:
                 return
@@ -89,7 +121,7 @@ def _blocks(segments: list[bytes]) -> Iterator[list[bytes]]:
     block: list[bytes] = []
     size = 0
     for segment in segments:
-        for part in map(_in_latin, _overlapping(normalise(segment), _BLOCK)):
+        for part in map(_in_latin, _overlapping(segment, _BLOCK)):
             block.append(part)
             size += len(part)
             if size >= _BLOCK // 2:

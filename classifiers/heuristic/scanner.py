@@ -1,11 +1,10 @@
 """Linear-time scanning for many patterns at once, and the normal form that the patterns are written for.
 
-RE2 rather than Hyperscan: it compiles a hundred times faster, which every `routedctl` run would feel. RE2 builds its
+RE2 rather than Hyperscan, which takes seconds to compile these rules and scans them no faster. RE2 builds its
 automaton as text arrives, so patterns that are always scanned should be words and short shapes. Counted gaps such as
 `.{0,40}` multiply its states: keep them for a `Pattern` that runs only where a `PatternSet` has found its words.
 """
 
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
@@ -13,10 +12,12 @@ from typing import Any, Protocol
 
 import re2
 
+from classifiers.heuristic.lazy import Lazy, lazy_re
+
 _ASCII = bytes(range(128))
 _PIECE = 8192
 # Leaves out Latin, Greek and Cyrillic letters, kana, CJK and emoji, so that ordinary text has little to look up.
-_MAY_CHANGE = (
+_MAY_CHANGE = lazy_re(
     "[\x80-\xbf\u017f\u02b0-\u036f\u0590-\u303f\u3099\u309a\u30a0\u3164\ua620-\uabff\ufb00-\uffff"
     "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U0001d400-\U0001d7ff\U0001fbf0-\U0001fbf9\U000e0000-\U000e01ef]"
 )
@@ -34,11 +35,16 @@ class Match(Protocol):
     def group(self, group: int = 0) -> bytes: ...
 
 
-class Pattern:
+class Pattern(Lazy):
     """One RE2 pattern over UTF-8, compiled on first use."""
 
     def __init__(self, source: str) -> None:
+        super().__init__()
         self.source = source
+
+    def load(self) -> object:
+        # The first match would compile a second program, which finds where it starts.
+        return self._compiled.reverseprogramsize
 
     @cached_property
     def _compiled(self) -> Any:
@@ -49,12 +55,16 @@ class Pattern:
         return match
 
 
-class PatternSet:
+class PatternSet(Lazy):
     """Tells which of many RE2 patterns occur in a text, in one pass that releases the GIL. Compiled on first use."""
 
     def __init__(self, sources: Iterable[str], max_memory: int = 16 << 20) -> None:
+        super().__init__()
         self._sources = tuple(sources)
         self._max_memory = max_memory
+
+    def load(self) -> object:
+        return self._compiled
 
     @cached_property
     def _compiled(self) -> Any:
@@ -71,7 +81,8 @@ class PatternSet:
         if not found:
             raise ScanError("the pattern set ran out of memory")
         found.sort()
-        return found[:-1]
+        found.pop()
+        return found
 
 
 def normalise(text: bytes) -> bytes:
@@ -79,7 +90,9 @@ def normalise(text: bytes) -> bytes:
     into ASCII. Letter case is kept."""
     if text.isascii():
         return text
-    return b"".join(piece if piece.isascii() else _normalise_piece(piece) for piece in _pieces(text))
+    if len(text) <= _PIECE:
+        return _normalise_piece(text)
+    return b"".join([piece if piece.isascii() else _normalise_piece(piece) for piece in _pieces(text)])
 
 
 def _pieces(text: bytes) -> Iterator[bytes]:
@@ -93,13 +106,15 @@ def _pieces(text: bytes) -> Iterator[bytes]:
 
 
 def _normalise_piece(piece: bytes) -> bytes:
-    rare = set(re.findall(_MAY_CHANGE, piece.translate(None, _ASCII).decode(errors="replace")))
+    rare = set(_MAY_CHANGE.findall(piece.translate(None, _ASCII).decode(errors="replace")))
+    if not rare:
+        return piece
     changes = {char: plain for char in rare if (plain := _plain(char)) != char}
     if len(changes) > 16:
         piece = piece.decode(errors="replace").translate(str.maketrans(changes)).encode()
     else:
         for char, plain in changes.items():
-            piece = piece.replace(char.encode(), plain.encode())
+            piece = plain.encode().join(piece.split(char.encode()))  # `replace` would search twice
     if any(map(unicodedata.combining, rare)):
         # Composing is quadratic in a run of accents, so it is done a word's worth at a time.
         text = piece.decode(errors="replace")

@@ -2,7 +2,8 @@
 
 import re
 
-from classifiers.heuristic.pii.rule import Candidate, Check, Rule
+from classifiers.heuristic.lazy import lazy_re
+from classifiers.heuristic.pii.rule import Candidate, Check, Kind, Rule
 from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, LOWER, START, UPPER, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
@@ -55,11 +56,11 @@ _CUES = any_of(
 )
 _CUE = rf"{WORD}{_CUES}(?:{ASSIGN}| (?:(?:is|ist|lautet|est|es|è|to|in|in der|au|op|aan de|przy|na) )?)"
 
-_MARKED_BEFORE = re.compile(rb"(?i)(?:\b(?:at|to|address|is)|[:,])\s+[\"']?\Z|\n\Z")
-_MARKED_AFTER = re.compile(rb"\.?(?:,\s*|\s*\n|\s+in )[A-Z]|\.? (?:Apt|Suite|Unit|#)")
-_A_YEAR = re.compile(rb"(?:1[5-9]|20)\d\d\b")
-_ENDS_WITH_A_YEAR = re.compile(rb"\D(?:1[5-9]|20)\d\d\b")
-_NO_STREET = re.compile(
+_MARKED_BEFORE = lazy_re(rb"(?i)(?:\b(?:at|to|address|is)|[:,])\s+[\"']?\Z|\n\Z")
+_MARKED_AFTER = lazy_re(rb"\.?(?:,\s*|\s*\n|\s+in )[A-Z]|\.? (?:Apt|Suite|Unit|#)")
+_A_YEAR = lazy_re(rb"(?:1[5-9]|20)\d\d\b")
+_ENDS_WITH_A_YEAR = lazy_re(rb"\D(?:1[5-9]|20)\d\d\b")
+_NO_STREET = lazy_re(
     rb"^\d{4} Wall Street|^\d{4}-\d{4}|(?:Supreme|High|District|Circuit) Court"
     rb"|(?:Hard|Disk|Flash|USB|Google|Wheel) Drive|National Park"
     rb"|(?i:arbeits|speicher|park|stell|sitz|lager|studien)platz|(?i:super|aktien|arbeits)markt"
@@ -90,23 +91,40 @@ def _ends_with_a_house(candidate: Candidate) -> bool:
     )
 
 
-def _rule(trigger: str, address: str, check: Check | None = None, before: str = START) -> Rule:
-    return Rule(Entity.ADDRESS, (trigger,), Pattern(f"{before}({address})"), check, group=1, cost=2)
+def _rule(
+    trigger: str, address: str, check: Check | None = None, before: str = START, kind: Kind = Kind.LETTERS
+) -> Rule:
+    pattern = Pattern(f"{before}({address})")
+    return Rule(Entity.ADDRESS, (trigger,), pattern, check, group=1, cost=2, kind=kind)
 
 
 _NUMBER = rf"(?:(?:n[º°o]\.?|[Nn]r\.?|número|n\.) ?)?{_HOUSE}"
 _NUMBER_AND_WORDS = r"\d[A-Za-z]?,? (?:[^\sa-z]\S* )+"
 
 RULES = (
-    _rule(rf"{_NUMBER_AND_WORDS}(?:{_STREETS})\b", rf"{_HOUSE},? {_ENGLISH_NAME}(?:{_STREETS})\b", _is_street),
-    _rule(rf"{_NUMBER_AND_WORDS}(?:{_PLACES})\b", rf"{_HOUSE},? {_ENGLISH_NAME}(?:{_PLACES})\b", _is_marked),
+    _rule(
+        rf"{_NUMBER_AND_WORDS}(?:{_STREETS})\b",
+        rf"{_HOUSE},? {_ENGLISH_NAME}(?:{_STREETS})\b",
+        _is_street,
+        kind=Kind.SHAPES,
+    ),
+    _rule(
+        rf"{_NUMBER_AND_WORDS}(?:{_PLACES})\b",
+        rf"{_HOUSE},? {_ENGLISH_NAME}(?:{_PLACES})\b",
+        _is_marked,
+        kind=Kind.SHAPES,
+    ),
     _rule(
         rf"[a-z] (?:{_PLAIN_STREETS})\b",
         rf"{_HOUSE} (?:{LETTER}{{3,}} ){{1,2}}(?:{_PLAIN_STREETS})\b",
         before=r"\b(?:at|to|is|address:?) ",
     ),
     _rule(_UNIT, rf"(?:{_HOUSE},? (?:{_CAPITALISED},?\s+){{1,5}}|{UPPER}{LOWER}+ {_HOUSE},?\s+){_UNIT}"),
-    _rule(rf"[ ,](?:{_POSTCODE})", rf"{_HOUSE},? {UPPER}{LOWER}+,?\s+(?:{_CAPITALISED},?\s+){{1,6}}(?:{_POSTCODE})"),
+    _rule(
+        rf"[ ,](?:{_POSTCODE})",
+        rf"{_HOUSE},? {UPPER}{LOWER}+,?\s+(?:{_CAPITALISED},?\s+){{1,6}}(?:{_POSTCODE})",
+        kind=Kind.SHAPES,
+    ),
     _rule(
         rf"(?:{_ENDINGS}) ?(?:Nr\. ?)?\d",
         rf"{UPPER}(?:{LETTER}|-){{2,30}} ?(?:{_ENDINGS}) ?{_NUMBER}",
@@ -126,16 +144,19 @@ RULES = (
         rf"\b(?:{_LEADING}) ?(?:{UPPER}|d[eaiou']|\d)",
         rf"(?:{_LEADING}) ?(?:\d{{1,2}} )?{_LINKED_NAME}{_NUMBER}",
         _ends_with_a_house,
+        kind=Kind.WORDS,
     ),
     _rule(
         r"\b(?:calle|avenida|ul\.) [a-z]",
         rf"(?:calle|avenida|ul\.) (?:{LETTER}+,? ){{1,2}}{_NUMBER}",
         _ends_with_a_house,
+        kind=Kind.WORDS,
     ),
     _rule(
         rf"\bvia (?:{UPPER}|d[ei])",
         rf"via {_LINKED_NAME}{_NUMBER}",
         _ends_with_a_house,
+        kind=Kind.WORDS,
         before=r"\b(?:in|di|è|indirizzo:?) ",
     ),
     # Any name with a number, then a continental postcode and a town.
@@ -143,9 +164,21 @@ RULES = (
         rf"\d[a-z]?(?:, |,?\n)(?:\d{{4,5}}|\d\d-\d{{3}}|\d{{4}} ?[A-Z]{{2}}) {UPPER}",
         rf"{UPPER}{LOWER}{{3,}},? \d{{1,3}}[a-z]?(?:, |,?\n)(?:\d{{5}}"
         rf"|[3-9]\d{{3}}|\d\d-\d{{3}}|\d{{4}} ?[A-Z]{{2}}) {UPPER}{LOWER}{{2}}",
+        kind=Kind.SHAPES,
     ),
-    _rule(rf"{_CUE}\d+[A-Za-z]?,? {UPPER}", rf"{_HOUSE},? {UPPER}{LOWER}+ (?:{UPPER}|\d|{_LINKS})", before=_CUE),
-    _rule(rf"{_CUE}{UPPER}{LOWER}", rf"{UPPER}{LOWER}+ (?:{_LINKED_NAME})?{_HOUSE}", _ends_with_a_house, before=_CUE),
+    _rule(
+        rf"{_CUE}\d+[A-Za-z]?,? {UPPER}",
+        rf"{_HOUSE},? {UPPER}{LOWER}+ (?:{UPPER}|\d|{_LINKS})",
+        before=_CUE,
+        kind=Kind.WORDS,
+    ),
+    _rule(
+        rf"{_CUE}{UPPER}{LOWER}",
+        rf"{UPPER}{LOWER}+ (?:{_LINKED_NAME})?{_HOUSE}",
+        _ends_with_a_house,
+        before=_CUE,
+        kind=Kind.WORDS,
+    ),
     _rule(
         r"(?:Box|BOX|Postfach|Postbus) \d", r"(?:P\.? ?O\.? (?:Box|BOX)|(?:PSC|Unit) \d+,? Box|Postfach|Postbus) \d{2,}"
     ),

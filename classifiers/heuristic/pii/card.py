@@ -2,22 +2,23 @@
 
 import re
 
-from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.lazy import lazy_import, lazy_re
+from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.pii.syntax import ESCAPED_SPACE, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
 # Visa, Mastercard, Mir, Discover, UnionPay, JCB and American Express, at their usual lengths.
-_COMMON = re.compile(
+_COMMON = lazy_re(
     rb"(?:4\d{3}|5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720|220[0-4]|6011|64[4-9]\d|6[25]\d\d|35\d\d)\d{12}"
     rb"|3[47]\d{13}"
 )
 # Other lengths, and Diners Club, older JCB, Maestro, RuPay and Troy: together they cover too many other numbers.
-_RARE = re.compile(
+_RARE = lazy_re(
     rb"4\d{12}(?:\d{6})?|3(?:0[0-59]|[689]\d)\d{11}(?:\d\d)?|(?:2131|1800)\d{11}|(?:35|6[0245])\d{17}"
     rb"|(?:5018|5020|5038|5893|6304|6759|676[1-3])\d{8,15}|(?:50|5[6-8]|6\d|8[12])\d{14}|9792\d{12}"
 )
-_ANY_MAESTRO = re.compile(rb"(?:50|5[6-8]|6\d|06)\d{10,17}")
+_ANY_MAESTRO = lazy_re(rb"(?:50|5[6-8]|6\d|06)\d{10,17}")
 
 _CUE = Pattern(
     any_of(
@@ -34,12 +35,13 @@ _OTHER_LABEL = Pattern(
     )
     + r"(?i: number| no)?\W{0,6}$"
 )
-_IN_A_NUMBER = re.compile(rb"(?:\b\d{1,4}|[\s=(\[-])\.$|\b[0-9a-fA-F]{4,8}-$")
-_IN_A_WORD = re.compile(rb"[A-Za-z]|\.\d+(?![\d/])|-[0-9a-f]{4}")
-_IN_PROSE = re.compile(rb"(?:^|[A-Za-z\x80-\xff][:,.?]? |\n)\Z")
-_IN_OTHER_GROUPS = re.compile(rb"\b[A-Z]{2}\d\d(?: \w{4})* \Z|\b[0-9a-fA-F]{8}-\Z")  # an IBAN, or a UUID
-_GROUPS = re.compile(rb"\d+")
+_IN_A_NUMBER = lazy_re(rb"(?:\b\d{1,4}|[\s=(\[-])\.$|\b[0-9a-fA-F]{4,8}-$")
+_IN_A_WORD = lazy_re(rb"[A-Za-z]|\.\d+(?![\d/])|-[0-9a-f]{4}")
+_IN_PROSE = lazy_re(rb"(?:^|[A-Za-z\x80-\xff][:,.?]? |\n)\Z")
+_IN_OTHER_GROUPS = lazy_re(rb"\b[A-Z]{2}\d\d(?: \w{4})* \Z|\b[0-9a-fA-F]{8}-\Z")  # an IBAN, or a UUID
+_GROUPS = lazy_re(rb"\d+")
 _GROUPINGS = {(4, 6, 4), (4, 6, 5), (4, 4, 4), (4, 4, 5), (4, 4, 4, 4, 3), *((4, 4, 4, last) for last in range(1, 5))}
+_LUHN = lazy_import("stdnum.luhn")
 
 _GAP = r"(?:[ \t\r\n]{1,3}| ?- ?|[._+]|%20|&nbsp;)"
 # Not the digits after a decimal point.
@@ -64,9 +66,7 @@ def _is_issued(number: bytes) -> bool:
 
 
 def _luhn(number: bytes) -> bool:
-    from stdnum import luhn
-
-    return luhn.checksum(number.decode()) == 0
+    return bool(_LUHN.checksum(number.decode()) == 0)
 
 
 def _fits(candidate: Candidate, number: bytes) -> bool:
@@ -100,11 +100,14 @@ def _in_a_table(candidate: Candidate) -> bool:
     return len(columns) > 5 and not (_luhn(b"".join(columns[:4])) and _luhn(b"".join(columns[-4:])))
 
 
-def _rule(triggers: tuple[str, ...], number: str) -> Rule:
-    return Rule(Entity.CREDIT_CARD, triggers, Pattern(rf"{_START}({number})(?:\D|$)"), _is_card, group=1, cost=6)
+def _rule(triggers: tuple[str, ...], number: str, kind: Kind) -> Rule:
+    pattern = Pattern(rf"{_START}({number})(?:\D|$)")
+    return Rule(Entity.CREDIT_CARD, triggers, pattern, _is_card, group=1, cost=6, kind=kind)
 
 
 RULES = (
-    _rule((rf"{_START}(?:{_BARE}(?:[^0-9a-f]|$)|{_GROUPED})",), rf"{_BARE}|{_GROUPED}(?:{_GAP}\d+){{0,2}}"),
-    _rule((_CUE.source, _START + _ANY_LENGTH), _ANY_LENGTH),
+    _rule(
+        (rf"{_START}(?:{_BARE}(?:[^0-9a-f]|$)|{_GROUPED})",), rf"{_BARE}|{_GROUPED}(?:{_GAP}\d+){{0,2}}", Kind.SHAPES
+    ),
+    _rule((_CUE.source, _START + _ANY_LENGTH), _ANY_LENGTH, Kind.LETTERS),
 )

@@ -1,9 +1,9 @@
-"""Finds personal data: one pass for the triggers of all rules, then patterns and checks only where they fired."""
+"""Finds personal data: a pass for each kind of trigger, then patterns and checks only where they fired."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.scanner import PatternSet, ScanError
 from decision.vocabulary import Entity
 
@@ -13,13 +13,15 @@ WINDOW = 4096
 OVERLAP = 256
 # Checks run in Python. This is a few seconds of them; ordinary code and logs take very little of it.
 BUDGET = 400_000
+# For the automata. One that outgrows its share starts afresh.
+_MEMORY = {Kind.WORDS: 16 << 20, Kind.SHAPES: 8 << 20, Kind.LETTERS: 12 << 20}
 
 
 class Detector:
     def __init__(self, rules: Sequence[Rule], budget: int = BUDGET) -> None:
-        triggers = list(dict.fromkeys(trigger for rule in rules for trigger in rule.triggers))
-        self._triggers = PatternSet(triggers, max_memory=32 << 20)
-        self._rules = [(rule, frozenset(map(triggers.index, rule.triggers))) for rule in rules]
+        triggers = [_triggers(rules, kind) for kind in Kind]
+        self._triggers = [PatternSet(triggers[kind], _MEMORY[kind]) for kind in Kind]
+        self._rules = [(rule, frozenset(map(triggers[rule.kind].index, rule.triggers))) for rule in rules]
         self._budget = budget
         self._rules_for = lru_cache(maxsize=1024)(self._triggered)
 
@@ -29,7 +31,8 @@ class Detector:
         budget = self._budget
         for start in range(0, max(1, len(text) - OVERLAP), WINDOW):
             end = start + WINDOW + OVERLAP
-            for rule in self._rules_for(tuple(self._triggers.matching(text[start:end]))):
+            window = text[start:end]
+            for rule in self._rules_for(*[tuple(triggers.matching(window)) for triggers in self._triggers]):
                 if rule.entity in found:
                     continue
                 budget -= 2
@@ -42,8 +45,12 @@ class Detector:
                     raise ScanError("the text holds too many near-matches to check them all")
         return found
 
-    def _triggered(self, fired: tuple[int, ...]) -> tuple[Rule, ...]:
-        return tuple(rule for rule, needed in self._rules if needed.issubset(fired))
+    def _triggered(self, *fired: tuple[int, ...]) -> tuple[Rule, ...]:
+        return tuple(rule for rule, needed in self._rules if needed.issubset(fired[rule.kind]))
+
+
+def _triggers(rules: Sequence[Rule], kind: Kind) -> list[str]:
+    return list(dict.fromkeys(trigger for rule in rules if rule.kind is kind for trigger in rule.triggers))
 
 
 def _candidates(rule: Rule, text: bytes, start: int, end: int) -> Iterator[Candidate]:

@@ -1,8 +1,7 @@
 """E-mail addresses of people: not remotes, logins in URLs, package versions, file names or no-reply mailboxes."""
 
-import re
-
-from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.lazy import lazy_re
+from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
@@ -11,16 +10,16 @@ _DOT = r"(?:\.| ?[\[(](?i:dot)[\])] ?)"
 _LETTER = r"a-zA-Z\x{c0}-\x{24f}\x{370}-\x{52f}"
 _ADDRESS = rf"[\w{_LETTER}+\"-]{_AT}(?:[0-9{_LETTER}-]+{_DOT})+[{_LETTER}]{{2,}}"
 
-_PARTS = re.compile(rb"@|%40|&#64;|\\u0040| ?[\[(]at[\])] ?")
-_MAILBOX = re.compile(rb"[\w.+\x80-\xff-]*")
-_MACHINE = re.compile(rb"no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer-daemon|^(?:git|hg|svn|root|this)$")
+_PARTS = lazy_re(rb"@|%40|&#64;|\\u0040| ?[\[(]at[\])] ?")
+_MAILBOX = lazy_re(rb"[\w.+\x80-\xff-]*")
+_MACHINE = lazy_re(rb"no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer-daemon|^(?:git|hg|svn|root|this)$")
 # Endings of files, systemd units and local hosts. None is a top-level domain.
-_NOT_A_DOMAIN = re.compile(
+_NOT_A_DOMAIN = lazy_re(
     rb"\.(?:png|jpe?g|gif|svg|webp|avif|ico|pdf|css|[cm]?js|jsx|tsx?|json|ya?ml|toml|txt|html?|xml|tgz|gz|log|conf|lock"
     rb"|patch|service|socket|target|timer|slice|scope|mount|device|localdomain|localhost|iam\.gserviceaccount\.com)$"
 )
-_VERSION_OR_MATRIX = re.compile(rb"v?\d+\.(?:\d+|x)\b|(?:self|np|torch)\.\w{4}")
-_NO_MAILBOX_FOLLOWS = re.compile(
+_VERSION_OR_MATRIX = lazy_re(rb"v?\d+\.(?:\d+|x)\b|(?:self|np|torch)\.\w{4}")
+_NO_MAILBOX_FOLLOWS = lazy_re(
     rb"(?:message-id|msgid|in-reply-to)[:=] ?<$|://[^\s/@\"',;?&"
     rb"|]*$|\b(?:ssh|scp|sftp|rsync)(?: -\w+(?: [\w./~-]+)?)* $"
 )
@@ -51,4 +50,4 @@ def _is_address(candidate: Candidate) -> bool:
 # Any mailbox but `git`, which fills build logs.
 _TRIGGER = rf"(?:[^\st]|[^i]t|[^g]it|[\w.+-]git|^i?t){_AT}[^\s.@]+(?:\.\d[^\s.@]*)*{_DOT}[^\s\d]"
 
-RULES = (Rule(Entity.EMAIL, (_TRIGGER,), Pattern(_ADDRESS), _is_address, cost=3),)
+RULES = (Rule(Entity.EMAIL, (_TRIGGER,), Pattern(_ADDRESS), _is_address, cost=3, kind=Kind.SHAPES),)

@@ -2,6 +2,7 @@
 
 import re
 
+from classifiers.heuristic.lazy import lazy_re
 from classifiers.heuristic.pii.rule import Candidate, Rule
 from classifiers.heuristic.pii.syntax import ASSIGN, LOWER, UPPER, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
@@ -83,11 +84,11 @@ _CLINICAL_FIELDS = any_of(
 )
 
 # The sentence is about the subject, or about nobody in particular.
-_A_TOPIC = re.compile(
+_A_TOPIC = lazy_re(
     rb"(?i)\b(?:about|on the|question|paper|essay|research\w*|stud(?:y|ying|ied)|writing|reading|read|learning|curious"
     rb"|interested|heard|exam|frage|sur|sobre|pregunta|domanda|vraag|over|pytanie|\xc3\xbcber)\b"
 )
-_SUPPOSED = re.compile(rb"(?i)\b(?:if|whether|wenn|falls|si|se|als|czy) \Z")
+_SUPPOSED = lazy_re(rb"(?i)\b(?:if|whether|wenn|falls|si|se|als|czy) \Z")
 
 
 def _is_about_someone(candidate: Candidate) -> bool:

@@ -4,7 +4,8 @@ import re
 import string
 from functools import cache
 
-from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.lazy import lazy_re
+from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
@@ -52,7 +53,7 @@ def _account(layout: str) -> str:
 
 
 _OPENING = _opening()
-_ESCAPES = re.compile(_WRITTEN_SPACE.encode())
+_ESCAPES = lazy_re(_WRITTEN_SPACE.encode())
 _GAPS = b" \t\r\n\f._+>-"
 _AS_DIGITS = str.maketrans({letter: str(int(letter, 36)) for letter in string.ascii_uppercase})
 _ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
@@ -109,4 +110,4 @@ def _is_loose_words(candidate: Candidate, iban: bytes, written: bytes) -> bool:
     return not in_fours and b"iban" not in candidate.before(40).lower()
 
 
-RULES = (Rule(Entity.IBAN, (_OPENING,), Pattern(_OPENING), _is_iban, cost=2),)
+RULES = (Rule(Entity.IBAN, (_OPENING,), Pattern(_OPENING), _is_iban, cost=2, kind=Kind.LETTERS),)

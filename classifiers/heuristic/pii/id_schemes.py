@@ -1,9 +1,10 @@
 """The personal numbers of the EU's members, the UK, the US, Norway and Switzerland: names, forms and checksums."""
 
 from collections.abc import Callable
-from importlib import import_module
 
 import msgspec
+
+from classifiers.heuristic.lazy import lazy_import
 
 
 class Scheme(msgspec.Struct, frozen=True):
@@ -18,8 +19,16 @@ class Scheme(msgspec.Struct, frozen=True):
     loose: bool = False
 
 
-def _stdnum(module: str) -> Callable[[str], bool]:
-    return lambda number: bool(import_module(f"stdnum.{module}").is_valid(number))
+def _stdnum(name: str) -> Callable[[str], bool]:
+    module = lazy_import(f"stdnum.{name}")
+    return lambda number: bool(module.is_valid(number))
+
+
+_ITIN = _stdnum("us.itin")
+_LUHN = _stdnum("luhn")
+_VERHOEFF = _stdnum("verhoeff")
+_CPR = _stdnum("dk.cpr")
+_HETU = _stdnum("fi.hetu")
 
 
 def _no_checksum(_: str) -> bool:
@@ -33,7 +42,7 @@ def _weighted(digits: str, weights: tuple[int, ...]) -> int:
 def _us_ssn(number: str) -> bool:
     # Not python-stdnum's check, which passes over the few numbers that were once printed in advertisements.
     issued = number[:3] not in ("000", "666") and number[0] != "9" and number[3:5] != "00" and number[5:] != "0000"
-    return issued or _stdnum("us.itin")(number)
+    return issued or _ITIN(number)
 
 
 def _uk_nino(number: str) -> bool:
@@ -47,7 +56,7 @@ def _german_pension(number: str) -> bool:
 
 
 def _german_health(number: str) -> bool:
-    return _stdnum("luhn")(f"{ord(number[0]) - 64:02}{number[1:]}")
+    return _LUHN(f"{ord(number[0]) - 64:02}{number[1:]}")
 
 
 def _german_card(number: str) -> bool:
@@ -67,7 +76,7 @@ def _hungarian(number: str) -> bool:
 
 
 def _luxembourg(number: str) -> bool:
-    return _stdnum("luhn")(number[:12]) and _stdnum("verhoeff")(number[:11] + number[12])
+    return _LUHN(number[:12]) and _VERHOEFF(number[:11] + number[12])
 
 
 def _latvian(number: str) -> bool:
@@ -75,11 +84,11 @@ def _latvian(number: str) -> bool:
 
 
 def _older_danish(number: str) -> bool:
-    return _stdnum("dk.cpr")(number) and _weighted(number, (4, 3, 2, 7, 6, 5, 4, 3, 2, 1)) % 11 == 0
+    return _CPR(number) and _weighted(number, (4, 3, 2, 7, 6, 5, 4, 3, 2, 1)) % 11 == 0
 
 
 def _finnish(number: str) -> bool:
-    return _stdnum("fi.hetu")(number if len(number) == 11 else f"{number[:6]}-{number[6:]}")
+    return _HETU(number if len(number) == 11 else f"{number[:6]}-{number[6:]}")
 
 
 _DAY_FIRST = r"[0-3]\d[01]\d{3}"
@@ -138,7 +147,7 @@ SCHEMES = (
     Scheme(
         "person.?(?:nummer|nr)", r"\d{10}|\d{12}", _stdnum("se.personnummer"), r"(?:19|20)?\d\d[01]\d[0-3]\d[+-]\d{4}"
     ),
-    Scheme("cpr|personnummer", r"\d{10}", _stdnum("dk.cpr")),
+    Scheme("cpr|personnummer", r"\d{10}", _CPR),
     # Newer ones have no checksum, and without their name they look like a date and a time.
     Scheme("cpr", r"\d{10}", _older_danish, rf"{_DAY_FIRST}-\d{{4}}"),
     Scheme(r"hetu|henkilötunnu\w+", r"\d{6}[A-FU-Y]?\d{3}\w", _finnish, rf"{_DAY_FIRST}[-+A-FU-Y]\d{{3}}[\dA-Y]"),

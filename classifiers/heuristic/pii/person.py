@@ -2,6 +2,7 @@
 
 import re
 
+from classifiers.heuristic.lazy import lazy_re
 from classifiers.heuristic.pii.rule import Candidate, Check, Rule
 from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, LOWER, UPPER, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
@@ -81,8 +82,8 @@ _NO_NAME = frozenset(
 _NO_LOWER_CASE_NAME = _NO_NAME | frozenset(
     "being often spelled spelt wrong misspelled missing too nicht dich sie pas no non niet nie la le el il de".split()  # noqa: SIM905
 )
-_WORDS = re.compile(r"[^\W\d_]+")
-_IDENTIFIER = re.compile(rb"[A-Z0-9_(\[]|\.[a-z]")
+_WORDS = lazy_re(r"[^\W\d_]+")
+_IDENTIFIER = lazy_re(rb"[A-Z0-9_(\[]|\.[a-z]")
 
 
 def _is_name(candidate: Candidate) -> bool:
@@ -104,7 +105,7 @@ def _heads_a_person(candidate: Candidate) -> bool:
     return bool(_FORM_LABEL.search(before) or _PERSONAL_FIELD.search(candidate.before(80) + candidate.after(80)))
 
 
-_FORM_LABEL = re.compile(rb"(?:Name|Nom|Nombre|Nome|Naam)\** ?:[ *]*\Z")
+_FORM_LABEL = lazy_re(rb"(?:Name|Nom|Nombre|Nome|Naam)\** ?:[ *]*\Z")
 _PERSONAL_FIELD = Pattern(WORD + any_of(r"e-?mail|phone|tel|dob|birth|age\b|address|gender|subject|geb|adres|tel[ée]f"))
 
 

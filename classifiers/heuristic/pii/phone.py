@@ -2,7 +2,8 @@
 
 import re
 
-from classifiers.heuristic.pii.rule import Candidate, Check, Rule
+from classifiers.heuristic.lazy import lazy_re
+from classifiers.heuristic.pii.rule import Candidate, Check, Kind, Rule
 from classifiers.heuristic.pii.syntax import START, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
@@ -32,7 +33,7 @@ _LAYOUTS = "|".join(
 # Less telling, so these count only in a sentence.
 _IN_A_SENTENCE = r"[a-z][:,]? "
 _LOOSE_LAYOUTS = r"0[1-9](?:[ ./-]?\d){8,10}|[2-9]\d\d [2-9]\d\d \d{4}"
-_MOBILE = re.compile(rb"0[67]\d{8}|07\d{9}|01[5-7]\d{8,9}")
+_MOBILE = lazy_re(rb"0[67]\d{8}|07\d{9}|01[5-7]\d{8,9}")
 _REGIONS = ("DE", "GB", "FR", "NL", "IT", "ES", "PL", "BE", "CH", "AT", "SE", "IE")
 
 # Words for the thing itself, after which even a bare run of digits is a telephone number.
@@ -64,25 +65,25 @@ _OTHER_LABEL = Pattern(
     )
     + r"(?i: number| no| nr)?(?i: is)?[\s\"'.:=#]{0,5}$|[$€£] ?$"
 )
-_NOT_A_PHONE = re.compile(
+_NOT_A_PHONE = lazy_re(
     rb"(?:19|20)\d\d([./-])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([./-])[0-3]?\d\2(?:(?:19|20)\d\d\b|\d\d(?: |$))"  # dates
     rb"|[12]\d{3} ?[/-] ?[12]\d{3}$|(?:(?:19|20)\d\d\W*)+$|\+?\d+\.\d+$"  # years, decimals
     rb"|(?!0\d)\d{1,3}(?:\.\d{1,3}){3}(?![\d.])|\d{3}-\d\d-\d{4}$|\d{5}-\d{4}$"  # IP address, SSN, ZIP+4
     rb"|[1-9]\d{0,2}(?:[ .]\d{3})*[ .]000$|(?:\d\W+){4}|\d+\.\d\."  # round amounts, single digits, versions
 )
-_GOES_ON = re.compile(
+_GOES_ON = lazy_re(
     rb"(?!x\d|ext)[A-Za-z0-9_%]|[.,:/-]\d(?!\d{6})|-[a-f]+\d|-[a-f]{2}\b"
     rb"| ?(?:\xe2\x82\xac|(?:EUR|USD|PLN|[kKMG]i?B|ms|km|bytes)\b)"
 )
 # Also any capital but those that end TEL and FAX.
-_WENT_BEFORE = re.compile(rb"(?:\d[.:/-]|[A-Z0-9]-|\b[0-9a-f]{2}-|[A-KM-WYZ])\Z")
-_NUMBER_BEFORE = re.compile(rb"(?i)(?:^|\s)(?:[a-f]*\d[0-9a-f]*|[0-9a-f]{7,8}:|[0-9a-f]{2,4} [a-f]{2,4}) {1,2}\Z")
-_NUMBER_AFTER = re.compile(rb"(?i) +(?:\d+|[0-9a-f]{2} [0-9a-f]{2}|[0-9a-f]{4} [0-9a-f]{4})(?:\s|$)")
-_LEADS_TO_IT = re.compile(
+_WENT_BEFORE = lazy_re(rb"(?:\d[.:/-]|[A-Z0-9]-|\b[0-9a-f]{2}-|[A-KM-WYZ])\Z")
+_NUMBER_BEFORE = lazy_re(rb"(?i)(?:^|\s)(?:[a-f]*\d[0-9a-f]*|[0-9a-f]{7,8}:|[0-9a-f]{2,4} [a-f]{2,4}) {1,2}\Z")
+_NUMBER_AFTER = lazy_re(rb"(?i) +(?:\d+|[0-9a-f]{2} [0-9a-f]{2}|[0-9a-f]{4} [0-9a-f]{4})(?:\s|$)")
+_LEADS_TO_IT = lazy_re(
     rb"(?i)\b(?:at|on|to|me|us|call|dial|contact|number|unter|au|al|allo|op|naar"
     rb"|pod|na|el|numer|numerem|numero|nummer|n\xc3\xbamero):? $"
 )
-_IN_PROSE = re.compile(rb"[A-Za-z][A-Za-z:,] \Z")
+_IN_PROSE = lazy_re(rb"[A-Za-z][A-Za-z:,] \Z")
 _NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
 
 
@@ -129,6 +130,13 @@ def _is_dialable(digits: bytes, *, in_service: bool, region: str | None = None) 
     if in_service:
         return phonenumbers.is_valid_number(number)
     return phonenumbers.is_possible_number(number)
+
+
+def load_numbering_plans() -> None:
+    """Each country's is otherwise imported for its first number."""
+    import phonenumbers
+
+    phonenumbers.PhoneMetadata.load_all()
 
 
 def _in_a_row(candidate: Candidate) -> bool:
@@ -191,8 +199,8 @@ def _precedes_a_label(candidate: Candidate) -> bool:
 _NOUN_JUST_BEFORE = Pattern(rf"{_NOUN}(?:[\W_]*[\pL]+){{0,4}}[\W_]*$")
 
 
-def _rule(triggers: tuple[str, ...], pattern: str, check: Check, cost: int = 4) -> Rule:
-    return Rule(Entity.PHONE, triggers, Pattern(pattern), check, group=1, cost=cost)
+def _rule(triggers: tuple[str, ...], pattern: str, check: Check, cost: int = 4, kind: Kind = Kind.WORDS) -> Rule:
+    return Rule(Entity.PHONE, triggers, Pattern(pattern), check, group=1, cost=cost, kind=kind)
 
 
 RULES = (
@@ -201,15 +209,17 @@ RULES = (
         rf"{START}({_INTERNATIONAL}\)?(?:[ .-]?\(\d{{1,4}}\))?(?:{_GAP}?\d){{6,16}})",
         _is_international,
         cost=15,
+        kind=Kind.SHAPES,
     ),
-    _rule((rf"{START}(?:{_LAYOUTS})",), rf"{START}({_LAYOUTS})", _is_national, cost=15),
+    _rule((rf"{START}(?:{_LAYOUTS})",), rf"{START}({_LAYOUTS})", _is_national, cost=15, kind=Kind.SHAPES),
     _rule(
         (rf"{_IN_A_SENTENCE}(?:{_LOOSE_LAYOUTS})",),
         rf"{_IN_A_SENTENCE}({_LOOSE_LAYOUTS})",
         _is_loosely_national,
         cost=15,
+        kind=Kind.SHAPES,
     ),
     _rule((_NOUN, _SEVEN_DIGITS), rf"{_NOUN}(?:[^\d]|\d?\d:\d\d){{0,64}}?({_DIGITS})", _follows_a_noun),
     _rule((_VERB, _SEVEN_DIGITS), rf"{_VERB}[^\d\n]{{0,40}}?({_DIGITS})", _follows_a_verb),
-    _rule((rf"\d\d{_LABEL_AFTER}",), rf"(?:^|[^\w.+-])({_DIGITS}){_LABEL_AFTER}", _precedes_a_label),
+    _rule((rf"\d\d{_LABEL_AFTER}",), rf"(?:^|[^\w.+-])({_DIGITS}){_LABEL_AFTER}", _precedes_a_label, kind=Kind.SHAPES),
 )

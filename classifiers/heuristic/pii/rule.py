@@ -1,6 +1,7 @@
 """What a detector is made of."""
 
 from collections.abc import Callable
+from enum import IntEnum
 
 import msgspec
 
@@ -29,6 +30,15 @@ class Candidate(msgspec.Struct, frozen=True):
 Check = Callable[[Candidate], bool]
 
 
+class Kind(IntEnum):
+    """What a rule's triggers follow. In one automaton the kinds would multiply each other's states, and on new text
+    building those costs more than a pass for each kind."""
+
+    WORDS = 0  # from their first letter
+    SHAPES = 1  # from a digit or a sign
+    LETTERS = 2  # wherever they stand, also inside a word
+
+
 class Rule(msgspec.Struct, frozen=True):
     entity: Entity
     # Cheap patterns that all text is scanned for. `pattern` runs only where every one of them occurs.
@@ -39,3 +49,5 @@ class Rule(msgspec.Struct, frozen=True):
     group: int = 0
     # What one check takes from the budget, in units of about five microseconds.
     cost: int = 1
+    # Only speed depends on it.
+    kind: Kind = Kind.WORDS

@@ -10,12 +10,15 @@ import pytest
 
 from routed_extproc.demo.process import free_ports
 from routed_extproc.gateway.options import Address, GatewayOptions
+from routed_extproc.records.state import StateDir
 from routed_extproc.runtime import pool as pool_module
 from routed_extproc.runtime.front import Front
+from routed_extproc.runtime.messages import Shared
 from routed_extproc.runtime.pool import WorkerPool
 from routed_extproc.runtime.rollout import Rollout
 from routed_extproc.runtime.settings import Settings
 from routed_extproc.snapshots.source import Offer
+from routed_extproc.telemetry.board import Board
 from tests.support.resources import snapshot_of
 from tests.support.service import PATIENCE, as_yaml, is_running, resource, rules, tier
 
@@ -23,18 +26,20 @@ RESOURCES = [tier("eu", eu=True), *rules()]
 
 
 @pytest.fixture
-def settings():
-    return Settings(GatewayOptions(extproc=Address("127.0.0.1", free_ports(1)[0])), inline=True)
+def settings(tmp_path):
+    gateway = GatewayOptions(extproc=Address("127.0.0.1", free_ports(1)[0]))
+    return Settings(gateway, StateDir(tmp_path), inline=True)
 
 
 @asynccontextmanager
 async def workers(settings):
-    pool = WorkerPool(settings)
-    try:
-        async with asyncio.timeout(PATIENCE):
-            yield pool
-    finally:
-        await pool.stop()
+    with Board.create(rows=settings.gateway.workers) as board:
+        pool = WorkerPool(settings, Shared(("k" * 32,), board.descriptor))
+        try:
+            async with asyncio.timeout(PATIENCE):
+                yield pool
+        finally:
+            await pool.stop()
 
 
 def test_a_hung_worker_is_replaced(settings, monkeypatch, caplog):
@@ -66,7 +71,8 @@ class Trusting:
 
 
 def test_a_snapshot_that_a_worker_refuses_is_taken_back(settings):
-    profile = resource("RouterProfile", "default", classifier={"type": "onnx", "uri": "file:///missing.onnx"})
+    model = {"type": "onnx", "uri": "file:///missing.onnx", "tokenizerUri": "file:///missing.json"}
+    profile = resource("RouterProfile", "default", classifier=model)
     good, bad = snapshot_of(as_yaml(RESOURCES)), snapshot_of(as_yaml([*RESOURCES, profile]))
 
     async def offer(snapshot):

@@ -6,6 +6,7 @@ import time
 import msgspec
 
 from classifiers.ensemble import Ensemble
+from classifiers.learned import learned_router
 from decision.document import Decision
 from decision.engine import decide
 from decision.facts import Caller, Facts
@@ -71,6 +72,7 @@ class Pipeline:
     ) -> None:
         """Raises `classifiers.interface.SetupError`. May block while a model loads."""
         self.snapshot = snapshot
+        self._learned = learned_router(snapshot)
         self.classifiers = Ensemble.for_snapshot(snapshot)
         self._max_body_bytes = max_body_bytes
         self._surroundings = surroundings
@@ -86,6 +88,9 @@ class Pipeline:
         if given:
             facts = given.over(facts)
         decision, walk = decide(self.snapshot, facts, findings)
+        if self._learned and (refined := await self._learned.refine(decision, reading.texts, facts, findings)):
+            facts, findings = refined
+            decision, walk = decide(self.snapshot, facts, findings)
         return Ruling(decision, walk, self.snapshot, facts, findings, run, reading, parent, classifier_seconds)
 
     async def _read(self, incoming: Incoming) -> Reading:
@@ -104,3 +109,5 @@ class Pipeline:
 
     async def close(self) -> None:
         await self.classifiers.close()
+        if self._learned:
+            self._learned.close()

@@ -4,6 +4,7 @@ import typer
 
 from classifiers.interface import SetupError
 from decision.artifact import Artifact
+from routed_extproc.cli import models_build
 from routed_extproc.cli.console import AsJson, PolicyPaths, fail, print_json, printable
 from routed_extproc.cli.downloads import fetch
 from routed_extproc.cli.resources import load_snapshot
@@ -11,6 +12,7 @@ from routed_extproc.offline.pull import artifact_uris
 
 app = typer.Typer()
 models = typer.Typer(no_args_is_help=True, help="Download and build models.")
+models.add_typer(models_build.app)
 app.add_typer(models, name="models")
 
 

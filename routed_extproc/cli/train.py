@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 from classifiers.interface import SetupError, needs_extra
-from routed_extproc.cli import stores
+from routed_extproc.cli import stores, train_classifier
 from routed_extproc.cli.console import AsJson, Exit, PolicyPaths, fail, print_json, printable
 from routed_extproc.cli.resources import load_snapshot
 
 app = typer.Typer()
 train = typer.Typer(no_args_is_help=True, help="Train a classifier or the learned router.")
+train.add_typer(train_classifier.app)
 app.add_typer(train, name="train")
 
 _FILE = "From a labelled file"

@@ -78,6 +78,248 @@ static_resources:
                 receiving_namespaces:
                   untyped:
                   - routed
+          - name: envoy.filters.http.json_to_metadata
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.common.matching.v3.ExtensionWithMatcher
+              extension_config:
+                name: envoy.filters.http.json_to_metadata
+                typed_config:
+                  '@type': type.googleapis.com/envoy.extensions.filters.http.json_to_metadata.v3.JsonToMetadata
+                  response_rules:
+                    rules:
+                    - selectors:
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: id
+                        type: STRING
+                    - selectors:
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                    - selectors:
+                      - key: usage
+                      - key: output_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                    - selectors:
+                      - key: usage
+                      - key: cache_read_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_read
+                        type: NUMBER
+                    - selectors:
+                      - key: usage
+                      - key: cache_creation_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_write
+                        type: NUMBER
+                    - selectors:
+                      - key: usage
+                      - key: prompt_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                    - selectors:
+                      - key: usage
+                      - key: completion_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                    allow_content_types_regex:
+                      regex: '(?i)application/json\s*(;.*)?'
+              xds_matcher:
+                matcher_list:
+                  matchers:
+                  - predicate:
+                      not_matcher:
+                        or_matcher:
+                          predicate:
+                          - single_predicate:
+                              input:
+                                name: ':path'
+                                typed_config:
+                                  '@type': type.googleapis.com/envoy.type.matcher.v3.HttpRequestHeaderMatchInput
+                                  header_name: ':path'
+                              value_match:
+                                safe_regex:
+                                  google_re2: {}
+                                  regex: '(?i)[^?]*/(completions|messages|conversations|responses|responses/compact)/?(\?.*)?'
+                          - single_predicate:
+                              input:
+                                name: content-length
+                                typed_config:
+                                  '@type': type.googleapis.com/envoy.type.matcher.v3.HttpResponseHeaderMatchInput
+                                  header_name: content-length
+                              value_match:
+                                safe_regex:
+                                  google_re2: {}
+                                  regex: '[0-9]{1,6}'
+                    on_match:
+                      action:
+                        name: skip
+                        typed_config:
+                          '@type': type.googleapis.com/envoy.extensions.filters.common.matcher.action.v3.SkipFilter
+          - name: envoy.filters.http.sse_to_metadata
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.filters.http.sse_to_metadata.v3.SseToMetadata
+              response_rules:
+                content_parser:
+                  name: envoy.content_parsers.json
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.content_parsers.json.v3.JsonContentParser
+                    rules:
+                    - rule:
+                        selectors:
+                        - key: usage
+                        - key: input_tokens
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: input
+                          type: NUMBER
+                    - rule:
+                        selectors:
+                        - key: usage
+                        - key: output_tokens
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: output
+                          type: NUMBER
+                    - rule:
+                        selectors:
+                        - key: usage
+                        - key: cache_read_input_tokens
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: cache_read
+                          type: NUMBER
+                    - rule:
+                        selectors:
+                        - key: usage
+                        - key: cache_creation_input_tokens
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: cache_write
+                          type: NUMBER
+                    - rule:
+                        selectors:
+                        - key: usage
+                        - key: prompt_tokens
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: input
+                          type: NUMBER
+                    - rule:
+                        selectors:
+                        - key: usage
+                        - key: completion_tokens
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: output
+                          type: NUMBER
+                    - rule:
+                        selectors:
+                        - key: message
+                        - key: id
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: id
+                          type: STRING
+                    - rule:
+                        selectors:
+                        - key: message
+                        - key: usage
+                        - key: input_tokens
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: input
+                          type: NUMBER
+                    - rule:
+                        selectors:
+                        - key: message
+                        - key: usage
+                        - key: output_tokens
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: output
+                          type: NUMBER
+                    - rule:
+                        selectors:
+                        - key: message
+                        - key: usage
+                        - key: cache_read_input_tokens
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: cache_read
+                          type: NUMBER
+                    - rule:
+                        selectors:
+                        - key: message
+                        - key: usage
+                        - key: cache_creation_input_tokens
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: cache_write
+                          type: NUMBER
+                    - rule:
+                        selectors:
+                        - key: response
+                        - key: id
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: id
+                          type: STRING
+                    - rule:
+                        selectors:
+                        - key: response
+                        - key: usage
+                        - key: input_tokens
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: input
+                          type: NUMBER
+                    - rule:
+                        selectors:
+                        - key: response
+                        - key: usage
+                        - key: output_tokens
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: output
+                          type: NUMBER
+                    - rule:
+                        selectors:
+                        - key: error
+                        - key: type
+                        on_present:
+                          metadata_namespace: routed.answer
+                          key: error
+                          value: true
+                max_event_size: 4194304
+            is_optional: true
+          - name: envoy.filters.http.decompressor
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.filters.http.decompressor.v3.Decompressor
+              decompressor_library:
+                name: gzip
+                typed_config:
+                  '@type': type.googleapis.com/envoy.extensions.compression.gzip.decompressor.v3.Gzip
+                  max_inflate_ratio: 1032
+              request_direction_config:
+                common_config:
+                  enabled:
+                    default_value: false
+                    runtime_key: routed.inflate_requests
+                advertise_accept_encoding: false
           - name: envoy.filters.http.router
             typed_config:
               '@type': type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
@@ -156,6 +398,59 @@ static_resources:
                     code: routed_unavailable
                     message: The model's upstream did not answer (%RESPONSE_CODE_DETAILS%). Try again, or check its URL.
                     param: null
+          access_log:
+          - name: envoy.access_loggers.http_grpc
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.access_loggers.grpc.v3.HttpGrpcAccessLogConfig
+              common_config:
+                log_name: routed
+                grpc_service:
+                  envoy_grpc:
+                    cluster_name: routed_outcomes
+                transport_api_version: V3
+                buffer_flush_interval: '0.1s'
+                buffer_size_bytes: 524288
+            filter:
+              and_filter:
+                filters:
+                - metadata_filter:
+                    matcher:
+                      filter: routed
+                      path:
+                      - key: ticket
+                      value:
+                        present_match: true
+                    match_if_key_not_found: false
+                - metadata_filter:
+                    matcher:
+                      filter: routed
+                      path:
+                      - key: urgent
+                      value:
+                        bool_match: false
+                    match_if_key_not_found: true
+          - name: envoy.access_loggers.http_grpc
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.access_loggers.grpc.v3.HttpGrpcAccessLogConfig
+              common_config:
+                log_name: routed-urgent
+                grpc_service:
+                  envoy_grpc:
+                    cluster_name: routed_outcomes
+                transport_api_version: V3
+                buffer_flush_interval: '0.1s'
+                buffer_size_bytes: 0
+            filter:
+              metadata_filter:
+                matcher:
+                  filter: routed
+                  path:
+                  - key: urgent
+                  value:
+                    present_match: true
+                match_if_key_not_found: false
+          access_log_options:
+            access_log_flush_interval: '3s'
           route_config:
             name: routed
             request_headers_to_remove:
@@ -199,6 +494,11 @@ static_resources:
             - header:
                 key: x-routed-decision
                 value: '%DYNAMIC_METADATA(routed:x-routed-decision)%'
+              append_action: OVERWRITE_IF_EXISTS_OR_ADD
+            request_headers_to_add:
+            - header:
+                key: accept-encoding
+                value: identity
               append_action: OVERWRITE_IF_EXISTS_OR_ADD
             virtual_hosts:
             - name: routed
@@ -300,6 +600,40 @@ static_resources:
         max_requests: 100000
     load_assignment:
       cluster_name: routed_extproc
+      endpoints:
+      - lb_endpoints:
+        - endpoint:
+            address:
+              socket_address:
+                address: '127.0.0.1'
+                port_value: 9002
+    lb_policy: LEAST_REQUEST
+    common_lb_config:
+      healthy_panic_threshold:
+        value: 1
+    typed_extension_protocol_options:
+      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+        '@type': type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+        explicit_http_config:
+          http2_protocol_options: {}
+    health_checks:
+    - grpc_health_check: {}
+      timeout: '5s'
+      interval: '1s'
+      no_traffic_interval: '1s'
+      healthy_threshold: 1
+      unhealthy_threshold: 1
+  - name: routed_outcomes
+    type: STATIC
+    connect_timeout: '5s'
+    circuit_breakers:
+      thresholds:
+      - max_retries: 100000
+        max_connections: 100000
+        max_pending_requests: 100000
+        max_requests: 100000
+    load_assignment:
+      cluster_name: routed_outcomes
       endpoints:
       - lb_endpoints:
         - endpoint:

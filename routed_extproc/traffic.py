@@ -38,6 +38,14 @@ class Incoming(msgspec.Struct, frozen=True):
         return [value for key, value in self.headers if key == name]
 
 
+class Tracking(msgspec.Struct, frozen=True):
+    """What the gateway is to hand back with a request's outcome. It goes into no header."""
+
+    ticket: str
+    # A next request may be waiting for that outcome.
+    urgent: bool = False
+
+
 class Forward(msgspec.Struct, frozen=True):
     """Send the request on. The transport also removes every `x-routed-*` header that the caller sent."""
 
@@ -47,6 +55,7 @@ class Forward(msgspec.Struct, frozen=True):
     body: bytes | None
     # Some of `DECISION_HEADERS`, for the answer. Values are base64 or tokens of ours.
     decision_headers: Headers = ()
+    tracking: Tracking | None = None
 
 
 class Respond(msgspec.Struct, frozen=True):

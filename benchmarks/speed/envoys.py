@@ -1,4 +1,4 @@
-"""The Envoys. All are made from the product's own configuration, and differ only in routes and the ext_proc filter."""
+"""The Envoys. All are made from the product's own configuration, and differ in routes, ext_proc and outcomes."""
 
 import json
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from routed_extproc.gateway.bootstrap import bootstrap
 from routed_extproc.gateway.common import Config, set_header
 from routed_extproc.gateway.destinations import default_origin
 from routed_extproc.gateway.options import Address, GatewayOptions
+from routed_extproc.gateway.outcomes import OUTCOMES_CLUSTER, access_logs, answer_filters
 from routed_extproc.runtime.envoy_process import find_envoy
 
 _COMPLETION = {
@@ -59,4 +60,15 @@ def envoy(config: Config, file: Path, url: str) -> Iterator[Family]:
 
 def _one_route(options: GatewayOptions, **action: object) -> Config:
     host = {"name": "all", "domains": ["*"], "routes": [{"match": {"prefix": "/"}, **action}]}
-    return bootstrap(options, {"route_config": {"virtual_hosts": [host]}})
+    return _without_outcomes(bootstrap(options, {"route_config": {"virtual_hosts": [host]}}))
+
+
+def _without_outcomes(config: Config) -> Config:
+    """Only the router pays for them."""
+    resources = config["static_resources"]
+    manager = resources["listeners"][0]["filter_chains"][0]["filters"][0]["typed_config"]
+    manager["http_filters"] = [each for each in manager["http_filters"] if each not in answer_filters()]
+    for field in access_logs():
+        del manager[field]
+    resources["clusters"] = [each for each in resources["clusters"] if each["name"] != OUTCOMES_CLUSTER]
+    return config

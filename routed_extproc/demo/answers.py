@@ -34,10 +34,10 @@ _DONE = b"data: [DONE]\n\n"
 Answer = Json | list[bytes]
 
 
-def answer(method: str, path: str, request: Json, text: str) -> Answer:
+def answer(method: str, path: str, request: Json, text: str, calls_tools: bool = False) -> Answer:
     """Says `text` in the API that `path` names. Any other path gets a plain acknowledgement."""
     path = path.partition("?")[0].rstrip("/").lower()
-    call = _Call(request, text, path)
+    call = _Call(request, text, path, _first_tool(request) if calls_tools else None)
     for pattern, build in _ENDPOINTS:
         if re.search(pattern, f"{method} {path}"):
             return build(call)
@@ -49,6 +49,8 @@ class _Call:
     request: Json
     text: str
     path: str
+    # The tool to call after the text.
+    tool: str | None = None
 
     @property
     def model(self) -> object:
@@ -67,6 +69,13 @@ class _Call:
         return self.path.partition("/responses/")[2].partition("/")[0]
 
 
+def _first_tool(request: Json) -> str | None:
+    match request.get("tools"):
+        case [{"function": {"name": str(name)}} | {"name": str(name)}, *_]:
+            return name
+    return None
+
+
 def _new_id(prefix: str) -> str:
     return prefix + uuid.uuid4().hex
 
@@ -81,13 +90,18 @@ def _event(value: Json) -> bytes:
 
 def _chat(call: _Call) -> Answer:
     head = {"id": _new_id("chatcmpl-"), "created": int(time.time()), "model": call.model}
+    function = {"id": _new_id("call_"), "type": "function", "function": {"name": call.tool, "arguments": "{}"}}
+    finish = "tool_calls" if call.tool else "stop"
     if not call.streams:
-        choice = {"index": 0, "message": {"role": "assistant", "content": call.text}, "finish_reason": "stop"}
+        message = {"role": "assistant", "content": call.text, **({"tool_calls": [function]} if call.tool else {})}
+        choice = {"index": 0, "message": message, "finish_reason": finish}
         return {**head, "object": "chat.completion", "choices": [choice], "usage": _CHAT_USAGE}
     head["object"] = "chat.completion.chunk"
-    deltas = [{"role": "assistant", "content": ""}, *({"content": word} for word in call.words)]
+    deltas: list[Json] = [{"role": "assistant", "content": ""}, *({"content": word} for word in call.words)]
+    if call.tool:
+        deltas.append({"tool_calls": [{"index": 0, **function}]})
     chunks = [{**head, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas]
-    chunks.append({**head, "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], "usage": _CHAT_USAGE})
+    chunks.append({**head, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": _CHAT_USAGE})
     return [*map(_data, chunks), _DONE]
 
 
@@ -119,13 +133,14 @@ def _embeddings(call: _Call) -> Answer:
 def _whole_response(call: _Call) -> Json:
     part = {"type": "output_text", "text": call.text, "annotations": []}
     item = {"type": "message", "id": _new_id("msg_"), "role": "assistant", "status": "completed", "content": [part]}
+    function = {"type": "function_call", "call_id": _new_id("call_"), "name": call.tool, "arguments": "{}"}
     return {
         "id": call.response_id or _new_id("resp_"),
         "object": "response",
         "created_at": int(time.time()),
         "status": "completed",
         "model": call.model,
-        "output": [item],
+        "output": [item, function] if call.tool else [item],
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
@@ -163,27 +178,43 @@ def _compaction(_: _Call) -> Answer:
     }
 
 
+def _blocks(call: _Call) -> list[Json]:
+    text = {"type": "text", "text": call.text}
+    if not call.tool:
+        return [text]
+    thinking = {"type": "thinking", "thinking": "A tool can tell.", "signature": _new_id("signed")}
+    use = {"type": "tool_use", "id": _new_id("toolu_"), "name": call.tool, "input": {}}
+    return [thinking, text, use] if call.request.get("thinking") else [text, use]
+
+
+def _block_events(call: _Call, index: int, block: Json) -> list[Json]:
+    deltas = [{"type": "text_delta", "text": word} for word in call.words] if block["type"] == "text" else []
+    return [
+        {"type": "content_block_start", "index": index, "content_block": {**block, "text": ""} if deltas else block},
+        *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
+        {"type": "content_block_stop", "index": index},
+    ]
+
+
 def _message(call: _Call) -> Answer:
+    blocks, stop = _blocks(call), "tool_use" if call.tool else "end_turn"
     whole = {
         "id": _new_id("msg_"),
         "type": "message",
         "role": "assistant",
         "model": call.model,
-        "content": [{"type": "text", "text": call.text}],
-        "stop_reason": "end_turn",
+        "content": blocks,
+        "stop_reason": stop,
         "stop_sequence": None,
         "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
     }
     if not call.streams:
         return whole
     start = {**whole, "content": [], "stop_reason": None, "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}}
-    deltas = [{"type": "text_delta", "text": word} for word in call.words]
     events: list[Json] = [
         {"type": "message_start", "message": start},
-        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
-        *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": OUTPUT_TOKENS}},
+        *(event for index, block in enumerate(blocks) for event in _block_events(call, index, block)),
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": OUTPUT_TOKENS}},
         {"type": "message_stop"},
     ]
     return [_event(event) for event in events]

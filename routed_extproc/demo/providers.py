@@ -6,6 +6,7 @@ import socket
 import ssl
 import sys
 import threading
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -53,6 +54,11 @@ class MockProvider:
         self.fail_with: int | None = None
         self.delay_seconds = 0.0
         self.extra_headers: Headers = ()
+        # As real providers vary: a suffix such as "; charset=utf-8", and gzip whether it was asked for or not.
+        self.type_suffix = ""
+        self.compresses = False
+        # Answer a request that offers tools with a call of the first, after signed thinking if that is asked for.
+        self.calls_tools = False
 
         self._flowing = threading.Event()
         self._flowing.set()
@@ -119,7 +125,7 @@ class _Handler(BaseHTTPRequestHandler):
         if status := provider.fail_with:
             self._send_json(status, {"type": "error", "error": {"type": "api_error", "message": "The mock failed."}})
             return
-        reply = answer(self.command, self.path, _fields(received), provider.text)
+        reply = answer(self.command, self.path, _fields(received), provider.text, provider.calls_tools)
         if isinstance(reply, list):
             self._send_stream(reply)
         else:
@@ -146,14 +152,24 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_json(self, status: int, document: Json) -> None:
         body = json.dumps(document).encode()
-        self._send_head(status, ("content-type", "application/json"), ("content-length", str(len(body))))
+        if self.server.provider.compresses:
+            body = gzip.compress(body)
+        self._send_head(status, *self._described("application/json"), ("content-length", str(len(body))))
         self.wfile.write(body)
 
     def _send_stream(self, events: list[bytes]) -> None:
-        self._send_head(200, ("content-type", "text/event-stream"), ("transfer-encoding", "chunked"))
+        self._send_head(200, *self._described("text/event-stream"), ("transfer-encoding", "chunked"))
+        if self.server.provider.compresses:
+            packer = zlib.compressobj(wbits=31)
+            events = [*(packer.compress(each) + packer.flush(zlib.Z_SYNC_FLUSH) for each in events), packer.flush()]
         for event in (*events, b""):
             self.wfile.write(b"%x\r\n%b\r\n" % (len(event), event))
             self.server.provider._flowing.wait()
+
+    def _described(self, media_type: str) -> Headers:
+        provider = self.server.provider
+        content_type = ("content-type", media_type + provider.type_suffix)
+        return (content_type, ("content-encoding", "gzip")) if provider.compresses else (content_type,)
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

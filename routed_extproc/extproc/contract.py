@@ -6,6 +6,11 @@ ENVELOPE_BYTES = 1024 * 1024
 
 # The dynamic metadata that carries decision headers back to Envoy.
 METADATA_NAMESPACE = "routed"
+# Its keys for what the access log brings back, and for an outcome that must not wait for a batch.
+TICKET_KEY = "ticket"
+URGENT_KEY = "urgent"
+# Where Envoy puts an answer's usage and id.
+ANSWER_NAMESPACE = "routed.answer"
 # Where jwt_authn leaves verified claims.
 JWT_NAMESPACE = "envoy.filters.http.jwt_authn"
 DEFAULT_CLAIMS_KEY = "jwt_payload"

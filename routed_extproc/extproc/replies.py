@@ -11,7 +11,7 @@ from routed_extproc._proto.ext_proc_pb2 import (
     ProcessingResponse,
     TrailersResponse,
 )
-from routed_extproc.extproc.contract import ANSWER_DETAILS, METADATA_NAMESPACE
+from routed_extproc.extproc.contract import ANSWER_DETAILS, METADATA_NAMESPACE, TICKET_KEY, URGENT_KEY
 from routed_extproc.extproc.head import Head
 from routed_extproc.traffic import DECISION_HEADERS, UPSTREAM_HEADER, Forward, Headers, Respond
 
@@ -62,6 +62,10 @@ def forward(head: Head, verdict: Forward) -> ProcessingResponse:
             if "\r" in value or "\n" in value or "\0" in value:
                 raise UnsendableError("a decision header holds a control character")
             fields[name].string_value = value
+        if tracking := verdict.tracking:
+            fields[TICKET_KEY].string_value = tracking.ticket
+            if tracking.urgent:
+                fields[URGENT_KEY].bool_value = True
     return reply
 
 

@@ -18,6 +18,7 @@ from routed_extproc.extproc.exchange import Exchange, ProtocolError, State
 from routed_extproc.extproc.health import Health
 from routed_extproc.extproc.limits import BodyBudget
 from routed_extproc.gateway.options import Address
+from routed_extproc.live.access_log import AccessLog
 from routed_extproc.traffic import Handler, Incoming
 
 SERVICE = "envoy.service.ext_proc.v3.ExternalProcessor"
@@ -48,6 +49,7 @@ class ExtProcServer:
         claims_key: str = contract.DEFAULT_CLAIMS_KEY,
         response_phase: bool = False,
         on_refusal: Callable[[Problem], None] = lambda _: None,
+        access_log: AccessLog | None = None,
     ) -> None:
         self._handler = handler
         self._address = address
@@ -56,6 +58,7 @@ class ExtProcServer:
         self._claims_key = claims_key
         self._response_phase = response_phase
         self._on_refusal = on_refusal
+        self._access_log = access_log
         self._budget = BodyBudget(max_body_bytes)
         self._health = Health(("", SERVICE))
         self._server: grpc.aio.Server | None = None
@@ -79,6 +82,8 @@ class ExtProcServer:
         server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(SERVICE, methods), self._health.handler()]
         )
+        if self._access_log:
+            server.add_generic_rpc_handlers([self._access_log.handler()])
         try:
             if credentials:
                 server.add_secure_port(str(self._address), credentials)
@@ -102,6 +107,8 @@ class ExtProcServer:
             await asyncio.sleep(notice)
             for task in self._awaiting_answers:
                 task.cancel()
+            if self._access_log:
+                self._access_log.close()
             await self._server.stop(grace)
 
     async def _process(self, _: object, stream: _Stream) -> None:

@@ -11,6 +11,7 @@ from routed_extproc.gateway.destinations import Destination, Origin, default_ori
 from routed_extproc.gateway.filters import http_filters, jwks_origin, strip_control_headers
 from routed_extproc.gateway.local_replies import local_reply_config
 from routed_extproc.gateway.options import GatewayError, GatewayOptions
+from routed_extproc.gateway.outcomes import access_logs, outcomes_cluster
 from routed_extproc.gateway.routes import route_configuration
 
 STAT_PREFIX = "routed"
@@ -27,7 +28,7 @@ def static_config(snapshot: Snapshot, options: GatewayOptions) -> Config:
 def bootstrap(options: GatewayOptions, routes: Config, found: Iterable[Destination] = ()) -> Config:
     """`routes` is the connection manager's field that holds the routes, or says where they come from."""
     origins = [*fixed_origins(options), *(each.origin for each in found)]
-    clusters = [router_cluster(options), *origin_clusters(origins, options)]
+    clusters = [router_cluster(options), outcomes_cluster(options), *origin_clusters(origins, options)]
     runtime = {
         # The default of 100 is less than the path patterns need.
         "re2.max_program_size.error_level": 10_000,
@@ -95,5 +96,6 @@ def _connection_manager(options: GatewayOptions, routes: Config, buffer: int) ->
         early_header_mutation_extensions=[strip_control_headers()],
         http_filters=http_filters(options),
         local_reply_config=local_reply_config(options.max_body_bytes),
+        **access_logs(),
         **routes,
     )

@@ -7,6 +7,7 @@ from routed_extproc.gateway.clusters import ROUTER_CLUSTER
 from routed_extproc.gateway.common import Config, extension, seconds
 from routed_extproc.gateway.destinations import Origin
 from routed_extproc.gateway.options import GatewayOptions, JwtOptions
+from routed_extproc.gateway.outcomes import answer_filters
 from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER
 
 BUFFER_FILTER = "envoy.filters.http.buffer"
@@ -17,6 +18,7 @@ def http_filters(options: GatewayOptions) -> list[Config]:
         *([jwt_filter(options.jwt)] if options.jwt else []),
         buffer_filter(options),
         ext_proc_filter(options),
+        *answer_filters(),
         extension("envoy.filters.http.router", "extensions.filters.http.router.v3.Router", suppress_envoy_headers=True),
     ]
 

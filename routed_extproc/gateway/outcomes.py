@@ -1,0 +1,147 @@
+"""How outcomes reach the router: filters that copy usage and ids out of answers, and the access logs that send them."""
+
+from routed_extproc.extproc.contract import ANSWER_NAMESPACE, METADATA_NAMESPACE, TICKET_KEY, URGENT_KEY
+from routed_extproc.gateway.clusters import router_cluster
+from routed_extproc.gateway.common import Config, extension, seconds, set_header
+from routed_extproc.gateway.options import GatewayOptions
+
+OUTCOMES_CLUSTER = "routed_outcomes"
+FLUSH_SECONDS = 0.1
+# How often a request that is still running is reported, which renews its slot.
+HEARTBEAT_SECONDS = 3
+
+_BATCH_BYTES = 2**19
+# A Responses stream ends with an event that repeats the whole answer.
+_LARGEST_EVENT_BYTES = 4 * 2**20
+_USAGE = {
+    "input_tokens": "input",
+    "output_tokens": "output",
+    "cache_read_input_tokens": "cache_read",
+    "cache_creation_input_tokens": "cache_write",
+}
+_CHAT_USAGE = {"prompt_tokens": "input", "completion_tokens": "output"}
+_GENERATING = r"(?i)[^?]*/(completions|messages|conversations|responses|responses/compact)/?(\?.*)?"
+_UNDER_A_MEGABYTE = "[0-9]{1,6}"
+
+
+def outcomes_cluster(options: GatewayOptions) -> Config:
+    """The same workers. In their own cluster, a stream that never ends would count as a request and skew the load."""
+    cluster = router_cluster(options)
+    assignment = cluster["load_assignment"] | {"cluster_name": OUTCOMES_CLUSTER}
+    return cluster | {"name": OUTCOMES_CLUSTER, "load_assignment": assignment}
+
+
+def access_logs(cluster: str = OUTCOMES_CLUSTER) -> Config:
+    """Fields of the connection manager. Outcomes go in batches, except those that a next request may be waiting for."""
+    return {
+        "access_log": [
+            _access_log("routed", cluster, _has(TICKET_KEY), _BATCH_BYTES, batched=True),
+            _access_log("routed-urgent", cluster, _has(URGENT_KEY), 0, batched=False),
+        ],
+        "access_log_options": {"access_log_flush_interval": seconds(HEARTBEAT_SECONDS)},
+    }
+
+
+def answer_filters() -> list[Config]:
+    """They go last before the router filter. An answer meets them from last to first."""
+    return [_json_filter(), _sse_filter(), _gzip_filter()]
+
+
+def readable_answers() -> Config:
+    """Fields of a route configuration. Providers are asked not to compress: only gzip could be inflated."""
+    return {"request_headers_to_add": [set_header("accept-encoding", "identity")]}
+
+
+def _access_log(name: str, cluster: str, condition: Config, buffer_bytes: int, *, batched: bool) -> Config:
+    if batched:
+        not_urgent = _metadata_filter(URGENT_KEY, {"bool_match": False}, if_absent=True)
+        condition = {"and_filter": {"filters": [condition, not_urgent]}}
+    common = {
+        "log_name": name,
+        "grpc_service": {"envoy_grpc": {"cluster_name": cluster}},
+        "transport_api_version": "V3",
+        "buffer_flush_interval": seconds(FLUSH_SECONDS),
+        "buffer_size_bytes": buffer_bytes,
+    }
+    kind = "extensions.access_loggers.grpc.v3.HttpGrpcAccessLogConfig"
+    return extension("envoy.access_loggers.http_grpc", kind, common_config=common) | {"filter": condition}
+
+
+def _has(key: str) -> Config:
+    return _metadata_filter(key, {"present_match": True}, if_absent=False)
+
+
+def _metadata_filter(key: str, value: Config, *, if_absent: bool) -> Config:
+    matcher = {"filter": METADATA_NAMESPACE, "path": [{"key": key}], "value": value}
+    return {"metadata_filter": {"matcher": matcher, "match_if_key_not_found": if_absent}}
+
+
+def _rule(key: str, *path: str, **kept: object) -> Config:
+    target = {"metadata_namespace": ANSWER_NAMESPACE, "key": key, **kept}
+    return {"selectors": [{"key": each} for each in path], "on_present": target}
+
+
+def _rules(usage: dict[str, str], *within: str) -> list[Config]:
+    counts = [_rule(key, *within, "usage", field, type="NUMBER") for field, key in usage.items()]
+    return [_rule("id", *within, "id", type="STRING"), *counts]
+
+
+def _json_filter() -> Config:
+    """It holds an answer back until its end, and fails one that outgrows the buffer. So it skips what may be huge."""
+    rules = {
+        "rules": _rules(_USAGE | _CHAT_USAGE),
+        "allow_content_types_regex": {"regex": r"(?i)application/json\s*(;.*)?"},
+    }
+    name = "envoy.filters.http.json_to_metadata"
+    small = _header_matches("Response", "content-length", _UNDER_A_MEGABYTE)
+    generated = _header_matches("Request", ":path", _GENERATING)
+    skip = extension("skip", "extensions.filters.common.matcher.action.v3.SkipFilter")
+    rule = {
+        "predicate": {"not_matcher": {"or_matcher": {"predicate": [generated, small]}}},
+        "on_match": {"action": skip},
+    }
+    return extension(
+        name,
+        "extensions.common.matching.v3.ExtensionWithMatcher",
+        extension_config=extension(
+            name, "extensions.filters.http.json_to_metadata.v3.JsonToMetadata", response_rules=rules
+        ),
+        xds_matcher={"matcher_list": {"matchers": [rule]}},
+    )
+
+
+def _header_matches(side: str, name: str, pattern: str) -> Config:
+    header = extension(name, f"type.matcher.v3.Http{side}HeaderMatchInput", header_name=name)
+    return {"single_predicate": {"input": header, "value_match": {"safe_regex": {"google_re2": {}, "regex": pattern}}}}
+
+
+def _sse_filter() -> Config:
+    rules = [
+        *_rules(_USAGE | _CHAT_USAGE)[1:],
+        *_rules(_USAGE, "message"),
+        *_rules({"input_tokens": "input", "output_tokens": "output"}, "response"),
+        _rule("error", "error", "type", value=True),
+    ]
+    parser = extension(
+        "envoy.content_parsers.json",
+        "extensions.content_parsers.json.v3.JsonContentParser",
+        rules=[{"rule": rule} for rule in rules],
+    )
+    return extension(
+        "envoy.filters.http.sse_to_metadata",
+        "extensions.filters.http.sse_to_metadata.v3.SseToMetadata",
+        response_rules={"content_parser": parser, "max_event_size": _LARGEST_EVENT_BYTES},
+    ) | {"is_optional": True}
+
+
+def _gzip_filter() -> Config:
+    """The others cannot read a compressed answer, so the caller gets it inflated."""
+    # At the default ratio of 100, Envoy silently cuts a repetitive body short. gzip cannot exceed this one.
+    gzip = extension("gzip", "extensions.compression.gzip.decompressor.v3.Gzip", max_inflate_ratio=1032)
+    off = {"enabled": {"default_value": False, "runtime_key": "routed.inflate_requests"}}
+    return extension(
+        "envoy.filters.http.decompressor",
+        "extensions.filters.http.decompressor.v3.Decompressor",
+        decompressor_library=gzip,
+        request_direction_config={"common_config": off, "advertise_accept_encoding": False},
+    )

@@ -1,0 +1,8 @@
+"""Live state: the health and load of tiers, and conversations. The engine sees it only as recorded facts.
+
+signals.Signals   reads the store before a decision, and writes to it before the request is forwarded
+ticket.Ticket     travels with the request in Envoy's metadata, so that any router can take its outcome
+access_log        the gRPC service to which Envoy reports outcomes
+learner.learn     writes outcomes to the store
+store.Store       `embedded` for one host, `valkey` for a fleet
+"""

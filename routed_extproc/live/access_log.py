@@ -1,0 +1,131 @@
+"""Envoy's access log service, which is how outcomes reach the router. What a provider put in them is untrusted."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+
+import grpc
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.message import DecodeError
+from google.protobuf.struct_pb2 import Value
+
+from routed_extproc._proto.access_log_pb2 import DOWNSTREAM_PERIODIC, Entry, StreamAccessLogsMessage
+from routed_extproc.extproc.contract import ANSWER_NAMESPACE, METADATA_NAMESPACE, TICKET_KEY
+from routed_extproc.live.ticket import Ending, Report, decode_ticket
+from routed_extproc.records.ids import is_id
+
+SERVICE = "envoy.service.accesslog.v3.AccessLogService"
+
+_MOST_TOKENS = 10**9
+_LONGEST_ID = 2048
+# Envoy's response code details for a provider that could not be reached or did not finish.
+_BROKEN = ("upstream_reset", "no_healthy_upstream", "upstream_response_timeout", "stream_idle_timeout")
+_NO_FIELDS: Mapping[str, Value] = {}
+
+_log = logging.getLogger(__name__)
+
+
+class AccessLog:
+    def __init__(self, hear: Callable[[Sequence[Report]], Awaitable[None]]) -> None:
+        self._hear = hear
+        self._streams: set[asyncio.Task[object]] = set()
+        self._closed = False
+
+    def handler(self) -> grpc.GenericRpcHandler:
+        methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
+            "StreamAccessLogs": grpc.stream_unary_rpc_method_handler(self._stream)
+        }
+        return grpc.method_handlers_generic_handler(SERVICE, methods)
+
+    def close(self) -> None:
+        """Envoy never ends a stream, so a server that waited for it would not stop. It opens one to another worker."""
+        self._closed = True
+        for task in self._streams:
+            task.cancel()
+
+    async def _stream(self, _: object, stream: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
+        task = asyncio.current_task()
+        assert task is not None
+        self._streams.add(task)
+        try:
+            while not self._closed and isinstance(message := await stream.read(), bytes):
+                if reports := read_reports(message):
+                    await self._hear(reports)
+        except asyncio.CancelledError:
+            if not self._closed:
+                raise
+        except Exception as error:  # gRPC would log its text, and send it to Envoy
+            _log.error("outcomes were dropped", extra={"reason": type(error).__name__})
+        finally:
+            self._streams.discard(task)
+        return b""
+
+
+def read_reports(message: bytes) -> list[Report]:
+    """Leaves out the entries that have no ticket: their requests were not forwarded by a router."""
+    try:
+        entries = StreamAccessLogsMessage.FromString(message).http_logs.log_entry
+    except DecodeError:
+        return []
+    return [report for report in map(_report, entries) if report]
+
+
+def _report(entry: Entry) -> Report | None:
+    common = entry.common_properties
+    namespaces = common.metadata.filter_metadata
+    ours = namespaces[METADATA_NAMESPACE].fields
+    decision_id = ours["x-routed-decision-id"].string_value
+    try:
+        ticket = decode_ticket(ours[TICKET_KEY].string_value)
+    except ValueError:
+        return None
+    if not (is_id(decision_id) and 0 < ticket.token < 2**64):
+        return None
+    answer = dict(namespaces[ANSWER_NAMESPACE].fields) if ANSWER_NAMESPACE in namespaces else _NO_FIELDS
+    status = entry.response.response_code.value
+    sent, first_byte = common.time_to_first_upstream_tx_byte, common.time_to_first_upstream_rx_byte
+    answered = common.HasField("time_to_first_upstream_rx_byte")
+    input_tokens = _tokens(answer, "input")
+    if input_tokens is not None:
+        # Anthropic counts cached tokens apart from the rest.
+        input_tokens += (_tokens(answer, "cache_read") or 0) + (_tokens(answer, "cache_write") or 0)
+    response_id = answer["id"].string_value if ticket.issues is not None and "id" in answer else ""
+    return Report(
+        decision_id,
+        ticket,
+        _ending(entry, status, "error" in answer),
+        status if 100 <= status < 600 else None,
+        round(max(0.0, _ms(first_byte) - _ms(sent)), 1) if answered else None,
+        round(_ms(common.duration), 1),
+        input_tokens,
+        _tokens(answer, "output"),
+        response_id if len(response_id) <= _LONGEST_ID else "",
+    )
+
+
+def _ending(entry: Entry, status: int, error_event: bool) -> Ending:
+    common, details = entry.common_properties, entry.response.response_code_details
+    if common.access_log_type == DOWNSTREAM_PERIODIC:
+        return Ending.RUNNING
+    if details.startswith(_BROKEN):
+        return Ending.FAILED if common.HasField("time_to_first_upstream_tx_byte") else Ending.UNREACHABLE
+    if details.startswith("downstream_") and not common.HasField("time_to_first_upstream_rx_byte"):
+        return Ending.ABANDONED
+    if details != "via_upstream" and not details.startswith("downstream_"):
+        return Ending.REFUSED
+    if status >= 500 or status == 429 or (error_event and status < 300):
+        return Ending.FAILED
+    if not 200 <= status < 300:
+        return Ending.REFUSED
+    return Ending.SUCCEEDED if common.HasField("time_to_last_upstream_rx_byte") else Ending.ABANDONED
+
+
+def _tokens(answer: Mapping[str, Value], name: str) -> int | None:
+    if (value := answer.get(name)) is None or not value.HasField("number_value"):
+        return None
+    number = value.number_value
+    return int(number) if 0 <= number <= _MOST_TOKENS else None
+
+
+def _ms(duration: Duration) -> float:
+    return duration.seconds * 1000 + duration.nanos / 1e6

@@ -1,0 +1,67 @@
+"""What outcomes have shown of every tier. It is small, and is stored as one value."""
+
+from collections.abc import Iterable
+from random import Random
+from typing import Self
+
+import msgspec
+
+from decision.facts import Draw
+from decision.snapshot import Tier
+from routed_extproc.live.health import Health
+from routed_extproc.live.posteriors import Posterior, usual_cost_factor
+from routed_extproc.live.ticket import Ending, Report
+
+TELLING = (Ending.SUCCEEDED, Ending.FAILED, Ending.UNREACHABLE)
+_FORGET_SECONDS = 86400
+_UNTRIED = Posterior()
+
+
+class Conditions(msgspec.Struct, array_like=True):
+    # Only the tiers whose last outcomes include a failure.
+    health: dict[str, Health] = {}
+    posteriors: dict[str, Posterior] = {}
+
+    @classmethod
+    def decode(cls, encoded: bytes) -> Self:
+        """What cannot be read is no signal, and the next outcome replaces it."""
+        try:
+            return msgspec.msgpack.decode(encoded, type=cls)
+        except (msgspec.DecodeError, UnicodeError):
+            return cls()
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    def hear(self, reports: Iterable[Report], now: float) -> None:
+        """Takes reports whose ending is `TELLING`."""
+        for report in reports:
+            self._hear(report, now)
+        self.posteriors = {name: each for name, each in self.posteriors.items() if now < each.at + _FORGET_SECONDS}
+        self.health = {
+            name: each
+            for name, each in self.health.items()
+            if name in self.posteriors and (each.everyone.failures or each.tenants)
+        }
+
+    def draws(self, tiers: Iterable[Tier], now: float, random: Random) -> dict[str, Draw]:
+        usual = usual_cost_factor(self.posteriors.values())
+        return {tier.name: self.posterior(tier.name, now).draw(tier.p50_ms, usual, random) for tier in tiers}
+
+    def posterior(self, tier: str, now: float) -> Posterior:
+        return self.posteriors.get(tier, _UNTRIED).as_of(now)
+
+    def _hear(self, report: Report, now: float) -> None:
+        ticket, succeeded = report.ticket, report.ending is Ending.SUCCEEDED
+        if not succeeded and ticket.tier not in self.health:
+            self.health[ticket.tier] = Health()
+        if health := self.health.get(ticket.tier):
+            health.hear(ticket.tenant, report.ending, ticket.stamp / 1000, now)
+        posterior = self.posteriors.get(ticket.tier)
+        if posterior is None or posterior.at != now:
+            posterior = self.posteriors[ticket.tier] = self.posterior(ticket.tier, now)
+        if succeeded:
+            cost = report.cost
+            posterior.observe(True, report.first_byte_ms, cost / ticket.estimate if cost and ticket.estimate else None)
+        else:
+            posterior.observe(False)

@@ -1,0 +1,189 @@
+"""Which memories a request refers to, what they mean for it, and what its decision adds to them."""
+
+import hashlib
+from collections.abc import Mapping
+from functools import lru_cache
+
+import msgspec
+
+from classifiers.texts import Source, Texts
+from decision import globs
+from decision.facts import Live, RequestFacts
+from decision.snapshot import Snapshot
+from routed_extproc.live.store import KEY_BYTES, LONGEST_SECONDS, OWNER_BYTES, Memory, Note, union
+from routed_extproc.requests.reading import IssuedKind, Reading
+from routed_extproc.traffic import DEFAULT_TIER, Headers
+
+# The first that is present names the conversation.
+SESSION_HEADERS = ("x-routed-session", "x-claude-code-session-id", "session-id", "session_id", "x-session-id")
+# How long a tier is remembered. Most requests have no second turn.
+FIRST_TURN_SECONDS = 3600
+LATER_TURN_SECONDS = 86400
+
+_SESSION_HEADERS = frozenset(SESSION_HEADERS)
+_MOST_HELD = 4
+# Of a long text or ciphertext, only so much of each end is hashed.
+_END_BYTES = 2048
+_NOTHING = Memory()
+
+Known = Mapping[bytes, Memory | None]
+
+
+class References(msgspec.Struct, frozen=True, gc=False):
+    """The keys of one request. All are hashes, and all are its tenant's."""
+
+    # The conversation that the caller identified.
+    session: bytes | None = None
+    # Its opening, within the session if there is one: an agent's side calls share a session and not a history.
+    thread: bytes | None = None
+    # History that a provider holds: responses, which never change, and conversations, which grow.
+    responses: tuple[bytes, ...] = ()
+    stored: tuple[bytes, ...] = ()
+    # It also refers to held history that cannot be looked up, such as single items.
+    untraceable: bool = False
+    # Signed or encrypted state in the request: the newest, and the oldest.
+    sealed: tuple[bytes, ...] = ()
+
+    @property
+    def keys(self) -> list[bytes]:
+        return [key for key in (self.session, self.thread, *self.responses, *self.stored, *self.sealed) if key]
+
+
+def references(tenant: str, headers: Headers, reading: Reading, secret: bytes) -> References:
+    name = _session_name(headers)
+    session = _key(tenant, b"session", name.encode(errors="replace")) if name else None
+    opening = _opening(reading.texts)
+    thread = _key(tenant, b"thread", (session or b"") + opening, secret) if opening else None
+    if not reading.issued:
+        return References(session, thread)
+    held = [each for each in reading.issued if each.kind in (IssuedKind.RESPONSE, IssuedKind.CONVERSATION)]
+    sealed = [each.handle for each in reading.issued if not each.kind.held_by_server]
+    looked_up = [(each.kind, handle_key(tenant, each.handle)) for each in held[:_MOST_HELD]]
+    return References(
+        session,
+        thread,
+        responses=tuple(key for kind, key in looked_up if kind is IssuedKind.RESPONSE),
+        stored=tuple(key for kind, key in looked_up if kind is IssuedKind.CONVERSATION),
+        untraceable=len(looked_up) + len(sealed) < len(reading.issued),
+        sealed=tuple(dict.fromkeys(handle_key(tenant, each) for each in sealed[-1:] + sealed[:1])),
+    )
+
+
+def handle_key(tenant: str, handle: str) -> bytes:
+    return _key(tenant, b"handle", _ends(handle.encode(errors="replace")))
+
+
+def interpret(refs: References, known: Known, whole: bool, request: RequestFacts, snapshot: Snapshot) -> Live:
+    """The conversation's part of the live facts. `whole`: the store answered."""
+    session, thread = known.get(refs.session or b"") or _NOTHING, known.get(refs.thread or b"") or _NOTHING
+    classes = session.classes
+    previous = thread.tier or session.tier or None
+    bound = None
+    for key in (*refs.responses, *refs.stored, *refs.sealed):
+        classes = union(classes, (known[key] or _NOTHING).classes)
+    if request.server_history or refs.responses or refs.stored:
+        bound = _holder(refs, known, session, previous, snapshot)
+    elif refs.sealed:
+        # Outcomes never show a signature. A new one comes from the tier of the last turn, unless that is in doubt.
+        last_turn = previous if refs.session or not thread.moved else None
+        bound = next(filter(None, (_tier(known, key) for key in refs.sealed)), last_turn)
+    if bound == DEFAULT_TIER and _is_alias(snapshot, request.model):
+        bound = None
+    return Live(
+        previous_tier=previous if request.has_assistant_turn or request.server_history else None,
+        bound_tier=bound,
+        unknown_signature=bool(refs.sealed) and bound is None,
+        conversation_classes=classes,
+        conversation_unknown=not whole and bool(refs.session or request.server_history),
+    )
+
+
+def class_notes(refs: References, found: tuple[str, ...]) -> list[Note]:
+    """For a request that goes nowhere: its conversation has held the data all the same."""
+    return [Note(refs.session, LONGEST_SECONDS, classes=found, lasting=True)] if refs.session and found else []
+
+
+def turn_notes(
+    refs: References, live: Live, turn: Note, leads: bool, found: tuple[str, ...], applied: tuple[str, ...]
+) -> list[Note]:
+    """For a request that is forwarded. `turn` has its tier and time; `leads`: the session's next turn follows it."""
+    tier, stamp = turn.tier, turn.stamp
+    notes = [Note(refs.thread, turn.seconds, tier, (), stamp)] if refs.thread else []
+    if refs.session and (leads or found):
+        notes.append(Note(refs.session, LATER_TURN_SECONDS, tier if leads else "", found, stamp, lasting=True))
+    if applied:
+        notes += [Note(key, LONGEST_SECONDS, classes=applied, lasting=True) for key in refs.stored]
+    if live.bound_tier:
+        notes += [Note(key, LONGEST_SECONDS, live.bound_tier, found, stamp) for key in refs.sealed]
+    return notes
+
+
+def _holder(refs: References, known: Known, session: Memory, previous: str | None, snapshot: Snapshot) -> str | None:
+    """The tier that holds the request's history. None makes the engine treat that history as uninspected."""
+    tiers = [_tier(known, key) for key in (*refs.responses, *refs.stored)]
+    if len(set(tiers)) > 1:
+        return None
+    if tiers and tiers[0] and not refs.untraceable:
+        return tiers[0]
+    if not tiers:
+        likely = previous
+    elif refs.responses and not refs.stored and not session.answered:
+        likely = tiers[0] or session.tier  # the last turn's outcome is late or lost
+    else:
+        likely = tiers[0]
+    return likely if likely and _stands_alone(snapshot, likely) else None
+
+
+def _stands_alone(snapshot: Snapshot, name: str) -> bool:
+    """Then a wrong guess moves no data: the tier has that history already, or cannot get it. A gateway could."""
+    tier = snapshot.tiers.get(name)
+    if tier is None or tier.upstream is None:
+        return False
+    host = _host(tier.upstream.url)
+    return sum(1 for each in snapshot.tiers.values() if each.upstream and _host(each.upstream.url) == host) == 1
+
+
+def _host(url: str) -> str:
+    return url.partition("://")[2].partition("/")[0].lower()
+
+
+def _is_alias(snapshot: Snapshot, model: str) -> bool:
+    return any(globs.any_matches(policy.scope.model_aliases, model) for policy in snapshot.policies)
+
+
+def _tier(known: Known, key: bytes) -> str:
+    return (known[key] or _NOTHING).tier
+
+
+def _session_name(headers: Headers) -> str:
+    sent = [header for header in headers if header[0] in _SESSION_HEADERS and header[1].strip(", \t")]
+    if not sent:
+        return ""
+    _, value = min(sent, key=lambda header: SESSION_HEADERS.index(header[0]))
+    # Proxies join repeats with commas.
+    return value.strip(", \t").partition(",")[0].strip()
+
+
+def _opening(texts: Texts) -> bytes:
+    if not texts.user_turns:
+        return b""
+    for segment in texts.segments:
+        if segment.source is Source.SYSTEM:
+            return _ends(segment.text) + _ends(texts.user_turns[0])
+    return _ends(texts.user_turns[0])
+
+
+def _ends(text: bytes) -> bytes:
+    return b"%d:%b" % (len(text), text if len(text) <= 2 * _END_BYTES else text[:_END_BYTES] + text[-_END_BYTES:])
+
+
+def _key(tenant: str, kind: bytes, value: bytes, secret: bytes = b"") -> bytes:
+    """Only a hash of prompt text needs a secret. The others have none, so that replacing a key forgets no class."""
+    digest = _tenant_digest(tenant)
+    hashed = hashlib.blake2b(value, digest_size=KEY_BYTES - OWNER_BYTES, key=secret, salt=digest, person=kind)
+    return digest[:OWNER_BYTES] + hashed.digest()
+
+
+@lru_cache(maxsize=1024)
+def _tenant_digest(tenant: str) -> bytes:
+    return hashlib.blake2b(tenant.encode(), digest_size=16).digest()

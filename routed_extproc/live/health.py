@@ -1,0 +1,84 @@
+"""When a tier is down, for one tenant or for all, and when it is tried again."""
+
+import msgspec
+
+from routed_extproc.live.ticket import Ending
+
+FAILURES = 3
+FIRST_PAUSE_SECONDS = 3.0
+LONGEST_PAUSE_SECONDS = 12.0
+# While a trial has no outcome, the next may go after this long.
+TRIAL_SECONDS = 1.0
+# A run is forgotten this long after its last failure.
+_FORGET_SECONDS = 120
+_MOST_TENANTS = 64
+
+
+class Run(msgspec.Struct, array_like=True):
+    """Failures with no success between them."""
+
+    failures: int = 0
+    last: float = 0
+    # Zero until the run has marked the tier down.
+    since: float = 0
+    pause: float = 0
+    retry_at: float = 0
+
+    def fail(self, began: float, now: float, enough: bool) -> None:
+        self.last = now
+        # A request that left before the last verdict adds nothing to it.
+        if enough and began >= self.since:
+            self.pause = min(2 * self.pause, LONGEST_PAUSE_SECONDS) or FIRST_PAUSE_SECONDS
+            self.since, self.retry_at = now, now + self.pause
+
+    def is_down(self, now: float) -> bool:
+        return self.since > 0 and now < self.last + _FORGET_SECONDS
+
+
+class Health(msgspec.Struct, array_like=True):
+    everyone: Run = msgspec.field(default_factory=Run)
+    # Each tenant's part in that run. Failures to connect are no tenant's.
+    blame: dict[str, int] = {}
+    tenants: dict[str, Run] = {}
+
+    def hear(self, tenant: str, ending: Ending, began: float, now: float) -> None:
+        if ending is Ending.SUCCEEDED:
+            if self.everyone.failures and began >= self.everyone.since:
+                self.everyone, self.blame = Run(), {}
+            if (own := self.tenants.get(tenant)) and began >= own.since:
+                del self.tenants[tenant]
+        elif ending is Ending.FAILED or ending is Ending.UNREACHABLE:
+            self._forget(now)
+            self._fail(tenant if ending is Ending.FAILED else None, began, now)
+
+    def outages(self, tenant: str | None, now: float) -> list[Run]:
+        """The runs for which the tier is down for this tenant."""
+        own = None if tenant is None else self.tenants.get(tenant)
+        return [run for run in (self.everyone, own) if run and run.is_down(now)]
+
+    def take_trial(self, tenant: str, now: float) -> bool:
+        outages = self.outages(tenant, now)
+        if any(now < run.retry_at for run in outages):
+            return False
+        for run in outages:
+            run.retry_at = now + TRIAL_SECONDS
+        return True
+
+    def _fail(self, tenant: str | None, began: float, now: float) -> None:
+        self.everyone.failures += 1
+        if tenant is not None:
+            own = self.tenants[tenant] = self.tenants.pop(tenant, None) or Run()
+            own.failures += 1
+            own.fail(began, now, own.failures >= FAILURES)
+            if len(self.tenants) > _MOST_TENANTS:
+                del self.tenants[next(iter(self.tenants))]
+            if tenant in self.blame or len(self.blame) < _MOST_TENANTS:
+                self.blame[tenant] = self.blame.get(tenant, 0) + 1
+        # It is down for all only if it would be without the tenant that failed most.
+        others = self.everyone.failures - max(self.blame.values(), default=0)
+        self.everyone.fail(began, now, others >= FAILURES)
+
+    def _forget(self, now: float) -> None:
+        if now >= self.everyone.last + _FORGET_SECONDS:
+            self.everyone, self.blame = Run(), {}
+        self.tenants = {name: run for name, run in self.tenants.items() if now < run.last + _FORGET_SECONDS}

@@ -1,0 +1,36 @@
+"""Writes what Envoy reports to the store, a batch at a time."""
+
+from collections.abc import Sequence
+
+from routed_extproc.live.conditions import TELLING, Conditions
+from routed_extproc.live.conversations import LATER_TURN_SECONDS, handle_key
+from routed_extproc.live.store import KEY_BYTES, LONGEST_SECONDS, Note, Slot, Store
+from routed_extproc.live.ticket import SLOT_SECONDS, Ending, Report
+from routed_extproc.traffic import DEFAULT_TIER
+
+
+async def learn(store: Store, reports: Sequence[Report], now: float) -> None:
+    """Raises `StoreError`."""
+    notes, held, freed = [], [], []
+    for report in reports:
+        ticket = report.ticket
+        (held if report.ending is Ending.RUNNING else freed).append(Slot(ticket.tier, ticket.token, now + SLOT_SECONDS))
+        if ticket.issues is not None and report.response_id:
+            notes += _issued(report, ticket.issues)
+    await store.settle(notes, held, freed, now)
+
+    def hear(encoded: bytes) -> bytes:
+        conditions = Conditions.decode(encoded)
+        conditions.hear(telling, now)
+        return conditions.encode()
+
+    if telling := [each for each in reports if each.ending in TELLING and each.ticket.tier != DEFAULT_TIER]:
+        await store.change(hear)
+
+
+def _issued(report: Report, classes: tuple[str, ...]) -> list[Note]:
+    ticket = report.ticket
+    notes = [Note(handle_key(ticket.tenant, report.response_id), LONGEST_SECONDS, ticket.tier, classes, ticket.stamp)]
+    if ticket.session and len(ticket.session) == KEY_BYTES:
+        notes.append(Note(ticket.session, LATER_TURN_SECONDS, ticket.tier, (), ticket.stamp, answered=True))
+    return notes

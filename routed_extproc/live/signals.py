@@ -1,0 +1,198 @@
+"""Live state around one decision: read before it, and written before its request is forwarded."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from random import Random
+from time import time
+
+import msgspec
+from msgspec.structs import replace
+
+from decision.engine import Verdict, decide
+from decision.engine.policies import govern
+from decision.facts import Facts, Live
+from decision.findings import Findings
+from decision.snapshot import Snapshot, Tier
+from decision.vocabulary import Api, Outcome
+from routed_extproc.errors import Problem, Refusal
+from routed_extproc.live import conversations
+from routed_extproc.live.conditions import Conditions
+from routed_extproc.live.conversations import FIRST_TURN_SECONDS, LATER_TURN_SECONDS, References
+from routed_extproc.live.store import Note, Seen, Slot, Store, StoreError, union
+from routed_extproc.live.ticket import SLOT_SECONDS, Ticket, encode_ticket
+from routed_extproc.requests.reading import Reading
+from routed_extproc.traffic import DEFAULT_TIER, Headers, Tracking
+
+# A tool loop can quote an answer's id before Envoy has reported it. These are the pauses between looks.
+_AWAIT_OUTCOME_SECONDS = (0.002, 0.004, 0.008, 0.016, 0.03, 0.06, 0.13, 0.25, 0.25, 0.25)
+_NO_SIGNALS = Live()
+
+
+class Sighting(msgspec.Struct, frozen=True, gc=False):
+    """The facts with their live part, and what `admit` needs beside them."""
+
+    facts: Facts
+    references: References
+    # Tiers that are down, and due for a request that tests them.
+    on_trial: tuple[str, ...] = ()
+
+
+class Admission(msgspec.Struct, frozen=True, gc=False):
+    """A decision that the store has agreed to, and the facts that give it."""
+
+    facts: Facts
+    verdict: Verdict
+    # Set if the request is to be forwarded.
+    tracking: Tracking | None = None
+    slot: Slot | None = None
+
+
+class Signals:
+    def __init__(
+        self, store: Store, secret: str | None, clock: Callable[[], float] = time, random: Random | None = None
+    ) -> None:
+        """`secret` keys the hash of openings, and must be the same in all routers. Without it the store's is used."""
+        self.store = store
+        self._secret = hashlib.blake2b(secret.encode(errors="replace"), person=b"opening").digest() if secret else None
+        self._clock = clock
+        self._random = random or Random()
+        self._encoded, self._decoded = b"", Conditions()
+
+    async def gather(self, snapshot: Snapshot, facts: Facts, headers: Headers, reading: Reading) -> Sighting:
+        """Changes nothing."""
+        tenant, (limited, explores) = facts.caller.tenant, _needs(snapshot)
+        refs = conversations.references(tenant, headers, reading, self._secret or self.store.secret)
+        keys = refs.keys
+        seen = await self._look(keys, refs.responses, limited)
+        known = dict(zip(keys, seen.memories, strict=True))
+        live = conversations.interpret(refs, known, seen.whole, facts.request, snapshot)
+        conditions, on_trial = self._conditions(seen), ()
+        if conditions.health or limited or explores:
+            live, on_trial = self._with_tiers(live, snapshot, facts, seen, conditions)
+        return Sighting(facts if live == _NO_SIGNALS else replace(facts, live=live), refs, on_trial)
+
+    async def admit(self, snapshot: Snapshot, sighting: Sighting, findings: Findings) -> Admission:
+        """Decides, and stores what follows. If another request got the last slot first, decides again, knowing that.
+
+        Raises `Refusal` if the conversation's classes cannot be stored.
+        """
+        facts = sighting.facts
+        while True:
+            verdict, live = decide(snapshot, facts, findings), facts.live or _NO_SIGNALS
+            tier = verdict.decision.selected_tier or DEFAULT_TIER
+            untested = tier in sighting.on_trial and tier not in live.unhealthy
+            if untested and not await self._take_trial(tier, facts.caller.tenant):
+                live = replace(live, unhealthy=union(live.unhealthy, (tier,)))
+            elif admission := await self._commit(snapshot.tiers.get(tier), facts, verdict, sighting.references):
+                return admission
+            else:
+                live = replace(live, full=union(live.full, (tier,)))
+            facts = replace(facts, live=live)
+
+    async def withdraw(self, slot: Slot) -> None:
+        """For a request that was admitted, and then not forwarded after all."""
+        with suppress(StoreError):
+            await self.store.settle((), (), (slot,), self._clock())
+
+    async def _look(self, keys: list[bytes], awaited: tuple[bytes, ...], tiers: Sequence[str]) -> Seen:
+        seen = await self.store.look(keys, tiers, self._clock())
+        for pause in _AWAIT_OUTCOME_SECONDS if awaited else ():
+            memories = (seen.memories[keys.index(key)] for key in awaited)
+            if not seen.whole or all(memory and memory.tier for memory in memories):
+                break
+            await asyncio.sleep(pause)
+            seen = await self.store.look(keys, tiers, self._clock())
+        return seen
+
+    def _conditions(self, seen: Seen) -> Conditions:
+        if seen.conditions is not self._encoded:
+            self._encoded, self._decoded = seen.conditions, Conditions.decode(seen.conditions)
+        return self._decoded
+
+    def _with_tiers(
+        self, live: Live, snapshot: Snapshot, facts: Facts, seen: Seen, conditions: Conditions
+    ) -> tuple[Live, tuple[str, ...]]:
+        now, (limited, explores) = self._clock(), _needs(snapshot)
+        unhealthy, on_trial = [], []
+        for name, health in conditions.health.items():
+            if name in snapshot.tiers and (outages := health.outages(facts.caller.tenant, now)):
+                (unhealthy if any(now < run.retry_at for run in outages) else on_trial).append(name)
+        loads = zip(limited, seen.in_flight, strict=False)
+        full = tuple([name for name, count in loads if count >= (snapshot.tiers[name].max_concurrent or 0)])
+        draws = {}
+        if explores and seen.whole and (policy := govern(snapshot, facts).policy) and policy.thompson:
+            draws = conditions.draws((snapshot.tiers[name] for name in policy.candidates), now, self._random)
+        return replace(live, unhealthy=tuple(sorted(unhealthy)), full=full, draws=draws), tuple(on_trial)
+
+    async def _take_trial(self, tier: str, tenant: str) -> bool:
+        def take(encoded: bytes) -> bytes | None:
+            conditions = Conditions.decode(encoded)
+            health = conditions.health.get(tier)
+            return conditions.encode() if health is None or health.take_trial(tenant, self._clock()) else None
+
+        try:
+            return await self.store.change(take)
+        except StoreError:
+            return False
+
+    async def _commit(self, tier: Tier | None, facts: Facts, verdict: Verdict, refs: References) -> Admission | None:
+        """None if the tier turns out to be full."""
+        (decision, walk), request, live = verdict, facts.request, facts.live or _NO_SIGNALS
+        found, applied = _classes(verdict, live)
+        if walk.block or request.bodiless:
+            if notes := conversations.class_notes(refs, found):
+                await self._store(notes, None, self._clock())
+            return Admission(facts, verdict)
+        now = self._clock()
+        name, stamp, token = tier.name if tier else DEFAULT_TIER, int(now * 1000), self._random.getrandbits(63) + 1
+        # A policy that lets named models pass unchecked sends them to a full tier too.
+        ceiling = tier.max_concurrent if tier and name not in live.full else None
+        slot = Slot(name, token, now + SLOT_SECONDS, ceiling)
+        continues = request.api is Api.RESPONSES or request.server_history
+        leads = continues or (decision.outcome is Outcome.ROUTE and request.api is not Api.EMBEDDINGS)
+        turn = Note(b"", LATER_TURN_SECONDS if request.has_assistant_turn else FIRST_TURN_SECONDS, name, (), stamp)
+        if not await self._store(conversations.turn_notes(refs, live, turn, leads, found, applied), slot, now):
+            return None
+        ticket = Ticket(
+            facts.caller.tenant,
+            name,
+            token,
+            stamp,
+            round((decision.estimated_cost_eur or 0) * 1e6),
+            (tier.input_price, tier.output_price) if tier else None,
+            applied if continues or request.api not in _STATELESS else None,
+            refs.session if continues else None,
+        )
+        urgent = continues or bool(tier and tier.max_concurrent)
+        return Admission(facts, verdict, Tracking(encode_ticket(ticket).decode(), urgent), slot)
+
+    async def _store(self, notes: list[Note], slot: Slot | None, now: float) -> bool:
+        try:
+            return await self.store.commit(notes, slot, now)
+        except StoreError:
+            if any(note.classes for note in notes):
+                message = "The conversation's data classes could not be stored, so nothing was sent. Try again shortly."
+                raise Refusal(Problem.UNAVAILABLE, message) from None
+            return True
+
+
+_STATELESS = frozenset({Api.CHAT, Api.COMPLETIONS, Api.EMBEDDINGS})
+
+
+def _classes(verdict: Verdict, live: Live) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Those that were found, and those with the assumed ones. A class that the snapshot no longer has stays."""
+    if not verdict.walk.classes:
+        return live.conversation_classes, live.conversation_classes
+    sources = verdict.walk.classes
+    found = union(live.conversation_classes, tuple({each.data_class for each in sources if each.origin != "assumed"}))
+    return found, union(found, verdict.decision.assumed_data_classes)
+
+
+@lru_cache(maxsize=2)
+def _needs(snapshot: Snapshot) -> tuple[tuple[str, ...], bool]:
+    """The tiers that have a ceiling, and whether any policy explores."""
+    limited = tuple(name for name, tier in snapshot.tiers.items() if tier.max_concurrent)
+    return limited, any(policy.thompson for policy in snapshot.policies)

@@ -1,0 +1,131 @@
+-- The store of a fleet, in Valkey. ARGV[1] is one call as JSON, and each call is atomic.
+--
+--   routed:memories:OWNER          hash: a tenant's memories
+--   routed:queue:OWNER:KIND        sorted set: their keys in the order of giving way, the lasting ones apart
+--   routed:overflow:OWNER:PERIOD   Bloom filter of the lasting ones that found no room; ...:names, their classes
+--   routed:slots:TIER              sorted set: tokens by expiry; routed:tiers, the tiers that have any
+--   routed:conditions              hash: version and value
+local call = cjson.decode(ARGV[1])
+local now, longest = call.now, call.longest
+
+local function owner(key) return string.sub(key, 1, 8) end
+local function memories(key) return 'routed:memories:' .. owner(key) end
+local function queue(key, lasting) return 'routed:queue:' .. owner(key) .. (lasting and ':1' or ':0') end
+local function overflow(key, age) return 'routed:overflow:' .. owner(key) .. ':' .. (math.floor(now / longest) - age) end
+local function bit_of(key, n) return tonumber(string.sub(key, 9 + 6 * n, 14 + 6 * n), 16) end
+
+local function union(first, second)
+  local seen, names = {}, {}
+  for name in string.gmatch(first .. ',' .. second, '[^,]+') do
+    if not seen[name] then seen[name] = true; names[#names + 1] = name end
+  end
+  table.sort(names)
+  return table.concat(names, ',')
+end
+
+local function spilled(key)
+  local classes = ''
+  for age = 0, 1 do
+    local filter, n = overflow(key, age), 0
+    while n < 5 and redis.call('GETBIT', filter, bit_of(key, n)) == 1 do n = n + 1 end
+    if n == 5 then classes = union(classes, redis.call('GET', filter .. ':names') or '') end
+  end
+  return classes
+end
+
+local function spill(key, classes)
+  local filter = overflow(key, 0)
+  for n = 0, 4 do redis.call('SETBIT', filter, bit_of(key, n), 1) end
+  redis.call('EXPIRE', filter, 2 * longest)
+  redis.call('SET', filter .. ':names', union(classes, redis.call('GET', filter .. ':names') or ''), 'EX', 2 * longest)
+end
+
+local function read(key)
+  local stored = redis.call('HGET', memories(key), key)
+  local memory = stored and cjson.decode(stored)
+  if memory and memory.expires > now then return memory end
+  return {tier = '', classes = spilled(key), stamp = 0, answered = false, moved = false, expires = 0}
+end
+
+-- Removes more than one write adds, so what has expired goes too.
+local function make_room(index, key)
+  for _ = 1, 2 do
+    local first = redis.call('ZRANGE', index, 0, 0)[1]
+    if not first then return end
+    local memory = read(first)
+    if memory.expires > now then
+      if redis.call('ZCARD', index) < call.room then return end
+      if memory.lasting then spill(first, memory.classes) end
+    end
+    redis.call('ZREM', index, first)
+    redis.call('HDEL', memories(key), first)
+  end
+end
+
+local function write(note)
+  local key = note.key
+  local memory = read(key)
+  memory.classes = union(memory.classes, note.classes)
+  if note.tier ~= '' and note.stamp >= memory.stamp then
+    memory.moved = memory.moved or (memory.tier ~= '' and memory.tier ~= note.tier)
+    memory.tier, memory.stamp, memory.answered = note.tier, note.stamp, note.answered
+  end
+  local lasting = memory.lasting or (note.lasting and memory.classes ~= '')
+  memory.lasting = lasting
+  memory.expires = math.max(memory.expires, math.floor(now) + (lasting and longest or note.seconds))
+  local index = queue(key, lasting)
+  redis.call('ZREM', queue(key, true), key)
+  redis.call('ZREM', queue(key, false), key)
+  make_room(index, key)
+  redis.call('HSET', memories(key), key, cjson.encode(memory))
+  redis.call('ZADD', index, lasting and memory.expires or math.min(memory.expires, now + call.favoured), key)
+  redis.call('EXPIRE', memories(key), longest)
+  redis.call('EXPIRE', index, longest)
+end
+
+local function in_flight(tier) return redis.call('ZCARD', 'routed:slots:' .. tier) end
+
+local function hold(slot)
+  redis.call('ZADD', 'routed:slots:' .. slot.tier, slot.expires, slot.token)
+  redis.call('SADD', 'routed:tiers', slot.tier)
+end
+
+local calls = {}
+
+function calls.look()
+  local found, counts = {}, {}
+  for n, key in ipairs(call.keys) do found[n] = cjson.encode(read(key)) end
+  for n, tier in ipairs(call.tiers) do counts[n] = in_flight(tier) end
+  local version = redis.call('HGET', 'routed:conditions', 'version') or ''
+  local changed = version ~= call.version and (redis.call('HGET', 'routed:conditions', 'value') or '')
+  return {found, counts, version, changed}
+end
+
+function calls.write()
+  for _, slot in ipairs(call.held) do
+    if slot.ceiling ~= cjson.null and in_flight(slot.tier) >= slot.ceiling then return 0 end
+    hold(slot)
+  end
+  for _, slot in ipairs(call.freed) do redis.call('ZREM', 'routed:slots:' .. slot.tier, slot.token) end
+  for _, note in ipairs(call.notes) do write(note) end
+  return 1
+end
+
+function calls.swap()
+  if (redis.call('HGET', 'routed:conditions', 'version') or '') ~= call.version then return 0 end
+  redis.call('HSET', 'routed:conditions', 'version', call.successor, 'value', ARGV[2])
+  redis.call('EXPIRE', 'routed:conditions', longest)
+  return 1
+end
+
+function calls.tidy()
+  local lost = 0
+  for _, tier in ipairs(redis.call('SMEMBERS', 'routed:tiers')) do
+    lost = lost + redis.call('ZREMRANGEBYSCORE', 'routed:slots:' .. tier, '-inf', now)
+    if in_flight(tier) == 0 then redis.call('SREM', 'routed:tiers', tier) end
+  end
+  redis.call('SET', 'routed:secret', call.secret, 'NX')
+  return {lost, redis.call('GET', 'routed:secret')}
+end
+
+return calls[call.name]()

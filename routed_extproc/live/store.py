@@ -1,0 +1,95 @@
+"""What a store of live state holds and does. Times are seconds since the epoch, by the caller's clock."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import msgspec
+
+# A key starts with a digest of its tenant, so that a store can share out its room.
+OWNER_BYTES = 4
+KEY_BYTES = 20
+# Lasting classes are kept this long after their last use, however many other memories are written.
+LONGEST_SECONDS = 30 * 86400
+# When room is short, the other memories go in the order of their expiry, but as if none lasted longer than this.
+FAVOURED_SECONDS = 86400
+
+
+class StoreError(Exception):
+    """The store cannot be used. The message holds no secret."""
+
+
+class Memory(msgspec.Struct, frozen=True, gc=False):
+    """What is known of a conversation, or of something that a provider issued."""
+
+    tier: str = ""
+    classes: tuple[str, ...] = ()
+    # When the tier was chosen, in milliseconds.
+    stamp: int = 0
+    # The outcome of that request has come.
+    answered: bool = False
+    # It has had another tier before.
+    moved: bool = False
+
+
+class Note(msgspec.Struct, frozen=True, gc=False):
+    """Adds to a memory. Classes add up; a tier replaces one that was not chosen later."""
+
+    key: bytes
+    seconds: int
+    tier: str = ""
+    classes: tuple[str, ...] = ()
+    stamp: int = 0
+    answered: bool = False
+    # To forget these classes would make the data look clean.
+    lasting: bool = False
+
+
+class Slot(msgspec.Struct, frozen=True, gc=False):
+    """One request in flight."""
+
+    tier: str
+    token: int
+    expires: float
+    ceiling: int | None = None
+
+
+class Seen(msgspec.Struct, frozen=True, gc=False):
+    # One for each key asked for.
+    memories: Sequence[Memory | None]
+    # One for each tier asked for.
+    in_flight: Sequence[int] = ()
+    # The encoded `Conditions`. It is the same object for as long as they are unchanged.
+    conditions: bytes = b""
+    # False if the store did not answer: the memories are then at most part of the truth.
+    whole: bool = True
+
+
+# Gives the new conditions, or None to leave them. It may be called again with newer ones.
+Change = Callable[[bytes], bytes | None]
+
+
+class Store(Protocol):
+    """No method waits for long. All but `look` and `close` raise `StoreError`."""
+
+    # The same for all who share the store.
+    secret: bytes
+
+    async def look(self, keys: Sequence[bytes], tiers: Sequence[str], now: float) -> Seen: ...
+
+    async def commit(self, notes: Sequence[Note], slot: Slot | None, now: float) -> bool:
+        """Takes the slot and writes the notes or, if the tier is at the slot's ceiling, does neither."""
+
+    async def settle(self, notes: Sequence[Note], held: Sequence[Slot], freed: Sequence[Slot], now: float) -> None:
+        """Writes the notes, renews the slots that are `held`, and gives up those that are `freed`."""
+
+    async def change(self, change: Change) -> bool:
+        """Changes the conditions atomically. False if `change` gave None."""
+
+    async def tidy(self, now: float) -> int:
+        """To be called about once a second. Gives up the slots that have expired, and counts them."""
+
+    async def close(self) -> None: ...
+
+
+def union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted({*first, *second})) if second and second != first else first

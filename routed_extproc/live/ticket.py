@@ -1,0 +1,70 @@
+"""What goes out with a forwarded request, and what comes back. Neither holds prompt text or an answer's text."""
+
+from enum import Enum, auto
+
+import msgspec
+
+# How long a request counts as in flight after the last word of it. Envoy reports on running ones more often.
+SLOT_SECONDS = 10
+
+
+class Ticket(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """All that is needed to take an outcome in a process that never saw the request, or has another snapshot."""
+
+    tenant: str
+    # `DEFAULT_TIER` for a request that went to no known tier.
+    tier: str
+    # Of its slot.
+    token: int
+    # When it was decided, in milliseconds.
+    stamp: int
+    # Micro-EUR: the estimate, and the prices of a million tokens in and out.
+    estimate: int = 0
+    prices: tuple[int, int] | None = None
+    # The answer's id can be continued from. These classes then follow it.
+    issues: tuple[str, ...] | None = None
+    # The key of the identified conversation that waits for that id.
+    session: bytes | None = None
+
+
+class Ending(Enum):
+    RUNNING = auto()
+    SUCCEEDED = auto()
+    # A 5xx, a 429, or an answer that broke off. The request may be to blame.
+    FAILED = auto()
+    # No byte of the request was sent, so it is not to blame.
+    UNREACHABLE = auto()
+    # Any other status, or Envoy's own refusal: it says nothing about the tier.
+    REFUSED = auto()
+    # The client left.
+    ABANDONED = auto()
+
+
+class Report(msgspec.Struct, frozen=True, gc=False):
+    """Envoy's word on one request."""
+
+    decision_id: str
+    ticket: Ticket
+    ending: Ending
+    status: int | None = None
+    first_byte_ms: float | None = None
+    duration_ms: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    # Never recorded: it can be enough to fetch the conversation.
+    response_id: str = ""
+
+    def __repr__(self) -> str:
+        return f"Report({self.decision_id}, {self.ending})"
+
+    @property
+    def cost(self) -> int | None:
+        """Micro-EUR at the tier's prices, rounded up as the estimate is."""
+        prices = self.ticket.prices
+        if prices is None or self.input_tokens is None:
+            return None
+        return -((self.input_tokens * prices[0] + (self.output_tokens or 0) * prices[1]) // -1_000_000)
+
+
+encode_ticket = msgspec.json.Encoder().encode
+decode_ticket = msgspec.json.Decoder(Ticket).decode

@@ -1,0 +1,183 @@
+"""The store of a fleet. Each call is one round trip to Valkey, and none is made while Valkey is known to be away.
+
+Classes are also written to this host's own store. So they are on a disk before their request is forwarded even
+during an outage, and a Valkey that comes back empty is told again by each conversation's next turn.
+"""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Sequence
+from importlib.resources import files
+from itertools import islice
+from typing import Any
+
+import msgspec
+from valkey.asyncio import BlockingConnectionPool, Valkey
+from valkey.exceptions import ValkeyError
+
+from routed_extproc.live.embedded import EmbeddedStore
+from routed_extproc.live.store import (
+    FAVOURED_SECONDS,
+    LONGEST_SECONDS,
+    Change,
+    Memory,
+    Note,
+    Seen,
+    Slot,
+    StoreError,
+    union,
+)
+
+TIMEOUT_SECONDS = 0.5
+# For each tenant: so many lasting memories, and as many others.
+ROOM = 100_000
+_CONNECTIONS = 16
+_MOST_OWED = 100_000
+_OWED_AT_ONCE = 500
+_ATTEMPTS = 8
+
+_log = logging.getLogger(__name__)
+
+
+class _Stored(msgspec.Struct, frozen=True):
+    tier: str
+    classes: str
+    stamp: int
+    answered: bool
+    moved: bool
+
+
+_decode = msgspec.json.Decoder(_Stored).decode
+
+
+class ValkeyStore:
+    """A `Store`. It counts Valkey as away until the first `tidy`."""
+
+    def __init__(self, url: str, password: str | None, local: EmbeddedStore, room: int = ROOM) -> None:
+        """Raises `ValueError` for a URL that cannot be read."""
+        pool = BlockingConnectionPool.from_url(url, password=password, max_connections=_CONNECTIONS)
+        self._client = Valkey.from_pool(pool)
+        self._script = self._client.register_script(files(__package__).joinpath("store.lua").read_text())
+        self._local = local
+        self._room = room
+        self.secret = secrets.token_hex(32).encode()
+        self._trouble: str | None = "not connected yet"
+        self._logged: str | None = None
+        # Classes that Valkey has yet to hear of.
+        self._owed: dict[bytes, tuple[str, ...]] = {}
+        self._version, self._conditions = "", b""
+
+    async def look(self, keys: Sequence[bytes], tiers: Sequence[str], now: float) -> Seen:
+        own = await self._local.look(keys, (), now)
+        try:
+            found, counts, conditions = await self._look([key.hex() for key in keys], tiers, now)
+        except StoreError:
+            return Seen(own.memories, whole=False)
+        return Seen(list(map(_memory, found, own.memories)), counts, conditions[1])
+
+    async def commit(self, notes: Sequence[Note], slot: Slot | None, now: float) -> bool:
+        return await self._write(notes, [slot] if slot else [], (), now)
+
+    async def settle(self, notes: Sequence[Note], held: Sequence[Slot], freed: Sequence[Slot], now: float) -> None:
+        await self._write(notes, held, freed, now)
+
+    async def change(self, change: Change) -> bool:
+        for _ in range(_ATTEMPTS):
+            _, _, (version, conditions) = await self._look((), (), 0)
+            if (changed := change(conditions)) is None:
+                return False
+            if await self._ask("swap", 0, changed, version=version, successor=secrets.token_hex(8)):
+                return True
+        raise StoreError("other routers keep changing the conditions of tiers")
+
+    async def tidy(self, now: float) -> int:
+        """Also finds out that Valkey is back. It then hears what it missed before it is believed again."""
+        lost, self.secret = await self._call("tidy", now, secret=self.secret.decode())
+        while batch := dict(islice(self._owed.items(), _OWED_AT_ONCE)):
+            notes = [
+                _noted(Note(key, LONGEST_SECONDS, classes=classes, lasting=True)) for key, classes in batch.items()
+            ]
+            await self._call("write", now, notes=notes, held=(), freed=())
+            for key, classes in batch.items():
+                if self._owed.get(key) == classes:
+                    del self._owed[key]
+        if self._logged:
+            _log.info("Valkey answers again")
+        self._trouble = self._logged = None
+        return int(lost)
+
+    async def close(self) -> None:
+        await self._client.aclose()
+        await self._local.close()
+
+    async def _look(
+        self, keys: Sequence[str], tiers: Sequence[str], now: float
+    ) -> tuple[list[bytes], list[int], tuple[str, bytes]]:
+        known = self._version, self._conditions
+        found, counts, version, changed = await self._ask("look", now, keys=keys, tiers=tiers, version=known[0])
+        if changed is not None:
+            known = self._version, self._conditions = version.decode(), changed
+        return found, counts, known
+
+    async def _write(self, notes: Sequence[Note], held: Sequence[Slot], freed: Sequence[Slot], now: float) -> bool:
+        classed = [
+            Note(each.key, each.seconds, classes=each.classes, lasting=True)
+            for each in notes
+            if each.lasting and each.classes
+        ]
+        if classed:
+            await self._local.commit(classed, None, now)
+        arguments = {
+            "notes": list(map(_noted, notes)),
+            "held": list(map(_held, held)),
+            "freed": list(map(_held, freed)),
+        }
+        try:
+            return bool(await self._ask("write", now, **arguments))
+        except StoreError:
+            for note in classed:
+                if len(self._owed) >= _MOST_OWED and note.key not in self._owed:
+                    raise
+                self._owed[note.key] = union(self._owed.get(note.key, ()), note.classes)
+            return True
+
+    async def _ask(self, name: str, now: float, /, *raw: bytes, **arguments: object) -> Any:
+        if self._trouble:
+            raise StoreError(self._trouble)
+        return await self._call(name, now, *raw, **arguments)
+
+    async def _call(self, name: str, now: float, /, *raw: bytes, **arguments: object) -> Any:
+        call = {
+            "name": name,
+            "now": now,
+            "longest": LONGEST_SECONDS,
+            "favoured": FAVOURED_SECONDS,
+            "room": self._room,
+            **arguments,
+        }
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                return await self._script(args=[msgspec.json.encode(call), *raw])
+        except (ValkeyError, OSError) as error:
+            # Its text may quote a command, and so the password.
+            self._trouble = type(error).__name__
+        if self._logged != self._trouble:
+            self._logged = self._trouble
+            _log.error("Valkey does not answer, so conversations count as sensitive", extra={"reason": self._trouble})
+        raise StoreError(self._trouble)
+
+
+def _noted(note: Note) -> dict[str, object]:
+    return msgspec.structs.asdict(note) | {"key": note.key.hex(), "classes": ",".join(note.classes)}
+
+
+def _held(slot: Slot) -> dict[str, object]:
+    # Lua's numbers are doubles, which cannot hold a token.
+    return msgspec.structs.asdict(slot) | {"token": f"{slot.token:x}"}
+
+
+def _memory(encoded: bytes, own: Memory | None) -> Memory | None:
+    stored = _decode(encoded)
+    classes = union(tuple(filter(None, stored.classes.split(","))), own.classes if own else ())
+    return Memory(stored.tier, classes, stored.stamp, stored.answered, stored.moved) if stored.tier or classes else None

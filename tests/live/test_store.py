@@ -1,0 +1,210 @@
+"""Both stores keep the same promises."""
+
+import asyncio
+import hashlib
+import multiprocessing
+import time
+
+import pytest
+
+from routed_extproc.live import valkey as valkey_store
+from routed_extproc.live.embedded import EmbeddedStore
+from routed_extproc.live.store import LONGEST_SECONDS, Memory, Note, Slot, StoreError
+from routed_extproc.live.valkey import ValkeyStore
+from tests.support.valkey import PASSWORD, Valkey
+
+NOW = time.time()
+HOUR = 3600
+
+
+def key(name, tenant="acme"):
+    return hashlib.sha256(tenant.encode()).digest()[:4] + hashlib.sha256(f"{tenant} {name}".encode()).digest()[:16]
+
+
+def classed(name, *classes, tenant="acme"):
+    return Note(key(name, tenant), HOUR, classes=classes, lasting=True)
+
+
+@pytest.fixture(scope="module")
+def valkey(tmp_path_factory):
+    with Valkey(tmp_path_factory.mktemp("valkey")) as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    monkeypatch.setattr(valkey_store, "TIMEOUT_SECONDS", 30)
+
+
+@pytest.fixture
+def run():
+    with asyncio.Runner() as runner:
+        yield runner.run
+
+
+@pytest.fixture
+def connect(run, tmp_path):
+    """Each store is that of another host."""
+    stores = []
+
+    def connected(server):
+        local = EmbeddedStore(tmp_path / f"host{len(stores)}", buckets=256)
+        stores.append(ValkeyStore(server.url, PASSWORD, local, room=64))
+        run(stores[-1].tidy(NOW))
+        return stores[-1]
+
+    yield connected
+    for store in stores:
+        run(store.close())
+
+
+@pytest.fixture(params=["embedded", "valkey"])
+def pair(request, tmp_path, connect):
+    """Two views of one small store."""
+    if request.param == "embedded":
+        return EmbeddedStore(tmp_path, buckets=4), EmbeddedStore(tmp_path, buckets=4)
+    server = request.getfixturevalue("valkey")
+    server.client().flushall()
+    return connect(server), connect(server)
+
+
+@pytest.fixture
+def recall(run):
+    return lambda store, name, now=NOW, tenant="acme": run(store.look([key(name, tenant)], (), now)).memories[0]
+
+
+def test_classes_add_up_and_the_latest_tier_stands(run, pair, recall):
+    one, other = pair
+    run(one.commit([Note(key("c"), HOUR, "us", ("health",), 1_800_000_000_002)], None, NOW))
+    run(other.commit([Note(key("c"), HOUR, "eu", ("personal",), 1_800_000_000_003)], None, NOW))
+    run(one.settle([Note(key("c"), HOUR, "us", (), 1_800_000_000_002, answered=True)], (), (), NOW))
+    assert recall(one, "c") == Memory("eu", ("health", "personal"), 1_800_000_000_003, answered=False, moved=True)
+    assert recall(one, "c", tenant="other") is None
+
+
+def test_memories_expire_and_lasting_classes_expire_last(run, pair, recall):
+    one, other = pair
+    run(one.commit([Note(key("plain"), HOUR, "us"), classed("kept", "personal")], None, NOW))
+    assert recall(other, "plain", NOW + HOUR - 2).tier == "us"
+    assert recall(other, "plain", NOW + HOUR + 1) is None
+    assert recall(other, "kept", NOW + LONGEST_SECONDS - 2).classes == ("personal",)
+    assert recall(other, "kept", NOW + LONGEST_SECONDS + 1) is None
+
+
+@pytest.mark.parametrize("classes", [(), ("noise",)])
+def test_another_tenants_flood_changes_nothing(run, pair, recall, classes):
+    one, other = pair
+    run(one.commit([Note(key("plain"), HOUR, "us"), classed("kept", "personal")], None, NOW))
+    flood = [Note(key(n, "flood"), LONGEST_SECONDS, "eu", classes, lasting=True) for n in range(300)]
+    run(one.commit(flood, None, NOW))
+    assert (recall(other, "plain"), recall(other, "kept")) == (Memory("us"), Memory(classes=("personal",)))
+    assert recall(other, "new") is None
+    assert sum(bool((recall(other, n, tenant="flood") or Memory()).tier) for n in range(300)) <= 64
+
+
+def test_a_tenants_own_flood_launders_nothing(run, pair, recall):
+    one, other = pair
+    run(one.commit([classed("kept", "personal")], None, NOW))
+    run(one.commit([classed(n, "noise") for n in range(300)], None, NOW + 5))
+    assert "personal" in recall(other, "kept").classes
+    assert all("noise" in recall(other, n).classes for n in range(0, 300, 5))
+    assert recall(other, "new") is None
+    run(other.commit([Note(key("kept"), HOUR, "eu", lasting=True)], None, NOW + 5))
+    assert "personal" in recall(one, "kept").classes
+
+
+def test_a_full_tier_takes_no_slot_and_no_note(run, pair, recall):
+    one, other = pair
+    slots = [Slot("us", 2**62 + token, NOW + 10, ceiling=2) for token in range(3)]
+    assert [run(one.commit([Note(key(n), HOUR, "us")], slots[n], NOW)) for n in range(3)] == [True, True, False]
+    assert recall(other, 2) is None
+    run(other.settle((), (), [slots[0], slots[0]], NOW))
+    assert list(run(one.look((), ["us", "eu"], NOW)).in_flight) == [1, 0]
+    assert run(one.commit((), slots[2], NOW))
+
+
+def test_slots_expire_unless_they_are_renewed(run, pair):
+    one, other = pair
+    for token in (1, 2):
+        run(one.commit((), Slot("us", token, NOW + 10), NOW))
+    run(other.settle((), [Slot("us", 1, NOW + 20)], (), NOW + 9))
+    assert [run(other.tidy(NOW + seconds)) for seconds in (9, 11, 12)] == [0, 1, 0]
+    assert list(run(one.look((), ["us"], NOW)).in_flight) == [1]
+    assert run(one.tidy(NOW + 21)) == 1
+
+
+def test_changes_of_the_conditions_are_not_lost(run, pair):
+    async def both():
+        await asyncio.gather(*(store.change(lambda old: old + b"\xff") for store in pair * 3))
+
+    run(both())
+    assert not run(pair[0].change(lambda _: None))
+    assert [run(store.look((), (), NOW)).conditions for store in pair] == [b"\xff" * 6] * 2
+
+
+def test_processes_that_race_never_pass_the_ceiling(tmp_path):
+    context = multiprocessing.get_context("fork")
+    taken = context.SimpleQueue()
+
+    async def grab(first):
+        store = EmbeddedStore(tmp_path, buckets=4)
+        slots = (Slot("us", first + n * 7919, NOW + 10, 3000) for n in range(2000))
+        taken.put(sum([await store.commit((), slot, NOW) for slot in slots]))
+
+    processes = [context.Process(target=lambda n=first: asyncio.run(grab(n))) for first in (1, 2**40)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+        assert process.exitcode == 0
+    assert taken.get() + taken.get() == 3000
+
+
+def test_any_number_of_ids_fit_the_same_file_and_outlive_a_restart(run, tmp_path, recall):
+    store = EmbeddedStore(tmp_path, buckets=64)
+    run(store.commit([classed("kept", "personal")], None, NOW))
+    before = {path.name: path.stat().st_size for path in tmp_path.iterdir()}
+    owner = key("")[:4]
+    for batch in range(2):
+        ids = hashlib.shake_128(b"%d" % batch).digest(16 * 10_000)
+        notes = [Note(owner + ids[at : at + 16], HOUR, "us", lasting=True) for at in range(0, len(ids), 16)]
+        run(store.commit(notes, None, NOW))
+    run(store.close())
+    assert {path.name: path.stat().st_size for path in tmp_path.iterdir()} == before
+    assert recall(EmbeddedStore(tmp_path, buckets=64), "kept").classes == ("personal",)
+
+
+def test_classes_outlive_an_outage_of_valkey_and_its_empty_return(run, tmp_path, connect, recall):
+    with Valkey(tmp_path) as server:
+        one = connect(server)
+        run(one.commit([classed("before", "personal")], None, NOW))
+        server.stop()
+        assert run(one.commit([classed("during", "health")], Slot("eu", 1, NOW + 10, 1), NOW))
+        seen = run(one.look([key("before")], ["eu"], NOW))
+        assert (seen.whole, seen.memories) == (False, [Memory(classes=("personal",))])
+        server.start()
+        run(one.tidy(NOW))
+        assert recall(one, "before").classes == ("personal",)
+        assert recall(connect(server), "during").classes == ("health",)
+        assert one.secret == connect(server).secret
+
+
+def test_a_frozen_valkey_is_waited_for_once(run, tmp_path, connect, monkeypatch):
+    with Valkey(tmp_path) as server:
+        store = connect(server)
+        monkeypatch.setattr(valkey_store, "TIMEOUT_SECONDS", 0.05)
+        server.freeze()
+        assert not run(store.look([key("c")], (), NOW)).whole
+        monkeypatch.setattr(valkey_store, "TIMEOUT_SECONDS", 3600)
+        assert not run(asyncio.wait_for(store.look([key("c")], (), NOW), 30)).whole
+        server.thaw()
+        run(store.tidy(NOW))
+        assert run(store.look([key("c")], (), NOW)).whole
+
+
+def test_a_wrong_password_is_not_repeated(run, valkey, tmp_path, caplog):
+    store = ValkeyStore(valkey.url, "wrong-password", EmbeddedStore(tmp_path, buckets=4))
+    with pytest.raises(StoreError, match="AuthenticationError"):
+        run(store.tidy(NOW))
+    assert "wrong-password" not in str([vars(record) for record in caplog.records])
+    run(store.close())

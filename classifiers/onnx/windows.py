@@ -5,17 +5,22 @@ from typing import Literal, NamedTuple
 
 from tokenizers import CompiledTokenizer, Truncation
 
+from classifiers.heuristic.task import _latest_turns, _read
 from classifiers.interface import SetupError
+from classifiers.onnx.passages import most_suspect
 from classifiers.texts import Source, Texts
 
 # The key in a model's metadata that sets the tokens per window, special tokens included.
 WINDOW_TOKENS_KEY = "routed.window_tokens"
 DEFAULT_WINDOW_TOKENS = 64
 # More than a token covers in any ordinary text, so that the slice fills the window.
-_BYTES_PER_TOKEN = 12
+_MAX_BYTES_PER_TOKEN = 12
+_USUAL_BYTES_PER_TOKEN = 3
+_HEAD_SHARE = 0.56
 
 
 class Window(NamedTuple):
+    # Only a window from the user says what the task is. Pasted material counts as a document.
     source: Source
     token_ids: list[int]
 
@@ -24,7 +29,7 @@ class Windows:
     def __init__(self, tokenizer: CompiledTokenizer, tokens: int = DEFAULT_WINDOW_TOKENS) -> None:
         self._tokenizer = tokenizer
         self.tokens = tokens
-        self._bytes = tokens * _BYTES_PER_TOKEN
+        self._bytes = tokens * _MAX_BYTES_PER_TOKEN
 
     @classmethod
     def for_model(cls, tokenizer: CompiledTokenizer, metadata: Mapping[str, str]) -> "Windows":
@@ -34,17 +39,28 @@ class Windows:
         return cls(tokenizer, int(tokens))
 
     def of(self, texts: Texts) -> list[Window]:
-        """At most three: the head and the tail of the user's last turn, and the head of the newest tool output."""
-        windows = []
-        if texts.user_turns:
-            turn = texts.user_turns[-1]
-            head = self._encode(turn[: self._bytes], "right")
-            windows.append(Window(Source.USER, head))
-            if len(head) == self.tokens or len(turn) > self._bytes:
-                windows.append(Window(Source.USER, self._encode(turn[-self._bytes :], "left")))
+        """At most two: the ends of what the user asks, and a passage of the newest tool output or else of the turn."""
+        request = _request(texts)
+        asked = self.ends(request) if texts.user_turns else []
+        passage = []
         if output := next((each.text for each in reversed(texts.segments) if each.source is Source.TOOL), None):
-            windows.append(Window(Source.TOOL, self._encode(output[: self._bytes], "right")))
-        return [window for window in windows if window.token_ids]
+            passage = self._passage(output) or self.ends(output)
+        elif len(asked) == self.tokens:
+            passage = self._passage(request)
+        return [window for window in (Window(Source.USER, asked), Window(Source.TOOL, passage)) if window.token_ids]
+
+    def ends(self, text: bytes) -> list[int]:
+        """The whole text if it fits, else its head joined to its tail: people ask before or after what they paste."""
+        head = self._encode(text[: self._bytes], "right")
+        if len(head) < self.tokens and len(text) <= self._bytes:
+            return head
+        kept = int(self.tokens * _HEAD_SHARE)
+        return head[:kept] + self._encode(text[-self._bytes :], "left")[kept - self.tokens :]
+
+    def _passage(self, text: bytes) -> list[int]:
+        size = self.tokens * _USUAL_BYTES_PER_TOKEN
+        start = most_suspect(text, size) if len(text) > size else None
+        return [] if start is None else self._encode(text[start : start + self._bytes], "right")
 
     def _encode(self, text: bytes, cut: Literal["left", "right"]) -> list[int]:
         truncation = Truncation(self.tokens, direction=cut)
@@ -52,3 +68,12 @@ class Windows:
         return self._tokenizer.encode(
             text.decode(errors="ignore"), encode_special_tokens=True, padding=None, truncation=truncation
         ).ids
+
+
+def _request(texts: Texts) -> bytes:
+    """The last turn without an agent's wrappers. A follow-up such as "shorter" comes after the turn it is about."""
+    turns = _latest_turns(texts)
+    last = next(turns, texts.user_turns[-1] if texts.user_turns else b"")
+    if len(texts.user_turns) > 1 and _read(last).follows_up:
+        return b"\n".join((next((turn for turn in turns if not _read(turn).follows_up), b""), last))
+    return last

@@ -1,10 +1,11 @@
 PYTHON ?= python3
+# A folder with the public data sets, routeD's cases and the gateways' CRDs; see docs/contributing.md.
 SHARED ?= ../shared
 BIN := .venv/bin
 
-.PHONY: demo test lint compat eval requests fuzz proto examples
+.PHONY: demo test test-kubernetes test-wheel lint compat eval requests fuzz bench onnx proto generated
 
-# One stamp for each set of extras, so that a target installs only what it needs.
+# One stamp for each extra, so that a target installs only what it needs.
 .venv/stamp-%: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
@@ -14,8 +15,16 @@ BIN := .venv/bin
 demo: .venv/stamp-envoy
 	@$(BIN)/routed demo
 
-test: .venv/stamp-envoy .venv/stamp-test
-	$(BIN)/pytest
+test: .venv/stamp-test
+	$(BIN)/pytest --ignore tests/kubernetes $(PYTEST_ARGS)
+
+# Needs etcd, kube-apiserver, kube-controller-manager, kubectl and helm on PATH.
+test-kubernetes: .venv/stamp-test
+	SHARED=$(SHARED) $(BIN)/pytest tests/kubernetes $(PYTEST_ARGS)
+
+# Installs the built wheel outside the checkout, and uses it as a newcomer would.
+test-wheel: .venv/stamp-test
+	$(BIN)/python -m tests.installed wheel
 
 lint: .venv/stamp-test .venv/stamp-lint
 	$(BIN)/ruff check .
@@ -29,17 +38,26 @@ compat: .venv/stamp-envoy
 eval: .venv/stamp-envoy
 	$(BIN)/python -m benchmarks.accuracy $(SHARED)
 
-requests: .venv/stamp-envoy .venv/stamp-test
+requests: .venv/stamp-test
 	$(BIN)/python -m benchmarks.requests_check $(SHARED)
 
 fuzz: .venv/stamp-fuzz
 	$(BIN)/python tests/fuzz/fuzz_reader.py -max_total_time=60
 
+# Needs wrk on PATH.
+bench: .venv/stamp-test
+	$(BIN)/python -m benchmarks.speed $(BENCH_ARGS)
+	$(BIN)/python -m benchmarks.proof
+	$(BIN)/python -m benchmarks.regret
+
+onnx: .venv/stamp-test
+	$(BIN)/python -m benchmarks.model $(wildcard $(SHARED))
+
 proto: .venv/stamp-test
 	$(BIN)/python proto/generate.py
 
-# Rewrites the goldens; read the diff before you commit it.
-examples: .venv/stamp-envoy
+# Rewrites the goldens and the generated files that tests keep current. Read the diff before you commit it.
+generated: .venv/stamp-test
 	for scenario in examples/*/scenario.json; do \
 		folder=$${scenario%/*}; $(BIN)/routedctl explain --json --dir $$folder > $$folder/expected.json || exit; \
 	done

@@ -10,6 +10,7 @@ from pathlib import Path
 from decision.snapshot import Snapshot
 from routed_extproc.gateway.options import Address
 from routed_extproc.runtime import listeners
+from routed_extproc.snapshots.envelope import Signed
 from routed_extproc.snapshots.errors import SnapshotError
 from routed_extproc.snapshots.publishing import History, Signer, publisher_app
 from routed_extproc.snapshots.source import Offer
@@ -64,10 +65,16 @@ class FilePublisher:
         snapshot = snapshot or (before.last.snapshot if before.last else None)
         assert snapshot is not None
         signed = self._signer.issue(snapshot, before, time.time())
-        if signed.revision != before.highest:
-            # Stored first: after a restart, a revision that routers have seen must be known.
-            write_file(self._store, signed.data)
+        if not before.last or (signed.revision, signed.key_id) != (before.last.revision, before.last.key_id):
+            self._keep(signed)
             _log.info("snapshot published", extra={"revision": signed.revision, "snapshotHash": snapshot.hash})
-        elif before.last and signed.key_id != before.last.key_id:
-            write_file(self._store, signed.data)
         self._history = History.of(signed)
+
+    def _keep(self, signed: Signed) -> None:
+        try:
+            write_file(self._store, signed.data)
+        except SnapshotError as error:
+            if not self._history.last:
+                raise
+            # A full disk must not stop the fleet. The clock keeps revisions rising without the store.
+            _log.error("snapshot not stored", extra={"reason": str(error)})

@@ -19,7 +19,8 @@ POLICY, TIERS, CLASSES = ((STARTER / f"{name}.yaml").read_text() for name in ("p
 def guarded(api, tmp_path_factory):
     """A first install in the worst order: each resource comes before those that it refers to."""
     with Release(api, "guarded", tmp_path_factory.mktemp("r")) as release:
-        release.install({"operator": {"webhook": release.local_webhook()}})
+        # Rounds are rare, so only a watch can bring the statuses in time.
+        release.install({"operator": {"webhook": release.local_webhook(), "resignSeconds": 190}})
         release.pod = release.operator(with_webhook=True)
         policy, profile = POLICY.split("---\n")
         release.first = release.apply("---\n".join((policy, TIERS, CLASSES, profile)))

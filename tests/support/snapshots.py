@@ -86,7 +86,11 @@ class Daemon:
             script = "import sys; from routed_extproc.cli.ctl import build; build((sys.argv[1],))()"
             self._command = [sys.executable, "-P", "-c", script, *map(str, arguments)]
         self._environment = {**os.environ, **(environment or {})}
-        self._client = httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False, verify=tls or False)
+        # An idle TLS connection would hold up the stop.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        self.client = httpx.Client(
+            base_url=self.url, timeout=PATIENCE, trust_env=False, verify=tls or False, limits=limits
+        )
         self.process = None
 
     def __enter__(self):
@@ -98,7 +102,7 @@ class Daemon:
 
     def __exit__(self, *_):
         self.stop()
-        self._client.close()
+        self.client.close()
         print(self.log.read_text())  # pytest shows it on failure
 
     def start(self):
@@ -115,7 +119,7 @@ class Daemon:
         return self.process.wait(PATIENCE)
 
     def get(self, path, **headers):
-        return self._client.get(path, headers=headers)
+        return self.client.get(path, headers=headers)
 
     def wait_until_ready(self):
         eventually(lambda: self.get("/readyz").status_code == 200)

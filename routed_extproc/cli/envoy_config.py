@@ -1,16 +1,23 @@
 """`routedctl envoy-config`"""
 
+import sys
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from decision.snapshot import Snapshot
 from routed_extproc.cli import options as flags
-from routed_extproc.cli.console import AsJson, fail, print_json
+from routed_extproc.cli.console import AsJson, Exit, fail, print_json
 from routed_extproc.cli.resources import load_snapshot
 from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
 from routed_extproc.gateway.bootstrap import static_config
-from routed_extproc.gateway.options import GatewayError
+from routed_extproc.gateway.common import Config
+from routed_extproc.gateway.destinations import default_origin, destinations
+from routed_extproc.gateway.envoy_gateway import envoy_gateway_manifests
+from routed_extproc.gateway.istio import istio_manifests
+from routed_extproc.gateway.manifests import DEFAULT_KEY_SECRET, DEFAULT_NAME, Placement, RouterService
+from routed_extproc.gateway.options import Address, GatewayError, GatewayOptions
 from routed_extproc.gateway.printing import to_yaml
 
 app = typer.Typer()
@@ -20,6 +27,22 @@ _PREAMBLE = "# Made by `routedctl envoy-config`. Make it again when a tier or an
 
 class Target(StrEnum):
     ENVOY = "envoy"
+    ENVOY_GATEWAY = "envoy-gateway"
+    ISTIO = "istio"
+
+
+def _cluster_flag(name: str, text: str) -> Any:
+    return typer.Option(f"--{name}", help=text, rich_help_panel="Envoy Gateway and Istio")
+
+
+GatewayName = Annotated[str, _cluster_flag("gateway-name", "The Gateway to create: routed, or routed-SUFFIX.")]
+GatewayNamespace = Annotated[str, _cluster_flag("gateway-namespace", "The namespace of the Gateway and its policies.")]
+GatewayClass = Annotated[str | None, _cluster_flag("gateway-class", "Its GatewayClass. Default: eg, or istio.")]
+GatewayTlsSecret = Annotated[str | None, _cluster_flag("gateway-tls-secret", "Serve HTTPS with this TLS Secret.")]
+KeySecret = Annotated[str, _cluster_flag("key-secret", "The Secret with one key for each apiKeyEnv.")]
+RouterServiceName = Annotated[
+    str | None, _cluster_flag("router-service", "The routers' Service, as NAME[.NAMESPACE][:PORT]. Default: routed.")
+]
 
 
 @app.command("envoy-config")
@@ -42,9 +65,15 @@ def envoy_config(
     allow_anonymous: flags.AllowAnonymous = False,
     tls_dir: flags.TlsDir = None,
     upstream_ca: flags.UpstreamCa = None,
+    gateway_name: GatewayName = DEFAULT_NAME,
+    gateway_namespace: GatewayNamespace = DEFAULT_NAME,
+    gateway_class: GatewayClass = None,
+    gateway_tls_secret: GatewayTlsSecret = None,
+    key_secret: KeySecret = DEFAULT_KEY_SECRET,
+    router_service: RouterServiceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the configuration of an Envoy that routes by these resources."""
+    """Print the configuration of an Envoy, or the manifests of a gateway, that routes by these resources."""
     options = flags.gateway_options(
         listen=listen,
         extproc_addr=extproc_addr,
@@ -55,15 +84,47 @@ def envoy_config(
         tls_dir=tls_dir,
         upstream_ca=upstream_ca,
     )
-    snapshot = load_snapshot(resources)
-    keyed = any(tier.upstream and tier.upstream.api_key_env for tier in snapshot.tiers.values())
-    if keyed and not (options.listen.is_loopback or options.jwt or allow_anonymous):
-        fail(f"anyone who can reach {options.listen} could spend the keys: add --identity jwt, or --allow-anonymous")
     try:
-        config = static_config(snapshot, options)
+        service = router_service or ("" if target is Target.ENVOY else _service_at(options.extproc)) or DEFAULT_NAME
+        router = RouterService.parse(service, gateway_namespace, options.extproc.port or flags.DEFAULTS.extproc.port)
+        place = Placement(router, gateway_name, gateway_namespace, gateway_class, key_secret, gateway_tls_secret)
+    except GatewayError as error:
+        fail(str(error), Exit.USAGE)
+    if target is Target.ENVOY and (router_service or place != Placement(router)):
+        fail("the flags for a Gateway need --for envoy-gateway or --for istio", Exit.USAGE)
+    snapshot = load_snapshot(resources)
+    if not allow_anonymous:
+        _guard_keys(snapshot, options, target)
+    try:
+        if target is Target.ENVOY:
+            documents = [static_config(snapshot, options)]
+        else:
+            documents = _manifests(snapshot, options, target, place)
     except GatewayError as error:
         fail(str(error))
-    if as_json:
-        print_json(config)
+    if not as_json:
+        print(_PREAMBLE + "---\n".join(map(to_yaml, documents)), end="")
     else:
-        print(_PREAMBLE + to_yaml(config), end="")
+        print_json(documents[0] if target is Target.ENVOY else {"apiVersion": "v1", "kind": "List", "items": documents})
+
+
+def _service_at(extproc: Address) -> str:
+    """The Service that --extproc-addr names, if it is more than where the routers listen."""
+    return "" if extproc.dialable.is_loopback else str(extproc)
+
+
+def _guard_keys(snapshot: Snapshot, options: GatewayOptions, target: Target) -> None:
+    keyed = any(tier.upstream and tier.upstream.api_key_env for tier in snapshot.tiers.values())
+    private = target is Target.ENVOY and options.listen.is_loopback
+    if keyed and not (private or options.jwt):
+        where = options.listen if target is Target.ENVOY else "the gateway"
+        fail(f"anyone who can reach {where} could spend the keys: add --identity jwt, or --allow-anonymous")
+
+
+def _manifests(snapshot: Snapshot, options: GatewayOptions, target: Target, place: Placement) -> list[Config]:
+    build = istio_manifests if target is Target.ISTIO else envoy_gateway_manifests
+    documents = build(snapshot, options, place)
+    origins = [default_origin(options), *(each.origin for each in destinations(snapshot, options))]
+    for address in sorted({str(each.address) for each in origins if each and each.address.is_loopback}):
+        print(f"warning: in a cluster, the upstream {address} is the gateway's own pod", file=sys.stderr)
+    return documents

@@ -1,0 +1,946 @@
+# Made by `routedctl envoy-config`. Make it again when a tier or an upstream changes.
+apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: EnvoyProxy
+metadata:
+  name: routed
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  provider:
+    type: Kubernetes
+    kubernetes:
+      envoyService:
+        type: ClusterIP
+  shutdown:
+    drainTimeout: '300s'
+  preserveRouteOrder: false
+  telemetry:
+    accessLog:
+      settings:
+      - type: Route
+        sinks:
+        - type: ALS
+          als:
+            backendRefs:
+            - name: routed
+              namespace: routed
+              port: 9002
+            type: HTTP
+            logName: routed
+---
+apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: ClientTrafficPolicy
+metadata:
+  name: routed
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  targetRefs:
+  - group: gateway.networking.k8s.io
+    kind: Gateway
+    name: routed
+  connection:
+    bufferLimit: 34603008
+  http2:
+    initialStreamWindowSize: 34603008
+    initialConnectionWindowSize: 34603008
+  headers:
+    earlyRequestHeaders:
+      remove:
+      - x-routed-tier
+      - x-routed-upstream
+      - proxy-authorization
+      - forwarded
+      - x-real-ip
+      removeOnMatch:
+      - type: Prefix
+        value: x-envoy-
+    lateResponseHeaders:
+      set:
+      - name: x-routed-decision-id
+        value: '%DYNAMIC_METADATA(routed:x-routed-decision-id)%'
+      - name: x-routed-outcome
+        value: '%DYNAMIC_METADATA(routed:x-routed-outcome)%'
+      - name: x-routed-tier
+        value: '%DYNAMIC_METADATA(routed:x-routed-tier)%'
+      - name: x-routed-data-class
+        value: '%DYNAMIC_METADATA(routed:x-routed-data-class)%'
+      - name: x-routed-estimated-cost
+        value: '%DYNAMIC_METADATA(routed:x-routed-estimated-cost)%'
+      - name: x-routed-lineage
+        value: '%DYNAMIC_METADATA(routed:x-routed-lineage)%'
+      - name: x-routed-decision
+        value: '%DYNAMIC_METADATA(routed:x-routed-decision)%'
+  timeout:
+    http:
+      requestHeadersReceivedTimeout: '30s'
+      requestReceivedTimeout: '300s'
+      streamIdleTimeout: '900s'
+  path:
+    escapedSlashesAction: KeepUnchanged
+---
+apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: BackendTrafficPolicy
+metadata:
+  name: routed
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  targetRefs:
+  - group: gateway.networking.k8s.io
+    kind: Gateway
+    name: routed
+  requestBuffer:
+    limit: 33554432
+  circuitBreaker:
+    maxConnections: 100000
+    maxPendingRequests: 100000
+    maxParallelRequests: 100000
+  timeout:
+    http:
+      streamIdleTimeout: '900s'
+      connectionIdleTimeout: '50s'
+---
+apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: EnvoyExtensionPolicy
+metadata:
+  name: routed
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  targetRefs:
+  - group: gateway.networking.k8s.io
+    kind: Gateway
+    name: routed
+  extProc:
+  - backendRefs:
+    - name: routed
+      namespace: routed
+      port: 9002
+    failOpen: false
+    statusOnError: 503
+    messageTimeout: '10000ms'
+    processingMode:
+      request:
+        body: Buffered
+    metadata:
+      writableNamespaces:
+      - routed
+    backendSettings:
+      connection:
+        bufferLimit: 34603008
+      http2:
+        initialStreamWindowSize: 34603008
+        initialConnectionWindowSize: 34603008
+      circuitBreaker:
+        maxConnections: 100000
+        maxPendingRequests: 100000
+        maxParallelRequests: 100000
+      retry:
+        numRetries: 2
+        retryOn:
+          triggers:
+          - connect-failure
+          - refused-stream
+          - unavailable
+          - reset
+---
+apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: EnvoyPatchPolicy
+metadata:
+  name: routed
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  targetRef:
+    group: gateway.networking.k8s.io
+    kind: Gateway
+    name: routed
+  type: JSONPatch
+  jsonPatches:
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/local_reply_config'
+      value:
+        mappers:
+        - filter:
+            extension_filter:
+              name: envoy.access_loggers.extension_filters.cel
+              typed_config:
+                '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                expression: response.code_details.startsWith('jwt_authn')
+          body_format_override:
+            json_format:
+              type: error
+              error:
+                type: authentication_error
+                code: routed_unauthenticated
+                message: '%LOCAL_REPLY_BODY%. Send a valid token from the gateway''s issuer as the API key.'
+                param: null
+          status_code: 401
+        - filter:
+            extension_filter:
+              name: envoy.access_loggers.extension_filters.cel
+              typed_config:
+                '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                expression: response.code >= 400 && !(response.code_details in ['routed_answer', 'direct_response']) && response.code == 413
+          body_format_override:
+            json_format:
+              type: error
+              error:
+                type: request_too_large
+                code: routed_body_too_large
+                message: The request body is over the limit of 33554432 bytes. Send less, or raise --max-body-bytes.
+                param: null
+        - filter:
+            extension_filter:
+              name: envoy.access_loggers.extension_filters.cel
+              typed_config:
+                '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                expression: response.code >= 400 && !(response.code_details in ['routed_answer', 'direct_response']) && response.code < 500
+          body_format_override:
+            json_format:
+              type: error
+              error:
+                type: invalid_request_error
+                code: routed_invalid_request
+                message: The gateway did not accept the request (%RESPONSE_CODE_DETAILS%).
+                param: null
+        - filter:
+            extension_filter:
+              name: envoy.access_loggers.extension_filters.cel
+              typed_config:
+                '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                expression: response.code_details.startsWith('ext_proc')
+          body_format_override:
+            json_format:
+              type: error
+              error:
+                type: api_error
+                code: routed_unavailable
+                message: The router gave no decision, so the request was not forwarded. Try again, or check its log.
+                param: null
+          status_code: 503
+        - filter:
+            extension_filter:
+              name: envoy.access_loggers.extension_filters.cel
+              typed_config:
+                '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                expression: response.code >= 400 && !(response.code_details in ['routed_answer', 'direct_response'])
+          body_format_override:
+            json_format:
+              type: error
+              error:
+                type: api_error
+                code: routed_unavailable
+                message: The model's upstream did not answer (%RESPONSE_CODE_DETAILS%). Try again, or check its URL.
+                param: null
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/access_log_options'
+      value:
+        access_log_flush_interval: '3s'
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/http_filters/0'
+      value:
+        name: envoy.filters.http.decompressor
+        typed_config:
+          '@type': type.googleapis.com/envoy.extensions.filters.http.decompressor.v3.Decompressor
+          decompressor_library:
+            name: gzip
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.compression.gzip.decompressor.v3.Gzip
+              max_inflate_ratio: 1032
+          request_direction_config:
+            common_config:
+              enabled:
+                default_value: false
+                runtime_key: routed.inflate_requests
+            advertise_accept_encoding: false
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/http_filters/0'
+      value:
+        name: envoy.filters.http.sse_to_metadata
+        typed_config:
+          '@type': type.googleapis.com/xds.type.v3.TypedStruct
+          type_url: type.googleapis.com/envoy.extensions.filters.http.sse_to_metadata.v3.SseToMetadata
+          value:
+            response_rules:
+              content_parser:
+                name: envoy.content_parsers.json
+                typed_config:
+                  '@type': type.googleapis.com/envoy.extensions.content_parsers.json.v3.JsonContentParser
+                  rules:
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: output_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: cache_read_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_read
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: cache_creation_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_write
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: prompt_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: completion_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: id
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: output_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: cache_read_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_read
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: cache_creation_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_write
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: response
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: id
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: response
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: response
+                      - key: usage
+                      - key: output_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: error
+                      - key: type
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: error
+                        value: true
+              max_event_size: 4194304
+        is_optional: true
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/http_filters/0'
+      value:
+        name: envoy.filters.http.json_to_metadata
+        typed_config:
+          '@type': type.googleapis.com/envoy.extensions.common.matching.v3.ExtensionWithMatcher
+          extension_config:
+            name: envoy.filters.http.json_to_metadata
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.filters.http.json_to_metadata.v3.JsonToMetadata
+              response_rules:
+                rules:
+                - selectors:
+                  - key: id
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: id
+                    type: STRING
+                - selectors:
+                  - key: usage
+                  - key: input_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: input
+                    type: NUMBER
+                - selectors:
+                  - key: usage
+                  - key: output_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: output
+                    type: NUMBER
+                - selectors:
+                  - key: usage
+                  - key: cache_read_input_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: cache_read
+                    type: NUMBER
+                - selectors:
+                  - key: usage
+                  - key: cache_creation_input_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: cache_write
+                    type: NUMBER
+                - selectors:
+                  - key: usage
+                  - key: prompt_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: input
+                    type: NUMBER
+                - selectors:
+                  - key: usage
+                  - key: completion_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: output
+                    type: NUMBER
+                allow_content_types_regex:
+                  regex: '(?i)application/json\s*(;.*)?'
+          xds_matcher:
+            matcher_list:
+              matchers:
+              - predicate:
+                  not_matcher:
+                    or_matcher:
+                      predicate:
+                      - single_predicate:
+                          input:
+                            name: ':path'
+                            typed_config:
+                              '@type': type.googleapis.com/envoy.type.matcher.v3.HttpRequestHeaderMatchInput
+                              header_name: ':path'
+                          value_match:
+                            safe_regex:
+                              google_re2: {}
+                              regex: '(?i)[^?]*/(completions|messages|conversations|responses|responses/compact)/?(\?.*)?'
+                      - single_predicate:
+                          input:
+                            name: content-length
+                            typed_config:
+                              '@type': type.googleapis.com/envoy.type.matcher.v3.HttpResponseHeaderMatchInput
+                              header_name: content-length
+                          value_match:
+                            safe_regex:
+                              google_re2: {}
+                              regex: '[0-9]{1,6}'
+                on_match:
+                  action:
+                    name: skip
+                    typed_config:
+                      '@type': type.googleapis.com/envoy.extensions.filters.common.matcher.action.v3.SkipFilter
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: copy
+      from: '/default_filter_chain/filters/0/typed_config/access_log/0'
+      path: '/default_filter_chain/filters/0/typed_config/access_log/0'
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/access_log/0/filter'
+      value:
+        and_filter:
+          filters:
+          - metadata_filter:
+              matcher:
+                filter: routed
+                path:
+                - key: ticket
+                value:
+                  present_match: true
+              match_if_key_not_found: false
+          - metadata_filter:
+              matcher:
+                filter: routed
+                path:
+                - key: urgent
+                value:
+                  bool_match: false
+              match_if_key_not_found: true
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/access_log/0/typed_config/common_config/log_name'
+      value: routed
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/access_log/0/typed_config/common_config/buffer_flush_interval'
+      value: '0.1s'
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/access_log/0/typed_config/common_config/buffer_size_bytes'
+      value: 524288
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/access_log/1/filter'
+      value:
+        metadata_filter:
+          matcher:
+            filter: routed
+            path:
+            - key: urgent
+            value:
+              present_match: true
+          match_if_key_not_found: false
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/access_log/1/typed_config/common_config/log_name'
+      value: routed-urgent
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/access_log/1/typed_config/common_config/buffer_flush_interval'
+      value: '0.1s'
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/default_filter_chain/filters/0/typed_config/access_log/1/typed_config/common_config/buffer_size_bytes'
+      value: 0
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: Gateway
+metadata:
+  name: routed
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  gatewayClassName: eg
+  infrastructure:
+    parametersRef:
+      group: gateway.envoyproxy.io
+      kind: EnvoyProxy
+      name: routed
+  listeners:
+  - name: llm
+    port: 4000
+    protocol: HTTP
+    allowedRoutes:
+      namespaces:
+        from: Same
+---
+apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: Backend
+metadata:
+  name: routed-http-llm-models-svc-cluster-local-8000-3679ca10b2
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  endpoints:
+  - fqdn:
+      hostname: llm.models.svc.cluster.local
+      port: 8000
+---
+apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: HTTPRouteFilter
+metadata:
+  name: routed-refuse-9c26deffb4
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  directResponse:
+    statusCode: 503
+    contentType: application/json
+    body:
+      type: Inline
+      inline: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or Envoy''s configuration is older than the resources: run `routedctl envoy-config` again.","param":null}}'
+---
+apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: HTTPRouteFilter
+metadata:
+  name: routed-rewrite-c770b00694
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  urlRewrite:
+    hostname:
+      type: Backend
+    appendXForwardedHost: false
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  name: routed-undecided
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  parentRefs:
+  - name: routed
+  rules:
+  - matches:
+    - path:
+        type: PathPrefix
+        value: '/'
+    filters:
+    - type: ExtensionRef
+      extensionRef:
+        group: gateway.envoyproxy.io
+        kind: HTTPRouteFilter
+        name: routed-refuse-9c26deffb4
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  name: routed-eu-embeddings-9bb0a02720
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  parentRefs:
+  - name: routed
+  rules:
+  - matches:
+    - path:
+        type: PathPrefix
+        value: '/'
+      headers:
+      - name: x-routed-tier
+        value: eu-embeddings
+    filters:
+    - type: RequestHeaderModifier
+      requestHeaderModifier:
+        remove:
+        - x-routed-tier
+        - x-routed-upstream
+        - x-envoy-external-address
+        - x-envoy-internal
+        set:
+        - name: accept-encoding
+          value: identity
+    - type: ResponseHeaderModifier
+      responseHeaderModifier:
+        remove:
+        - x-routed-decision-id
+        - x-routed-outcome
+        - x-routed-tier
+        - x-routed-data-class
+        - x-routed-estimated-cost
+        - x-routed-lineage
+        - x-routed-decision
+    - type: ExtensionRef
+      extensionRef:
+        group: gateway.envoyproxy.io
+        kind: HTTPRouteFilter
+        name: routed-rewrite-c770b00694
+    backendRefs:
+    - group: gateway.envoyproxy.io
+      kind: Backend
+      name: routed-http-llm-models-svc-cluster-local-8000-3679ca10b2
+    timeouts:
+      request: '0s'
+  - matches:
+    - path:
+        type: PathPrefix
+        value: '/'
+      headers:
+      - name: x-routed-tier
+        value: eu-embeddings
+      - name: x-routed-upstream
+        type: RegularExpression
+        value: '.*'
+    filters:
+    - type: ExtensionRef
+      extensionRef:
+        group: gateway.envoyproxy.io
+        kind: HTTPRouteFilter
+        name: routed-refuse-9c26deffb4
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  name: routed-eu-large-69c0f10d47
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  parentRefs:
+  - name: routed
+  rules:
+  - matches:
+    - path:
+        type: PathPrefix
+        value: '/'
+      headers:
+      - name: x-routed-tier
+        value: eu-large
+    filters:
+    - type: RequestHeaderModifier
+      requestHeaderModifier:
+        remove:
+        - x-routed-tier
+        - x-routed-upstream
+        - x-envoy-external-address
+        - x-envoy-internal
+        set:
+        - name: accept-encoding
+          value: identity
+    - type: ResponseHeaderModifier
+      responseHeaderModifier:
+        remove:
+        - x-routed-decision-id
+        - x-routed-outcome
+        - x-routed-tier
+        - x-routed-data-class
+        - x-routed-estimated-cost
+        - x-routed-lineage
+        - x-routed-decision
+    - type: ExtensionRef
+      extensionRef:
+        group: gateway.envoyproxy.io
+        kind: HTTPRouteFilter
+        name: routed-rewrite-c770b00694
+    backendRefs:
+    - group: gateway.envoyproxy.io
+      kind: Backend
+      name: routed-http-llm-models-svc-cluster-local-8000-3679ca10b2
+    timeouts:
+      request: '0s'
+  - matches:
+    - path:
+        type: PathPrefix
+        value: '/'
+      headers:
+      - name: x-routed-tier
+        value: eu-large
+      - name: x-routed-upstream
+        type: RegularExpression
+        value: '.*'
+    filters:
+    - type: ExtensionRef
+      extensionRef:
+        group: gateway.envoyproxy.io
+        kind: HTTPRouteFilter
+        name: routed-refuse-9c26deffb4
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  name: routed-us-small-27f452a8c5
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  parentRefs:
+  - name: routed
+  rules:
+  - matches:
+    - path:
+        type: PathPrefix
+        value: '/'
+      headers:
+      - name: x-routed-tier
+        value: us-small
+    filters:
+    - type: RequestHeaderModifier
+      requestHeaderModifier:
+        remove:
+        - x-routed-tier
+        - x-routed-upstream
+        - x-envoy-external-address
+        - x-envoy-internal
+        set:
+        - name: accept-encoding
+          value: identity
+    - type: ResponseHeaderModifier
+      responseHeaderModifier:
+        remove:
+        - x-routed-decision-id
+        - x-routed-outcome
+        - x-routed-tier
+        - x-routed-data-class
+        - x-routed-estimated-cost
+        - x-routed-lineage
+        - x-routed-decision
+    - type: ExtensionRef
+      extensionRef:
+        group: gateway.envoyproxy.io
+        kind: HTTPRouteFilter
+        name: routed-rewrite-c770b00694
+    backendRefs:
+    - group: gateway.envoyproxy.io
+      kind: Backend
+      name: routed-http-llm-models-svc-cluster-local-8000-3679ca10b2
+    timeouts:
+      request: '0s'
+  - matches:
+    - path:
+        type: PathPrefix
+        value: '/'
+      headers:
+      - name: x-routed-tier
+        value: us-small
+      - name: x-routed-upstream
+        type: RegularExpression
+        value: '.*'
+    filters:
+    - type: ExtensionRef
+      extensionRef:
+        group: gateway.envoyproxy.io
+        kind: HTTPRouteFilter
+        name: routed-refuse-9c26deffb4
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  name: routed-default-0a0ae5df8c
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  parentRefs:
+  - name: routed
+  rules:
+  - matches:
+    - path:
+        type: PathPrefix
+        value: '/'
+      headers:
+      - name: x-routed-tier
+        value: '_default'
+    filters:
+    - type: RequestHeaderModifier
+      requestHeaderModifier:
+        remove:
+        - x-routed-tier
+        - x-routed-upstream
+        - x-envoy-external-address
+        - x-envoy-internal
+        set:
+        - name: accept-encoding
+          value: identity
+    - type: ResponseHeaderModifier
+      responseHeaderModifier:
+        remove:
+        - x-routed-decision-id
+        - x-routed-outcome
+        - x-routed-tier
+        - x-routed-data-class
+        - x-routed-estimated-cost
+        - x-routed-lineage
+        - x-routed-decision
+    - type: ExtensionRef
+      extensionRef:
+        group: gateway.envoyproxy.io
+        kind: HTTPRouteFilter
+        name: routed-rewrite-c770b00694
+    backendRefs:
+    - group: gateway.envoyproxy.io
+      kind: Backend
+      name: routed-http-llm-models-svc-cluster-local-8000-3679ca10b2
+    timeouts:
+      request: '0s'
+  - matches:
+    - path:
+        type: PathPrefix
+        value: '/'
+      headers:
+      - name: x-routed-tier
+        value: '_default'
+      - name: x-routed-upstream
+        type: RegularExpression
+        value: '.*'
+    filters:
+    - type: ExtensionRef
+      extensionRef:
+        group: gateway.envoyproxy.io
+        kind: HTTPRouteFilter
+        name: routed-refuse-9c26deffb4

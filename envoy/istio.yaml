@@ -1,0 +1,797 @@
+# Made by `routedctl envoy-config`. Make it again when a tier or an upstream changes.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: routed-gateway-pods
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+data:
+  deployment: "spec:\n  template:\n    metadata:\n      annotations:\n        proxy.istio.io/config: 'terminationDrainDuration: 300s'\n    spec:\n      terminationGracePeriodSeconds: 310\n"
+  service: "spec:\n  type: ClusterIP\n"
+---
+apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata:
+  name: routed
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  workloadSelector:
+    labels:
+      gateway.networking.k8s.io/gateway-name: routed
+  configPatches:
+  - applyTo: LISTENER
+    match:
+      context: GATEWAY
+    patch:
+      operation: MERGE
+      value:
+        per_connection_buffer_limit_bytes: 34603008
+  - applyTo: NETWORK_FILTER
+    match:
+      context: GATEWAY
+      listener:
+        filterChain:
+          filter:
+            name: envoy.filters.network.http_connection_manager
+    patch:
+      operation: MERGE
+      value:
+        name: envoy.filters.network.http_connection_manager
+        typed_config:
+          '@type': type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+          skip_xff_append: true
+          normalize_path: true
+          merge_slashes: true
+          request_headers_timeout: '30s'
+          request_timeout: '300s'
+          stream_idle_timeout: '900s'
+          http_protocol_options:
+            accept_http_10: true
+            ignore_http_11_upgrade:
+            - prefix: TLS/
+          http2_protocol_options:
+            initial_stream_window_size: 34603008
+            initial_connection_window_size: 34603008
+            max_concurrent_streams: 256
+          early_header_mutation_extensions:
+          - name: envoy.http.early_header_mutation.header_mutation
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
+              mutations:
+              - remove: x-routed-tier
+              - remove: x-routed-upstream
+              - remove_on_match:
+                  key_matcher:
+                    prefix: x-envoy-
+          local_reply_config:
+            mappers:
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: response.code_details.startsWith('jwt_authn')
+              body_format_override:
+                json_format:
+                  type: error
+                  error:
+                    type: authentication_error
+                    code: routed_unauthenticated
+                    message: '%LOCAL_REPLY_BODY%. Send a valid token from the gateway''s issuer as the API key.'
+                    param: null
+              status_code: 401
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: response.code >= 400 && !(response.code_details in ['routed_answer', 'direct_response']) && response.code == 413
+              body_format_override:
+                json_format:
+                  type: error
+                  error:
+                    type: request_too_large
+                    code: routed_body_too_large
+                    message: The request body is over the limit of 33554432 bytes. Send less, or raise --max-body-bytes.
+                    param: null
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: response.code >= 400 && !(response.code_details in ['routed_answer', 'direct_response']) && response.code < 500
+              body_format_override:
+                json_format:
+                  type: error
+                  error:
+                    type: invalid_request_error
+                    code: routed_invalid_request
+                    message: The gateway did not accept the request (%RESPONSE_CODE_DETAILS%).
+                    param: null
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: response.code_details.startsWith('ext_proc')
+              body_format_override:
+                json_format:
+                  type: error
+                  error:
+                    type: api_error
+                    code: routed_unavailable
+                    message: The router gave no decision, so the request was not forwarded. Try again, or check its log.
+                    param: null
+              status_code: 503
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: response.code >= 400 && !(response.code_details in ['routed_answer', 'direct_response'])
+              body_format_override:
+                json_format:
+                  type: error
+                  error:
+                    type: api_error
+                    code: routed_unavailable
+                    message: The model's upstream did not answer (%RESPONSE_CODE_DETAILS%). Try again, or check its URL.
+                    param: null
+          access_log:
+          - name: envoy.access_loggers.http_grpc
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.access_loggers.grpc.v3.HttpGrpcAccessLogConfig
+              common_config:
+                log_name: routed
+                grpc_service:
+                  envoy_grpc:
+                    cluster_name: outbound|9002||routed.routed.svc.cluster.local
+                    authority: routed.routed.svc.cluster.local
+                transport_api_version: V3
+                buffer_flush_interval: '0.1s'
+                buffer_size_bytes: 524288
+            filter:
+              and_filter:
+                filters:
+                - metadata_filter:
+                    matcher:
+                      filter: routed
+                      path:
+                      - key: ticket
+                      value:
+                        present_match: true
+                    match_if_key_not_found: false
+                - metadata_filter:
+                    matcher:
+                      filter: routed
+                      path:
+                      - key: urgent
+                      value:
+                        bool_match: false
+                    match_if_key_not_found: true
+          - name: envoy.access_loggers.http_grpc
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.access_loggers.grpc.v3.HttpGrpcAccessLogConfig
+              common_config:
+                log_name: routed-urgent
+                grpc_service:
+                  envoy_grpc:
+                    cluster_name: outbound|9002||routed.routed.svc.cluster.local
+                    authority: routed.routed.svc.cluster.local
+                transport_api_version: V3
+                buffer_flush_interval: '0.1s'
+                buffer_size_bytes: 0
+            filter:
+              metadata_filter:
+                matcher:
+                  filter: routed
+                  path:
+                  - key: urgent
+                  value:
+                    present_match: true
+                match_if_key_not_found: false
+          access_log_options:
+            access_log_flush_interval: '3s'
+  - applyTo: HTTP_FILTER
+    match:
+      context: GATEWAY
+      listener:
+        filterChain:
+          filter:
+            name: envoy.filters.network.http_connection_manager
+            subFilter:
+              name: envoy.filters.http.router
+    patch:
+      operation: INSERT_BEFORE
+      value:
+        name: envoy.filters.http.set_metadata
+        typed_config:
+          '@type': type.googleapis.com/envoy.extensions.filters.http.set_metadata.v3.Config
+          metadata:
+          - metadata_namespace: routed.listener
+            value:
+              patched: true
+  - applyTo: HTTP_FILTER
+    match:
+      context: GATEWAY
+      listener:
+        filterChain:
+          filter:
+            name: envoy.filters.network.http_connection_manager
+            subFilter:
+              name: envoy.filters.http.router
+    patch:
+      operation: INSERT_BEFORE
+      value:
+        name: envoy.filters.http.buffer
+        typed_config:
+          '@type': type.googleapis.com/envoy.extensions.filters.http.buffer.v3.Buffer
+          max_request_bytes: 33554432
+  - applyTo: HTTP_FILTER
+    match:
+      context: GATEWAY
+      listener:
+        filterChain:
+          filter:
+            name: envoy.filters.network.http_connection_manager
+            subFilter:
+              name: envoy.filters.http.router
+    patch:
+      operation: INSERT_BEFORE
+      value:
+        name: envoy.filters.http.ext_proc
+        typed_config:
+          '@type': type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor
+          grpc_service:
+            envoy_grpc:
+              cluster_name: outbound|9002||routed.routed.svc.cluster.local
+              authority: routed.routed.svc.cluster.local
+            retry_policy:
+              retry_on: connect-failure,refused-stream,unavailable,reset
+              num_retries: 2
+              retry_back_off:
+                base_interval: '0.025s'
+              retry_host_predicate:
+              - name: envoy.retry_host_predicates.previous_hosts
+                typed_config:
+                  '@type': type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
+              host_selection_retry_max_attempts: 5
+          failure_mode_allow: false
+          message_timeout: '10s'
+          processing_mode:
+            request_header_mode: SEND
+            request_body_mode: BUFFERED
+            request_trailer_mode: SEND
+            response_header_mode: SKIP
+            response_body_mode: NONE
+            response_trailer_mode: SKIP
+          mutation_rules:
+            disallow_is_error: true
+          metadata_options:
+            receiving_namespaces:
+              untyped:
+              - routed
+  - applyTo: HTTP_FILTER
+    match:
+      context: GATEWAY
+      listener:
+        filterChain:
+          filter:
+            name: envoy.filters.network.http_connection_manager
+            subFilter:
+              name: envoy.filters.http.router
+    patch:
+      operation: INSERT_BEFORE
+      value:
+        name: envoy.filters.http.json_to_metadata
+        typed_config:
+          '@type': type.googleapis.com/envoy.extensions.common.matching.v3.ExtensionWithMatcher
+          extension_config:
+            name: envoy.filters.http.json_to_metadata
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.filters.http.json_to_metadata.v3.JsonToMetadata
+              response_rules:
+                rules:
+                - selectors:
+                  - key: id
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: id
+                    type: STRING
+                - selectors:
+                  - key: usage
+                  - key: input_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: input
+                    type: NUMBER
+                - selectors:
+                  - key: usage
+                  - key: output_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: output
+                    type: NUMBER
+                - selectors:
+                  - key: usage
+                  - key: cache_read_input_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: cache_read
+                    type: NUMBER
+                - selectors:
+                  - key: usage
+                  - key: cache_creation_input_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: cache_write
+                    type: NUMBER
+                - selectors:
+                  - key: usage
+                  - key: prompt_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: input
+                    type: NUMBER
+                - selectors:
+                  - key: usage
+                  - key: completion_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: output
+                    type: NUMBER
+                allow_content_types_regex:
+                  regex: '(?i)application/json\s*(;.*)?'
+          xds_matcher:
+            matcher_list:
+              matchers:
+              - predicate:
+                  not_matcher:
+                    or_matcher:
+                      predicate:
+                      - single_predicate:
+                          input:
+                            name: ':path'
+                            typed_config:
+                              '@type': type.googleapis.com/envoy.type.matcher.v3.HttpRequestHeaderMatchInput
+                              header_name: ':path'
+                          value_match:
+                            safe_regex:
+                              google_re2: {}
+                              regex: '(?i)[^?]*/(completions|messages|conversations|responses|responses/compact)/?(\?.*)?'
+                      - single_predicate:
+                          input:
+                            name: content-length
+                            typed_config:
+                              '@type': type.googleapis.com/envoy.type.matcher.v3.HttpResponseHeaderMatchInput
+                              header_name: content-length
+                          value_match:
+                            safe_regex:
+                              google_re2: {}
+                              regex: '[0-9]{1,6}'
+                on_match:
+                  action:
+                    name: skip
+                    typed_config:
+                      '@type': type.googleapis.com/envoy.extensions.filters.common.matcher.action.v3.SkipFilter
+  - applyTo: HTTP_FILTER
+    match:
+      context: GATEWAY
+      listener:
+        filterChain:
+          filter:
+            name: envoy.filters.network.http_connection_manager
+            subFilter:
+              name: envoy.filters.http.router
+    patch:
+      operation: INSERT_BEFORE
+      value:
+        name: envoy.filters.http.sse_to_metadata
+        typed_config:
+          '@type': type.googleapis.com/xds.type.v3.TypedStruct
+          type_url: type.googleapis.com/envoy.extensions.filters.http.sse_to_metadata.v3.SseToMetadata
+          value:
+            response_rules:
+              content_parser:
+                name: envoy.content_parsers.json
+                typed_config:
+                  '@type': type.googleapis.com/envoy.extensions.content_parsers.json.v3.JsonContentParser
+                  rules:
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: output_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: cache_read_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_read
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: cache_creation_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_write
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: prompt_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: completion_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: id
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: output_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: cache_read_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_read
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: cache_creation_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_write
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: response
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: id
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: response
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: response
+                      - key: usage
+                      - key: output_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: error
+                      - key: type
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: error
+                        value: true
+              max_event_size: 4194304
+        is_optional: true
+  - applyTo: HTTP_FILTER
+    match:
+      context: GATEWAY
+      listener:
+        filterChain:
+          filter:
+            name: envoy.filters.network.http_connection_manager
+            subFilter:
+              name: envoy.filters.http.router
+    patch:
+      operation: INSERT_BEFORE
+      value:
+        name: envoy.filters.http.decompressor
+        typed_config:
+          '@type': type.googleapis.com/envoy.extensions.filters.http.decompressor.v3.Decompressor
+          decompressor_library:
+            name: gzip
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.compression.gzip.decompressor.v3.Gzip
+              max_inflate_ratio: 1032
+          request_direction_config:
+            common_config:
+              enabled:
+                default_value: false
+                runtime_key: routed.inflate_requests
+            advertise_accept_encoding: false
+  - applyTo: HTTP_FILTER
+    match:
+      context: GATEWAY
+      listener:
+        filterChain:
+          filter:
+            name: envoy.filters.network.http_connection_manager
+            subFilter:
+              name: envoy.filters.http.router
+    patch:
+      operation: MERGE
+      value:
+        name: envoy.filters.http.router
+        typed_config:
+          '@type': type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+          suppress_envoy_headers: true
+  - applyTo: CLUSTER
+    match:
+      context: GATEWAY
+    patch:
+      operation: ADD
+      value:
+        name: http_llm.models.svc.cluster.local_8000
+        type: LOGICAL_DNS
+        dns_lookup_family: V4_PREFERRED
+        connect_timeout: '5s'
+        circuit_breakers:
+          thresholds:
+          - max_connections: 100000
+            max_pending_requests: 100000
+            max_requests: 100000
+        load_assignment:
+          cluster_name: http_llm.models.svc.cluster.local_8000
+          endpoints:
+          - lb_endpoints:
+            - endpoint:
+                address:
+                  socket_address:
+                    address: llm.models.svc.cluster.local
+                    port_value: 8000
+        typed_extension_protocol_options:
+          envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+            '@type': type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+            explicit_http_config:
+              http_protocol_options: {}
+            common_http_protocol_options:
+              idle_timeout: '50s'
+  - applyTo: VIRTUAL_HOST
+    match:
+      context: GATEWAY
+    patch:
+      operation: REMOVE
+  - applyTo: VIRTUAL_HOST
+    match:
+      context: GATEWAY
+    patch:
+      operation: ADD
+      value:
+        name: routed
+        domains:
+        - '*'
+        routes:
+        - name: eu-embeddings/any
+          match:
+            prefix: '/'
+            headers:
+            - name: x-routed-tier
+              string_match:
+                exact: eu-embeddings
+            - name: x-routed-upstream
+              present_match: false
+            dynamic_metadata:
+            - filter: routed.listener
+              path:
+              - key: patched
+              value:
+                bool_match: true
+          route:
+            cluster: http_llm.models.svc.cluster.local_8000
+            timeout: '0s'
+            host_rewrite_literal: llm.models.svc.cluster.local:8000
+        - name: eu-large/any
+          match:
+            prefix: '/'
+            headers:
+            - name: x-routed-tier
+              string_match:
+                exact: eu-large
+            - name: x-routed-upstream
+              present_match: false
+            dynamic_metadata:
+            - filter: routed.listener
+              path:
+              - key: patched
+              value:
+                bool_match: true
+          route:
+            cluster: http_llm.models.svc.cluster.local_8000
+            timeout: '0s'
+            host_rewrite_literal: llm.models.svc.cluster.local:8000
+        - name: us-small/any
+          match:
+            prefix: '/'
+            headers:
+            - name: x-routed-tier
+              string_match:
+                exact: us-small
+            - name: x-routed-upstream
+              present_match: false
+            dynamic_metadata:
+            - filter: routed.listener
+              path:
+              - key: patched
+              value:
+                bool_match: true
+          route:
+            cluster: http_llm.models.svc.cluster.local_8000
+            timeout: '0s'
+            host_rewrite_literal: llm.models.svc.cluster.local:8000
+        - name: '_default/any'
+          match:
+            prefix: '/'
+            headers:
+            - name: x-routed-tier
+              string_match:
+                exact: '_default'
+            - name: x-routed-upstream
+              present_match: false
+            dynamic_metadata:
+            - filter: routed.listener
+              path:
+              - key: patched
+              value:
+                bool_match: true
+          route:
+            cluster: http_llm.models.svc.cluster.local_8000
+            timeout: '0s'
+            host_rewrite_literal: llm.models.svc.cluster.local:8000
+        - name: undecided-upgrade
+          match:
+            prefix: '/'
+            headers:
+            - name: upgrade
+              present_match: true
+          direct_response:
+            status: 503
+            body:
+              inline_string: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or Envoy''s configuration is older than the resources: run `routedctl envoy-config` again.","param":null}}'
+          response_headers_to_add:
+          - header:
+              key: content-type
+              value: application/json
+            append_action: OVERWRITE_IF_EXISTS_OR_ADD
+          typed_per_filter_config:
+            envoy.filters.http.buffer:
+              '@type': type.googleapis.com/envoy.extensions.filters.http.buffer.v3.BufferPerRoute
+              disabled: true
+        - name: undecided
+          match:
+            prefix: '/'
+          direct_response:
+            status: 503
+            body:
+              inline_string: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or Envoy''s configuration is older than the resources: run `routedctl envoy-config` again.","param":null}}'
+          response_headers_to_add:
+          - header:
+              key: content-type
+              value: application/json
+            append_action: OVERWRITE_IF_EXISTS_OR_ADD
+        request_headers_to_remove:
+        - x-routed-tier
+        - x-routed-upstream
+        - x-envoy-external-address
+        - x-envoy-internal
+        - x-envoy-peer-metadata
+        - x-envoy-peer-metadata-id
+        - x-forwarded-client-cert
+        response_headers_to_remove:
+        - x-routed-decision-id
+        - x-routed-outcome
+        - x-routed-tier
+        - x-routed-data-class
+        - x-routed-estimated-cost
+        - x-routed-lineage
+        - x-routed-decision
+        response_headers_to_add:
+        - header:
+            key: x-routed-decision-id
+            value: '%DYNAMIC_METADATA(routed:x-routed-decision-id)%'
+          append_action: OVERWRITE_IF_EXISTS_OR_ADD
+        - header:
+            key: x-routed-outcome
+            value: '%DYNAMIC_METADATA(routed:x-routed-outcome)%'
+          append_action: OVERWRITE_IF_EXISTS_OR_ADD
+        - header:
+            key: x-routed-tier
+            value: '%DYNAMIC_METADATA(routed:x-routed-tier)%'
+          append_action: OVERWRITE_IF_EXISTS_OR_ADD
+        - header:
+            key: x-routed-data-class
+            value: '%DYNAMIC_METADATA(routed:x-routed-data-class)%'
+          append_action: OVERWRITE_IF_EXISTS_OR_ADD
+        - header:
+            key: x-routed-estimated-cost
+            value: '%DYNAMIC_METADATA(routed:x-routed-estimated-cost)%'
+          append_action: OVERWRITE_IF_EXISTS_OR_ADD
+        - header:
+            key: x-routed-lineage
+            value: '%DYNAMIC_METADATA(routed:x-routed-lineage)%'
+          append_action: OVERWRITE_IF_EXISTS_OR_ADD
+        - header:
+            key: x-routed-decision
+            value: '%DYNAMIC_METADATA(routed:x-routed-decision)%'
+          append_action: OVERWRITE_IF_EXISTS_OR_ADD
+        request_headers_to_add:
+        - header:
+            key: accept-encoding
+            value: identity
+          append_action: OVERWRITE_IF_EXISTS_OR_ADD
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: Gateway
+metadata:
+  name: routed
+  namespace: routed
+  labels:
+    routed.io/gateway: routed
+spec:
+  gatewayClassName: istio
+  infrastructure:
+    parametersRef:
+      group: ''
+      kind: ConfigMap
+      name: routed-gateway-pods
+  listeners:
+  - name: llm
+    port: 4000
+    protocol: HTTP
+    allowedRoutes:
+      namespaces:
+        from: Same

@@ -1,0 +1,213 @@
+"""Manifests for Envoy Gateway: a Gateway, and the policies that make it behave like plain Envoy."""
+
+from pathlib import Path
+
+from decision.snapshot import Snapshot
+from routed_extproc.extproc import contract
+from routed_extproc.gateway.common import Config, seconds
+from routed_extproc.gateway.destinations import default_origin, destinations
+from routed_extproc.gateway.envoy_gateway_routes import (
+    API,
+    GROUP,
+    REMOVED_EARLY,
+    RouteTable,
+    backends,
+    header_values,
+)
+from routed_extproc.gateway.filters import jwt_filter
+from routed_extproc.gateway.manifests import (
+    DRAIN_SECONDS,
+    GATEWAY_API,
+    LISTENER,
+    Placement,
+    PlainEnvoy,
+    portable,
+    read_authorities,
+    read_public_keys,
+)
+from routed_extproc.gateway.options import GatewayError, GatewayOptions, JwtOptions
+from routed_extproc.gateway.outcomes import answer_filters
+from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER
+
+# Answers take minutes, so the default of 1,024 at once is soon reached.
+_CIRCUIT_BREAKER = dict.fromkeys(("maxConnections", "maxPendingRequests", "maxParallelRequests"), 100_000)
+_LONGEST_PROVIDER_NAME = 253
+
+
+def envoy_gateway_manifests(snapshot: Snapshot, options: GatewayOptions, place: Placement) -> list[Config]:
+    """In the order to apply them: no listener or route is there before its policies. Raises `GatewayError`."""
+    plain = PlainEnvoy.build(snapshot, options)
+    origins = [*filter(None, [default_origin(options)]), *(each.origin for each in destinations(snapshot, options))]
+    authorities = read_authorities(options.upstream_ca) if options.upstream_ca else None
+    # Envoy Gateway passes a verified token on, so the routes remove it.
+    tokens = [each["name"] for each in _token_headers(options.jwt)] if options.jwt else []
+    return [
+        *_grant(place),
+        _proxy(snapshot, place),
+        _policy(place, "ClientTrafficPolicy", _client_traffic(plain)),
+        _policy(place, "BackendTrafficPolicy", _backend_traffic(plain, options)),
+        *([_policy(place, "SecurityPolicy", _security(options.jwt, options))] if options.jwt else []),
+        _policy(place, "EnvoyExtensionPolicy", {"extProc": [_ext_proc(plain, options, place)]}),
+        _patch_policy(plain, place),
+        place.gateway(options.listen.port, "eg", {"group": GROUP, "kind": "EnvoyProxy", "name": place.name}),
+        *backends(origins, authorities, place),
+        *RouteTable(plain.manager["route_config"], tokens, place).resources(),
+    ]
+
+
+def _target(place: Placement) -> Config:
+    return {"group": GATEWAY_API, "kind": "Gateway", "name": place.name}
+
+
+def _policy(place: Placement, kind: str, spec: Config) -> Config:
+    """Filters are switched on by the route that a request starts on, so each policy covers the whole Gateway."""
+    return place.resource(API, kind, spec={"targetRefs": [_target(place)], **spec})
+
+
+def _routers(place: Placement) -> Config:
+    service = {"name": place.router.name, "namespace": place.router.namespace, "port": place.router.port}
+    return {"backendRefs": [service]}
+
+
+def _grant(place: Placement) -> list[Config]:
+    if place.router.namespace == place.namespace:
+        return []
+    kinds = ("EnvoyExtensionPolicy", "EnvoyProxy")
+    spec = {
+        "from": [{"group": GROUP, "kind": kind, "namespace": place.namespace} for kind in kinds],
+        "to": [{"group": "", "kind": "Service", "name": place.router.name}],
+    }
+    grant = place.resource(f"{GATEWAY_API}/v1beta1", "ReferenceGrant", f"{place.name}.{place.namespace}", spec=spec)
+    grant["metadata"]["namespace"] = place.router.namespace
+    return [grant]
+
+
+def _proxy(snapshot: Snapshot, place: Placement) -> Config:
+    pods: Config = {"envoyService": {"type": "ClusterIP"}}
+    if keys := place.key_variables(snapshot):
+        pods["envoyDeployment"] = {"container": {"env": keys}}
+    sink = {"type": "ALS", "als": _routers(place) | {"type": "HTTP", "logName": "routed"}}
+    spec = {
+        "provider": {"type": "Kubernetes", "kubernetes": pods},
+        "shutdown": {"drainTimeout": seconds(DRAIN_SECONDS)},
+        # The catch-all must come last whatever the GatewayClass says.
+        "preserveRouteOrder": False,
+        "telemetry": {"accessLog": {"settings": [{"type": "Route", "sinks": [sink]}]}},
+    }
+    return place.resource(API, "EnvoyProxy", spec=spec)
+
+
+def _windows(plain: PlainEnvoy) -> Config:
+    """Each of these limits a body."""
+    size = plain.buffer_bytes
+    return {
+        "connection": {"bufferLimit": size},
+        "http2": {"initialStreamWindowSize": size, "initialConnectionWindowSize": size},
+    }
+
+
+def _client_traffic(plain: PlainEnvoy) -> Config:
+    early = {
+        "remove": [TIER_HEADER, UPSTREAM_HEADER, *REMOVED_EARLY],
+        "removeOnMatch": [{"type": "Prefix", "value": "x-envoy-"}],
+    }
+    # The routes have removed the upstream's headers of these names by then.
+    late = {"set": header_values(plain.manager["route_config"]["response_headers_to_add"])}
+    timeouts = {
+        "requestHeadersReceivedTimeout": plain.manager["request_headers_timeout"],
+        "requestReceivedTimeout": plain.manager["request_timeout"],
+        "streamIdleTimeout": plain.manager["stream_idle_timeout"],
+    }
+    return _windows(plain) | {
+        "headers": {"earlyRequestHeaders": early, "lateResponseHeaders": late},
+        "timeout": {"http": timeouts},
+        # A model's name in a path may hold %2F, which the default answers with a redirect.
+        "path": {"escapedSlashesAction": "KeepUnchanged"},
+    }
+
+
+def _backend_traffic(plain: PlainEnvoy, options: GatewayOptions) -> Config:
+    # Without an idle timeout of its own, a route with no request timeout would wait for ever.
+    timeouts = {"streamIdleTimeout": plain.manager["stream_idle_timeout"], "connectionIdleTimeout": "50s"}
+    return {
+        "requestBuffer": {"limit": options.max_body_bytes},
+        "circuitBreaker": _CIRCUIT_BREAKER,
+        "timeout": {"http": timeouts},
+    }
+
+
+def _ext_proc(plain: PlainEnvoy, options: GatewayOptions, place: Placement) -> Config:
+    namespaces = {"writableNamespaces": [contract.METADATA_NAMESPACE]}
+    if options.jwt:
+        namespaces["accessibleNamespaces"] = [contract.JWT_NAMESPACE]
+    retry = {"numRetries": 2, "retryOn": {"triggers": ["connect-failure", "refused-stream", "unavailable", "reset"]}}
+    return _routers(place) | {
+        "failOpen": False,
+        "statusOnError": 503,
+        "messageTimeout": f"{round(options.decision_timeout_seconds * 1000)}ms",
+        "processingMode": {"request": {"body": "Buffered"}},
+        "metadata": namespaces,
+        "backendSettings": _windows(plain) | {"circuitBreaker": _CIRCUIT_BREAKER, "retry": retry},
+    }
+
+
+def _token_headers(jwt: JwtOptions) -> list[Config]:
+    [provider] = jwt_filter(jwt)["typed_config"]["providers"].values()
+    return [
+        {"name": each["name"], **({"valuePrefix": each["value_prefix"]} if "value_prefix" in each else {})}
+        for each in provider["from_headers"]
+    ]
+
+
+def _security(jwt: JwtOptions, options: GatewayOptions) -> Config:
+    if not 0 < len(jwt.claims_key) <= _LONGEST_PROVIDER_NAME:
+        raise GatewayError(f"--jwt-claims-key must have 1 to {_LONGEST_PROVIDER_NAME} characters.")
+    if jwt.jwks.lower().startswith("https://") and options.upstream_ca:
+        raise GatewayError(
+            "Envoy Gateway would verify the --jwks URL against the system's authorities, not --upstream-ca. "
+            "Save the key set, and give --jwks the file."
+        )
+    keys: Config = {"remoteJWKS": {"uri": jwt.jwks}}
+    if not jwt.jwks_is_url:
+        keys = {"localJWKS": {"type": "Inline", "inline": read_public_keys(Path(jwt.jwks))}}
+    provider = {
+        # Envoy Gateway files the verified claims under the provider's name.
+        "name": jwt.claims_key,
+        "issuer": jwt.issuer,
+        "audiences": [jwt.audience],
+        "extractFrom": {"headers": _token_headers(jwt)},
+    }
+    return {"jwt": {"providers": [provider | keys]}}
+
+
+def _patch_policy(plain: PlainEnvoy, place: Placement) -> Config:
+    """What no policy can say: fuller and quicker outcomes, and our error body. Failing closed does not rest on it."""
+    manager = f"{'/filter_chains/0' if place.tls_secret else '/default_filter_chain'}/filters/0/typed_config"
+    operations = [
+        *(_add(f"{manager}/{field}", plain.manager[field]) for field in ("local_reply_config", "access_log_options")),
+        *(_add(f"{manager}/http_filters/0", portable(each)) for each in reversed(answer_filters())),
+        *_log_operations(plain.manager["access_log"], f"{manager}/access_log"),
+    ]
+    listener = {
+        "type": "type.googleapis.com/envoy.config.listener.v3.Listener",
+        "name": f"{place.namespace}/{place.name}/{LISTENER}",
+    }
+    patches = [listener | {"operation": each} for each in operations]
+    spec = {"targetRef": _target(place), "type": "JSONPatch", "jsonPatches": patches}
+    return place.resource(API, "EnvoyPatchPolicy", spec=spec)
+
+
+def _log_operations(logs: list[Config], path: str) -> list[Config]:
+    """Turns the EnvoyProxy's one log into ours. They keep its way to the routers, which only the controller knows."""
+    operations: list[Config] = [{"op": "copy", "from": f"{path}/0", "path": f"{path}/0"} for _ in logs[1:]]
+    for index, log in enumerate(logs):
+        operations.append(_add(f"{path}/{index}/filter", log["filter"]))
+        operations += [
+            _add(f"{path}/{index}/typed_config/common_config/{field}", log["typed_config"]["common_config"][field])
+            for field in ("log_name", "buffer_flush_interval", "buffer_size_bytes")
+        ]
+    return operations
+
+
+def _add(path: str, value: object) -> Config:
+    return {"op": "add", "path": path, "value": value}

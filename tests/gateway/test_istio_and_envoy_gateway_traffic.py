@@ -1,0 +1,268 @@
+"""Both gateways' manifests in real Envoy, by way of stand-ins for their controllers."""
+
+import json
+import ssl
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+
+from routed_extproc.demo.answers import INPUT_TOKENS, OUTPUT_TOKENS
+from routed_extproc.demo.providers import MockProvider
+from routed_extproc.gateway.bootstrap import static_config
+from routed_extproc.gateway.options import Address, GatewayOptions
+from routed_extproc.live.access_log import AccessLog
+from routed_extproc.live.ticket import Ending, Ticket, encode_ticket
+from routed_extproc.records.ids import new_id
+from routed_extproc.traffic import DECISION_HEADERS, DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER, Forward, Tracking
+from tests.support.certificates import Authority, Issuer
+from tests.support.controllers import CONTROLLERS, manifests_for
+from tests.support.envoy import Script, envoy, free_address, http2, router, tier_resources, tiers, to_tier
+from tests.support.service import CHAT, INJECTION, KEYS, PERSONAL, PLAIN, Service, chat, eventually
+
+ROUTERS = ("routed.routed.svc.cluster.local", 9002)
+LIMIT = 12_000_000
+KEY = "sk-tier-100%-secret"
+
+
+@pytest.fixture(scope="module", params=CONTROLLERS)
+def target(request):
+    return request.param
+
+
+@contextmanager
+def gateway_for(target, resources, router_port, folder, *flags, **controller):
+    listen = free_address()
+    manifests = manifests_for(target, resources, "--listen", listen, "--max-body-bytes", LIMIT, *flags)
+    config = CONTROLLERS[target](manifests, {ROUTERS: router_port}, **controller)
+    with envoy(config, folder, KEYS | {"TIER_KEY": KEY}) as client:
+        client.listen = listen
+        yield client
+
+
+@pytest.fixture(scope="module")
+def issuer():
+    return Issuer()
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("service")) as service:
+        yield service.start("--mode", "extproc", "--identity", "jwt", "--max-body-bytes", LIMIT)
+
+
+@pytest.fixture(scope="module")
+def running(target, service, issuer):
+    (service.folder / "keys.json").write_text(issuer.jwks())
+    jwt = ("--identity", "jwt", "--jwt-issuer", issuer.url, "--jwt-audience", issuer.audience)
+    jwt += ("--jwks", service.folder / "keys.json", "--upstream", service.us.url)
+    with gateway_for(target, service.file, Address.parse(service.extproc).port, service.folder, *jwt) as client:
+        client.headers["authorization"] = f"Bearer {issuer.token(tenant='acme')}"
+        yield client
+
+
+@pytest.fixture
+def client(running, service):
+    service.arrivals()
+    service.eu.extra_headers = ()
+    return running
+
+
+def test_personal_data_stays_in_the_eu_whatever_route_the_caller_names(client, service):
+    assert client.post(CHAT, json=chat(PLAIN)).headers["x-routed-tier"] == "us"
+    assert service.arrival("us").header("authorization") == f"Bearer {KEYS['US_KEY']}"
+    to_us = dict(to_tier(tiers({"us": {"url": service.us.url}}).tiers["us"]).route)
+    answer = client.post(CHAT, json=chat(PERSONAL), headers=to_us)
+    got = service.arrival("eu")
+    assert (got.json()["model"], got.header("authorization")) == ("eu-model", f"Bearer {KEYS['EU_KEY']}")
+    assert not [name for name, _ in got.headers if name.startswith(("x-routed-", "x-envoy-", "x-forwarded-f"))]
+    assert (answer.headers["x-routed-tier"], answer.headers["x-routed-data-class"]) == ("eu", "personal")
+
+
+def test_a_block_reaches_the_caller_with_its_decision(client, service):
+    answer = client.post(CHAT, json=chat(INJECTION))
+    assert (answer.status_code, answer.headers["x-routed-outcome"], service.arrivals()) == (403, "BLOCK", [])
+
+
+def test_the_token_names_the_tenant_and_goes_no_further(client, service):
+    answer = client.post(CHAT, json=chat(PLAIN))
+    record = f"/api/org/acme/routing/decisions/{answer.headers['x-routed-decision-id']}"
+    eventually(lambda: service.api.get(record).status_code == 200)
+    service.arrivals()
+    assert client.post(CHAT, json=chat(PLAIN, "unlisted")).status_code == 200
+    assert service.arrival("us").header("authorization") is None
+    refused = client.post(CHAT, json=chat(PLAIN), headers={"authorization": f"Bearer {Issuer().token()}"})
+    assert (refused.status_code, refused.json()["error"]["code"]) == (401, "routed_unauthenticated")
+    assert not service.arrivals()
+
+
+def test_a_large_body_is_read_to_its_end(client, service):
+    assert client.post(CHAT, json=chat("a river " * 400_000 + PERSONAL)).status_code == 200
+    assert len(service.arrival("eu").body) > 3_000_000
+
+
+@pytest.fixture(scope="module")
+def upstreams(tmp_path_factory):
+    folder, authority = tmp_path_factory.mktemp("upstreams"), Authority()
+    authority.issue(folder, with_ca=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "tls.crt", folder / "tls.key")
+    with ExitStack() as stack:
+        own, default = stack.enter_context(MockProvider("own", context)), stack.enter_context(MockProvider("default"))
+        urls = {"bare": own.url, "deep": f"{own.url}/openai/v1", "misnamed": f"https://provider.test:{own.port}"}
+        given = {name: {"url": url, "apiKeyEnv": "TIER_KEY"} for name, url in urls.items()} | {"Behind_Default": None}
+        file, snapshot, script, address = folder / "tiers.yaml", tiers(given), Script(), free_address()
+        file.write_text(tier_resources(given))
+        reports = []
+
+        async def hear(batch):
+            reports.extend(batch)
+
+        stack.enter_context(router(script, address, access_log=AccessLog(hear)))
+        options = GatewayOptions(free_address(), address, 1, f"{default.url}/v1", upstream_ca=folder / "ca.crt")
+        plain = stack.enter_context(envoy(static_config(snapshot, options), folder, {"TIER_KEY": KEY}))
+        flags = ("--upstream", options.default_upstream, "--upstream-ca", options.upstream_ca, "--allow-anonymous")
+        yield SimpleNamespace(**locals())
+
+
+@pytest.fixture(scope="module")
+def scripted(target, upstreams):
+    with gateway_for(target, upstreams.file, upstreams.address.port, upstreams.folder, *upstreams.flags) as client:
+        yield client
+
+
+@pytest.fixture
+def gateway(upstreams, scripted):
+    upstreams.client = scripted
+    return reset(upstreams)
+
+
+def reset(upstreams):
+    def send_to(tier, *more):
+        upstreams.script.verdict = to_tier(upstreams.snapshot.tiers[tier], *more)
+
+    upstreams.send_to = send_to
+    upstreams.arrivals = lambda: upstreams.own.take() + upstreams.default.take()
+    upstreams.arrivals()
+    upstreams.own.extra_headers = ()
+    send_to("deep")
+    return upstreams
+
+
+@pytest.mark.parametrize("tier", ["bare", "deep", "Behind_Default"])
+def test_upstreams_get_the_path_and_the_credentials_that_plain_envoy_gives_them(gateway, tier):
+    gateway.send_to(tier)
+    credentials = dict.fromkeys(("authorization", "x-api-key", "api-key", "cookie", "openai-organization"), "mine")
+    for path, more in [
+        (f"{CHAT}?a=b%20c", {}),
+        ("/anthropic/v1/messages", {}),
+        ("/openai/deployments/d/chat/completions", {}),
+        ("/openai/deployments/d/messages", {}),
+        ("/v1/messages/batches", {"anthropic-version": "2023-06-01"}),
+        ("/openai/v1/rerank", {}),
+    ]:
+        for client in (gateway.plain, gateway.client):
+            assert client.post(path, json={}, headers=credentials | more).status_code == 200
+        expected, got = ((each.path, *map(each.header, credentials)) for each in gateway.arrivals())
+        assert got == expected
+
+
+def test_tls_is_verified_against_the_upstreams_name(gateway):
+    assert gateway.client.post(CHAT, json={}).status_code == 200
+    assert [got.header("host").partition(":")[0] for got in gateway.arrivals()] == ["localhost"]
+    gateway.send_to("misnamed")
+    assert (gateway.client.post(CHAT, json={}).status_code, gateway.arrivals()) == (503, [])
+
+
+@pytest.mark.parametrize("path", [CHAT, "/v1/rerank"])
+@pytest.mark.parametrize(
+    "route",
+    [
+        (),
+        ((TIER_HEADER, "new"),),
+        ((TIER_HEADER, "deep"),),
+        ((TIER_HEADER, "deep"), (UPSTREAM_HEADER, "0" * 16)),
+        ((TIER_HEADER, "Behind_Default"), (UPSTREAM_HEADER, "0" * 16)),
+        ((TIER_HEADER, DEFAULT_TIER), (UPSTREAM_HEADER, "0" * 16)),
+    ],
+)
+def test_manifests_older_than_the_resources_send_nothing(gateway, route, path):
+    gateway.script.verdict = Forward(route, None)
+    answer = gateway.client.post(path, json={}, headers={"anthropic-version": "2023-06-01"})
+    assert (answer.status_code, answer.json()["error"]["code"], gateway.arrivals()) == (503, "routed_unavailable", [])
+
+
+def test_the_callers_routing_headers_are_gone_before_the_router_is_asked(gateway):
+    chosen = dict(gateway.script.verdict.route)
+    gateway.script.verdict = Forward((), None)
+    assert gateway.client.post("/stray", json={}, headers=chosen | {"x-envoy-max-retries": "9"}).status_code == 503
+    assert not {name for name, _ in gateway.script.seen[-1].headers} & {*chosen, "x-envoy-max-retries"}
+
+
+def test_without_a_router_nothing_is_forwarded(target, gateway, tmp_path):
+    with gateway_for(target, gateway.file, free_address().port, tmp_path, *gateway.flags) as client:
+        answer = client.post(CHAT, json={}, headers=dict(gateway.script.verdict.route))
+    assert (answer.status_code, answer.json()["error"]["code"], gateway.arrivals()) == (503, "routed_unavailable", [])
+
+
+def test_istios_routes_lead_nowhere_without_the_listener(upstreams, tmp_path):
+    gateway = reset(upstreams)
+    arguments = ("istio", gateway.file, gateway.address.port, tmp_path, *gateway.flags)
+    with gateway_for(*arguments, listener_rejected=True) as client:
+        answer = client.post(CHAT, json={}, headers=dict(gateway.script.verdict.route))
+    assert (answer.status_code, gateway.arrivals()) == (503, [])
+
+
+def test_envoy_gateway_decides_and_reports_without_the_patch(upstreams, tmp_path):
+    gateway = reset(upstreams)
+    heard = track(gateway)
+    arguments = ("envoy-gateway", gateway.file, gateway.address.port, tmp_path, *gateway.flags)
+    with gateway_for(*arguments, patched=False) as client:
+        assert (client.post(CHAT, json={}).status_code, len(gateway.arrivals())) == (200, 1)
+        eventually(lambda: heard(Ending.SUCCEEDED))
+        chosen, gateway.script.verdict = dict(gateway.script.verdict.route), RuntimeError()
+        assert (client.post(CHAT, json={}, headers=chosen).status_code, gateway.arrivals()) == (503, [])
+
+
+def test_decision_headers_are_the_routers_and_never_the_upstreams(gateway):
+    gateway.own.extra_headers = tuple((name, "forged") for name in DECISION_HEADERS)
+    ours = {"x-routed-tier": "deep", "x-routed-decision": "e30="}
+    gateway.send_to("deep", None, tuple(ours.items()))
+    answer = gateway.client.post(CHAT, json={})
+    assert [each for each in answer.headers.multi_items() if each[0].startswith("x-routed-")] == list(ours.items())
+
+
+def test_the_body_limit_is_the_only_one(gateway):
+    sent, rewritten = (b'"%b"' % (letter * (LIMIT - 2)) for letter in (b"a", b"b"))
+    gateway.send_to("deep", rewritten)
+    assert gateway.client.post(CHAT, content=sent).status_code == http2(gateway.client.listen, sent)[0] == 200
+    assert [got.body == rewritten for got in gateway.arrivals()] == [True, True]
+    gateway.script.seen.clear()
+    status, body = http2(gateway.client.listen, sent + b" ")
+    assert (status, json.loads(body)["error"]["code"], gateway.arrivals()) == (413, "routed_body_too_large", [])
+
+
+def track(gateway, urgent=False):
+    """Makes the router ask for the next request's outcome. Returns a function that lists what has come."""
+    decision, ticket = new_id(datetime.now(UTC)), encode_ticket(Ticket("acme", "deep", 1, 1)).decode()
+    headers = (("x-routed-decision-id", decision),)
+    gateway.script.verdict = Forward(gateway.script.verdict.route, None, headers, Tracking(ticket, urgent))
+    return lambda ending: [each for each in gateway.reports if (each.decision_id, each.ending) == (decision, ending)]
+
+
+@pytest.mark.parametrize(("stream", "urgent"), [(False, False), (True, False), (False, True)])
+def test_outcomes_reach_the_router_with_their_usage(gateway, stream, urgent):
+    heard = track(gateway, urgent)
+    gateway.client.post(CHAT, json={"stream": stream}, headers={"accept-encoding": "br"})
+    [report] = eventually(lambda: heard(Ending.SUCCEEDED))
+    assert (report.status, report.input_tokens, report.output_tokens) == (200, INPUT_TOKENS, OUTPUT_TOKENS)
+    assert [got.header("accept-encoding") for got in gateway.arrivals()] == ["identity"]
+
+
+def test_events_are_not_held_back_and_a_long_answer_is_reported_as_running(gateway):
+    heard = track(gateway)
+    with gateway.own.holding_streams(), gateway.client.stream("POST", CHAT, json={"stream": True}) as answer:
+        lines = answer.iter_lines()
+        assert next(lines).startswith("data: ")
+        eventually(lambda: heard(Ending.RUNNING))

@@ -43,7 +43,7 @@ def judge(stored: Sequence[Object], old: Object | None, new: Object | None) -> V
     # A set that is broken already may need several steps to mend, in any order.
     if refusals and compile_objects([*others, old] if old else others).snapshot:
         return Verdict(refusals)
-    return Verdict(warnings=[f"{_NOT_PUBLISHED}: {_one_line(errors[0])}"])
+    return Verdict(warnings=[f"{_NOT_PUBLISHED}: {_one_line(each)}" for each in errors[:1]])
 
 
 def _awaits_another(error: Diagnostic) -> bool:

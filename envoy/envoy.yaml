@@ -306,20 +306,6 @@ static_resources:
                           value: true
                 max_event_size: 4194304
             is_optional: true
-          - name: envoy.filters.http.decompressor
-            typed_config:
-              '@type': type.googleapis.com/envoy.extensions.filters.http.decompressor.v3.Decompressor
-              decompressor_library:
-                name: gzip
-                typed_config:
-                  '@type': type.googleapis.com/envoy.extensions.compression.gzip.decompressor.v3.Gzip
-                  max_inflate_ratio: 1032
-              request_direction_config:
-                common_config:
-                  enabled:
-                    default_value: false
-                    runtime_key: routed.inflate_requests
-                advertise_accept_encoding: false
           - name: envoy.filters.http.router
             typed_config:
               '@type': type.googleapis.com/envoy.extensions.filters.http.router.v3.Router

@@ -28,7 +28,8 @@ def answer(ruling: Ruling, lineage: str | None = None) -> Forward | Respond:
     body = None
     if decision.outcome is Outcome.ROUTE and decision.gateway_model:
         body = rewrite(ruling.reading, decision.gateway_model, decision.parameters.reasoning)
-    return Forward(route_of(ruling.snapshot, decision), body, decision_headers(ruling, lineage))
+    tracking = ruling.admission.tracking if ruling.admission else None
+    return Forward(route_of(ruling.snapshot, decision), body, decision_headers(ruling, lineage), tracking)
 
 
 def document(ruling: Ruling, lineage: str | None) -> Respond:

@@ -15,6 +15,7 @@ from decision.snapshot import Snapshot
 from decision.walk import Walk
 from routed_extproc.hints import Run, read_hints
 from routed_extproc.identity import Identity
+from routed_extproc.live.signals import Admission, Signals
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.lineage import ORPHAN, read_parent
 from routed_extproc.records.record import ParentLink
@@ -38,6 +39,8 @@ class Ruling(msgspec.Struct, frozen=True):
     reading: Reading
     parent: ParentLink | None = None
     classifier_seconds: float = 0.0
+    # Set for traffic, when there is live state.
+    admission: Admission | None = None
 
 
 class Given(msgspec.Struct, frozen=True):
@@ -59,6 +62,7 @@ class Surroundings(msgspec.Struct, frozen=True):
     """What the gather step may consult beyond the request. It outlives snapshots; offline there is none of it."""
 
     keys: Keyring | None = None
+    signals: Signals | None = None
 
 
 _OFFLINE = Surroundings()
@@ -77,21 +81,30 @@ class Pipeline:
         self._max_body_bytes = max_body_bytes
         self._surroundings = surroundings
 
-    async def decide(self, incoming: Incoming, identity: Identity, given: Given | None = None) -> Ruling:
-        """Raises `Refusal` for a request that cannot be decided."""
+    async def decide(
+        self, incoming: Incoming, identity: Identity, given: Given | None = None, *, traffic: bool = False
+    ) -> Ruling:
+        """Raises `Refusal` for a request that cannot be decided. Only `traffic` changes live state."""
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
         reading = await self._read(incoming)
         started = time.perf_counter()
         findings = given.findings if given and given.findings else await self._classify(reading)
         classifier_seconds = time.perf_counter() - started
         facts, parent = self._gather(reading, caller, run)
+        snapshot, signals, sighting, admission = self.snapshot, self._surroundings.signals, None, None
+        if signals:
+            facts, sighting = await signals.gather(snapshot, facts, incoming.headers, reading)
         if given:
             facts = given.over(facts)
-        decision, walk = decide(self.snapshot, facts, findings)
-        if self._learned and (refined := await self._learned.refine(decision, reading.texts, facts, findings)):
-            facts, findings = refined
-            decision, walk = decide(self.snapshot, facts, findings)
-        return Ruling(decision, walk, self.snapshot, facts, findings, run, reading, parent, classifier_seconds)
+        if self._learned:
+            decision, _ = decide(snapshot, facts, findings)
+            facts, findings = await self._learned.refine(decision, reading.texts, facts, findings) or (facts, findings)
+        if signals and sighting and traffic and not caller.dry_run:
+            admission = await signals.admit(snapshot, facts, findings, sighting)
+            facts, (decision, walk) = admission.facts, admission.verdict
+        else:
+            decision, walk = decide(snapshot, facts, findings)
+        return Ruling(decision, walk, snapshot, facts, findings, run, reading, parent, classifier_seconds, admission)
 
     async def _read(self, incoming: Incoming) -> Reading:
         if len(incoming.body) > _INLINE_BYTES or inflates(incoming):
@@ -102,7 +115,7 @@ class Pipeline:
         return Findings() if reading.facts.bodiless else await self.classifiers.classify(reading.texts)
 
     def _gather(self, reading: Reading, caller: Caller, run: Run) -> tuple[Facts, ParentLink | None]:
-        """All that a decision takes from the world enters its facts here, and so is recorded and can be replayed."""
+        """All that a decision takes from the world enters its facts, and so is recorded and can be replayed."""
         keys = self._surroundings.keys
         parent = read_parent(keys, run.parent, caller.tenant, self.snapshot) if run.parent else ORPHAN
         return Facts(reading.facts, caller, parent_classes=parent.classes), parent.link

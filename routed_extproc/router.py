@@ -11,6 +11,7 @@ from decision.snapshot import Snapshot
 from routed_extproc.answers import answer, document, model_listing
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.identity import Identity
+from routed_extproc.live.signals import Signals
 from routed_extproc.pipeline import DEFAULT_MAX_BODY_BYTES, Pipeline, Ruling, Surroundings
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.record import Kind
@@ -32,6 +33,7 @@ class Router:
         lists_models: bool = False,
         recorder: Recorder | None = None,
         observer: Observer | None = None,
+        signals: Signals | None = None,
     ) -> None:
         """`lists_models`: there is no default upstream to answer `GET /v1/models`, so the router does."""
         self._identity = identity
@@ -39,7 +41,8 @@ class Router:
         self._lists_models = lists_models
         self._recorder = recorder
         self._observer = observer
-        self._surroundings = Surroundings(recorder.keys if recorder else None)
+        self._signals = signals
+        self._surroundings = Surroundings(recorder.keys if recorder else None, signals)
         self._pipeline: Pipeline | None = None
         self._in_flight: Counter[Pipeline] = Counter()
 
@@ -60,16 +63,19 @@ class Router:
 
     async def handle(self, incoming: Incoming) -> Forward | Respond:
         """The `Handler` for traffic."""
+        ruling = None
         try:
             if self._lists_models and is_model_listing(incoming):
                 return model_listing(self._current().snapshot, *self._identity.of(incoming))
-            ruling, time = await self._rule(incoming, self._identity)
+            ruling, time = await self._rule(incoming, self._identity, traffic=True)
             # The rewrite comes first, so that no record tells of a request that it then refused.
             reply = answer(ruling, self._token(ruling))
             self._record(ruling, Kind.TRAFFIC, time)
         except Refusal as refusal:
             if self._observer:
                 self._observer.refused(refusal.problem)
+            if self._signals and ruling and ruling.admission and ruling.admission.slot:
+                await self._signals.withdraw(ruling.admission.slot)
             return refusal.response()
         if self._observer:
             self._observer.decided(
@@ -86,6 +92,12 @@ class Router:
         except Refusal as refusal:
             return refusal.response()
         return reply
+
+    async def probe(self, incoming: Incoming) -> Ruling:
+        """For `/v1/probe`: as `decide`, with the walk. Raises `Refusal`."""
+        ruling, time = await self._rule(incoming, _VOUCHED)
+        self._record(ruling, Kind.PROBE, time)
+        return ruling
 
     async def explain(self, incoming: Incoming) -> Ruling:
         """For the playground: nothing is recorded or counted. Raises `Refusal`."""
@@ -104,11 +116,11 @@ class Router:
             raise Refusal(Problem.UNAVAILABLE, "The router has no usable snapshot. Try again shortly.")
         return self._pipeline
 
-    async def _rule(self, incoming: Incoming, identity: Identity) -> tuple[Ruling, datetime]:
+    async def _rule(self, incoming: Incoming, identity: Identity, *, traffic: bool = False) -> tuple[Ruling, datetime]:
         pipeline, started = self._current(), perf_counter()
         self._in_flight[pipeline] += 1
         try:
-            ruling = await pipeline.decide(incoming, identity)
+            ruling = await pipeline.decide(incoming, identity, traffic=traffic)
         finally:
             self._in_flight[pipeline] -= 1
         latency_ms = round((perf_counter() - started) * 1000, 3)

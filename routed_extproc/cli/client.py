@@ -2,7 +2,7 @@
 
 import os
 import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, NoReturn, TypeVar
 
@@ -46,8 +46,17 @@ class Client:
         )
 
     def get(self, path: str, answer: type[T], query: Mapping[str, str | int | None]) -> T:
+        given = {name: value for name, value in query.items() if value is not None}
+        return self._ask(answer, lambda: self._http.get(path, params=given))
+
+    def post(self, path: str, answer: type[T], headers: Iterable[tuple[str, str]], body: bytes) -> T:
+        """A header that would replace the API token is left out."""
+        sent = [(name, value) for name, value in headers if name != "authorization"]
+        return self._ask(answer, lambda: self._http.post(path, headers=httpx.Headers(sent, "utf-8"), content=body))
+
+    def _ask(self, answer: type[T], send: Callable[[], httpx.Response]) -> T:
         try:
-            response = self._http.get(path, params={name: value for name, value in query.items() if value is not None})
+            response = send()
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             fail(f"cannot ask the router at {self._server}: {error}. Give its --http-addr as --server URL.")
         try:

@@ -9,7 +9,8 @@ from rich.cells import cell_len
 from routed_extproc.cli.console import printable
 from routed_extproc.records.record import Kind
 from routed_extproc.records.stages import AnyStage, Bind, Intent, Ranking
-from routed_extproc.web.views import DecisionSummary, Relative, Trace, snapshot_line
+from routed_extproc.records.views import Actual
+from routed_extproc.web.views import DecisionSummary, Explanation, Relative, Trace, snapshot_line
 
 _INDENT = " " * 16
 
@@ -55,12 +56,23 @@ def trace_lines(trace: Trace) -> Iterator[str]:
     yield trace.headline
     if named := "  ".join(f"{label}: {name}" for label, name in names.items() if name):
         yield named
+    yield from _stages(trace)
+    yield from _footer(trace, _relations(trace))
+
+
+def probe_lines(explained: Explanation) -> Iterator[str]:
+    yield f"{explained.decision.id}  {_outcome(explained.decision.outcome, Kind.PROBE)}"
+    yield explained.headline
+    yield from _stages(explained)
+    yield from _footer(explained, ())
+
+
+def _stages(explained: Explanation) -> Iterator[str]:
     yield ""
-    for number, stage in enumerate(trace.stages, 1):
+    for number, stage in enumerate(explained.stages, 1):
         yield f"  {number} {stage.name}".ljust(len(_INDENT)) + stage.summary
         yield from (_INDENT + line for line in _details(stage))
     yield ""
-    yield from _footer(trace)
 
 
 def _details(stage: AnyStage) -> Iterator[str]:
@@ -85,16 +97,34 @@ def _details(stage: AnyStage) -> Iterator[str]:
             yield from (f"x {each.tier}  {each.rule}: {each}" for each in stage.exclusions)
 
 
-def _footer(trace: Trace) -> Iterator[str]:
-    decision = trace.decision
-    labelled = (
-        ("reason", decision.reason),
-        ("degraded", ", ".join(decision.degraded)),
-        *(("note", note) for note in decision.notes),
+def _relations(trace: Trace) -> Iterable[tuple[str, object]]:
+    return (
+        ("outcome", trace.actual and _actual(trace.actual, trace.decision.estimated_cost_eur)),
         ("parent", trace.parent and _relative(trace.parent)),
         *(("child", _relative(child)) for child in trace.children),
         ("more children", trace.children_next and f"decisions show {trace.id} --children-after {trace.children_next}"),
         *(("feedback", msgspec.json.encode(given).decode()) for given in trace.feedback),
+    )
+
+
+def _actual(actual: Actual, estimate: float | None) -> str:
+    figures = (
+        ("status {}", actual.status),
+        ("first byte after {:.0f} ms", actual.first_byte_ms),
+        ("{} tokens in", actual.input_tokens),
+        ("{} out", actual.output_tokens),
+        (f"EUR {{:.6f}} against an estimate of {estimate or 0:.6f}", actual.cost_eur),
+    )
+    return ", ".join([actual.ending, *(template.format(value) for template, value in figures if value is not None)])
+
+
+def _footer(explained: Explanation, relations: Iterable[tuple[str, object]]) -> Iterator[str]:
+    decision = explained.decision
+    labelled = (
+        ("reason", decision.reason),
+        ("degraded", ", ".join(decision.degraded)),
+        *(("note", note) for note in decision.notes),
+        *relations,
         ("snapshot", decision.snapshot_hash),
     )
     yield from (f"{label}: {text}" for label, text in labelled if text)

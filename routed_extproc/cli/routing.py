@@ -18,13 +18,13 @@ app = typer.Typer(name="routing", help="Ask a running router how it routes.", no
 def show(
     tenant: Tenant = None, server: Server = DEFAULT_SERVER, token_file: TokenFile = None, as_json: AsJson = False
 ) -> None:
-    """Show the snapshot in force, its tiers and policies, and the latest decisions."""
+    """Show the snapshot in force, its tiers with their live state, its policies, and the latest decisions."""
     status = Client(server, token_file).get(ROUTING, RoutingStatus, {"tenant": tenant})
     if as_json:
         print_json(status)
         return
     listing.show(_snapshot(status))
-    for section in (_tiers, _policies, _recent):
+    for section in (_tiers, _live, _policies, _recent):
         print()
         listing.show(section(status))
 
@@ -72,6 +72,24 @@ def _tiers(status: RoutingStatus) -> Iterator[str]:
         for each in status.tiers
     )
     return listing.table(("TIER", "MODEL", "JURISDICTION", "OPERATOR", "CLASSES"), rows)
+
+
+def _live(status: RoutingStatus) -> Iterator[str]:
+    if status.live is None:
+        return iter(["Live state cannot be shown: the router cannot read its store."])
+    rows = (
+        (
+            name,
+            state.health + (f" (down for {state.down_for_tenants} of the tenants)" if state.down_for_tenants else ""),
+            f"{state.in_flight}/{state.max_concurrent}" if state.max_concurrent else state.in_flight,
+            f"{state.expected.latency_ms:.0f} ms",
+            f"x{state.expected.cost_factor:.2f}",
+            f"{state.expected.success:.3f}",
+            f"{state.observations:.0f}",
+        )
+        for name, state in status.live.items()
+    )
+    return listing.table(("TIER", "HEALTH", "IN-FLIGHT", "FIRST-BYTE", "COST", "SUCCESS", "OUTCOMES"), rows)
 
 
 def _policies(status: RoutingStatus) -> Iterator[str]:

@@ -9,12 +9,14 @@ from typing import Annotated
 import typer
 
 from routed_extproc.cli import options, stores
-from routed_extproc.cli.console import fail
+from routed_extproc.cli.console import Exit, fail
 from routed_extproc.cli.options import DEFAULTS, IdentitySource, flag
 from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
 from routed_extproc.identity import Identity
+from routed_extproc.live.settings import PASSWORD_VARIABLE, LiveAccess, read_password, url_holds_password
+from routed_extproc.live.store import StoreError
 from routed_extproc.records.errors import RecordsError
-from routed_extproc.records.keys import load_keys
+from routed_extproc.records.keys import KEY_VARIABLE, load_keys
 from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES
 from routed_extproc.runtime.settings import DEFAULT_GRACE_SECONDS, DEFAULT_HTTP_ADDRESS, ServeError, Settings
 from routed_extproc.telemetry.environment import SALT_VARIABLE, TelemetryError
@@ -42,6 +44,10 @@ MaxSpoolBytes = Annotated[
 ]
 RetentionDays = Annotated[
     int | None, flag("retention-days", "Delete records older than this. Unset, none is.", "Records", min=1, max=36500)
+]
+ValkeyUrl = Annotated[str | None, flag("valkey-url", "Share live state with other routers.", "Live state")]
+ValkeyPasswordFile = Annotated[
+    Path | None, flag("valkey-password-file", f"Holds its password. Or set {PASSWORD_VARIABLE}.", "Live state")
 ]
 LogPromptHashes = Annotated[bool, flag("log-prompt-hashes", f"Log a keyed hash of each prompt. Needs {SALT_VARIABLE}.")]
 
@@ -75,6 +81,8 @@ def serve(
     record_key_file: stores.RecordKeyFile = None,
     max_spool_bytes: MaxSpoolBytes = DEFAULT_MAX_SPOOL_BYTES,
     retention_days: RetentionDays = None,
+    valkey_url: ValkeyUrl = None,
+    valkey_password_file: ValkeyPasswordFile = None,
     log_prompt_hashes: LogPromptHashes = False,
 ) -> None:
     """Route requests for Envoy, and reload the resources when they change."""
@@ -106,6 +114,7 @@ def serve(
         log_prompt_hashes=log_prompt_hashes,
     )
     database_url = stores.database_url(database_url)
+    valkey_url = _valkey_url(valkey_url)
 
     # Imported late, so that --help and a wrong flag answer at once.
     from routed_extproc.runtime import supervisor
@@ -117,7 +126,26 @@ def serve(
         observer.check(log_prompt_hashes)
         settings.state.create()
         keys = load_keys(settings.state.key, record_key_file, create=True)
-        secrets = supervisor.Secrets(tokens, keys, database_url)
+        # A key that this router made up is not that of the others.
+        key_is_shared = not valkey_url or record_key_file or os.environ.get(KEY_VARIABLE)
+        live = LiveAccess(keys.secrets[0] if key_is_shared else None, valkey_url, read_password(valkey_password_file))
+        secrets = supervisor.Secrets(tokens, keys, database_url, live)
         supervisor.run(settings, WatchedFiles([*resources, *(more_resources or ())]), secrets)
-    except (ServeError, TokenError, RecordsError, TelemetryError) as error:
+    except (ServeError, TokenError, RecordsError, TelemetryError, StoreError) as error:
         fail(str(error))
+
+
+def _valkey_url(url: str | None) -> str | None:
+    if not url:
+        return None
+    try:
+        exposed = url_holds_password(url.strip()) and url != os.environ.get("ROUTED_VALKEY_URL")
+    except StoreError as error:
+        fail(str(error), Exit.USAGE)
+    if exposed:
+        fail(
+            "--valkey-url holds a password, which every user of this machine can see. "
+            f"Put the password in {PASSWORD_VARIABLE} or in --valkey-password-file.",
+            Exit.USAGE,
+        )
+    return url.strip()

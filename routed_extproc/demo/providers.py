@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import zstandard
 
@@ -50,19 +50,22 @@ class MockProvider:
         self.name = name
         self.text = f"Hello from {name}."
         self.received: list[Received] = []
+        # The most requests that were waiting out `delay_seconds` together.
+        self.most_at_once = 0
         # Set these to change how it answers.
         self.fail_with: int | None = None
         self.delay_seconds = 0.0
         self.extra_headers: Headers = ()
-        # As real providers vary: a suffix such as "; charset=utf-8", and gzip whether it was asked for or not.
+        # As real providers vary: a suffix such as "; charset=utf-8", and gzip if it is accepted, or always.
         self.type_suffix = ""
-        self.compresses = False
+        self.compresses: Literal["never", "if accepted", "always"] = "never"
         # Answer a request that offers tools with a call of the first, after signed thinking if that is asked for.
         self.calls_tools = False
 
         self._flowing = threading.Event()
         self._flowing.set()
         self._closed = threading.Event()
+        self._waiting: list[object] = []
         self._server = _Server(self, tls)
         self.port: int = self._server.server_address[1]
         self.url = f"https://localhost:{self.port}" if tls else f"http://127.0.0.1:{self.port}"
@@ -121,7 +124,10 @@ class _Handler(BaseHTTPRequestHandler):
         headers = tuple((name.lower(), value) for name, value in self.headers.items())
         received = Received(self.command, self.path, headers, self._read_body())
         provider.received.append(received)
+        provider._waiting.append(self)
+        provider.most_at_once = max(provider.most_at_once, len(provider._waiting))
         provider._closed.wait(provider.delay_seconds)
+        provider._waiting.remove(self)
         if status := provider.fail_with:
             self._send_json(status, {"type": "error", "error": {"type": "api_error", "message": "The mock failed."}})
             return
@@ -152,24 +158,29 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_json(self, status: int, document: Json) -> None:
         body = json.dumps(document).encode()
-        if self.server.provider.compresses:
+        if self._compresses:
             body = gzip.compress(body)
         self._send_head(status, *self._described("application/json"), ("content-length", str(len(body))))
         self.wfile.write(body)
 
     def _send_stream(self, events: list[bytes]) -> None:
         self._send_head(200, *self._described("text/event-stream"), ("transfer-encoding", "chunked"))
-        if self.server.provider.compresses:
+        if self._compresses:
             packer = zlib.compressobj(wbits=31)
             events = [*(packer.compress(each) + packer.flush(zlib.Z_SYNC_FLUSH) for each in events), packer.flush()]
         for event in (*events, b""):
             self.wfile.write(b"%x\r\n%b\r\n" % (len(event), event))
             self.server.provider._flowing.wait()
 
+    @property
+    def _compresses(self) -> bool:
+        when = self.server.provider.compresses
+        return when == "always" or (when == "if accepted" and "gzip" in self.headers.get("accept-encoding", ""))
+
     def _described(self, media_type: str) -> Headers:
         provider = self.server.provider
         content_type = ("content-type", media_type + provider.type_suffix)
-        return (content_type, ("content-encoding", "gzip")) if provider.compresses else (content_type,)
+        return (content_type, ("content-encoding", "gzip")) if self._compresses else (content_type,)
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

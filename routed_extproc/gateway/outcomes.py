@@ -43,12 +43,15 @@ def access_logs(cluster: str = OUTCOMES_CLUSTER) -> Config:
 
 
 def answer_filters() -> list[Config]:
-    """They go last before the router filter. An answer meets them from last to first."""
-    return [_json_filter(), _sse_filter(), _gzip_filter()]
+    """They go last before the router filter."""
+    return [_json_filter(), _sse_filter()]
 
 
 def readable_answers() -> Config:
-    """Fields of a route configuration. Providers are asked not to compress: only gzip could be inflated."""
+    """Fields of a route configuration. The filters cannot read a compressed answer, so providers are asked for none.
+
+    Envoy's decompressor is no way out: an answer hangs when it is followed by a filter that buffers.
+    """
     return {"request_headers_to_add": [set_header("accept-encoding", "identity")]}
 
 
@@ -132,16 +135,3 @@ def _sse_filter() -> Config:
         "extensions.filters.http.sse_to_metadata.v3.SseToMetadata",
         response_rules={"content_parser": parser, "max_event_size": _LARGEST_EVENT_BYTES},
     ) | {"is_optional": True}
-
-
-def _gzip_filter() -> Config:
-    """The others cannot read a compressed answer, so the caller gets it inflated."""
-    # At the default ratio of 100, Envoy silently cuts a repetitive body short. gzip cannot exceed this one.
-    gzip = extension("gzip", "extensions.compression.gzip.decompressor.v3.Gzip", max_inflate_ratio=1032)
-    off = {"enabled": {"default_value": False, "runtime_key": "routed.inflate_requests"}}
-    return extension(
-        "envoy.filters.http.decompressor",
-        "extensions.filters.http.decompressor.v3.Decompressor",
-        decompressor_library=gzip,
-        request_direction_config={"common_config": off, "advertise_accept_encoding": False},
-    )

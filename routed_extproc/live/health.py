@@ -67,7 +67,7 @@ class Health(msgspec.Struct, array_like=True):
     def _fail(self, tenant: str | None, began: float, now: float) -> None:
         self.everyone.failures += 1
         if tenant is not None:
-            own = self.tenants[tenant] = self.tenants.pop(tenant, None) or Run()
+            own = self.tenants[tenant] = self.tenants.pop(tenant, Run())
             own.failures += 1
             own.fail(began, now, own.failures >= FAILURES)
             if len(self.tenants) > _MOST_TENANTS:

@@ -11,7 +11,9 @@ from routed_extproc.traffic import DEFAULT_TIER
 
 async def learn(store: Store, reports: Sequence[Report], now: float) -> None:
     """Raises `StoreError`."""
-    notes, held, freed = [], [], []
+    notes: list[Note] = []
+    held: list[Slot] = []
+    freed: list[Slot] = []
     for report in reports:
         ticket = report.ticket
         (held if report.ending is Ending.RUNNING else freed).append(Slot(ticket.tier, ticket.token, now + SLOT_SECONDS))

@@ -32,9 +32,8 @@ _NO_SIGNALS = Live()
 
 
 class Sighting(msgspec.Struct, frozen=True, gc=False):
-    """The facts with their live part, and what `admit` needs beside them."""
+    """What `admit` needs beside the facts."""
 
-    facts: Facts
     references: References
     # Tiers that are down, and due for a request that tests them.
     on_trial: tuple[str, ...] = ()
@@ -61,25 +60,27 @@ class Signals:
         self._random = random or Random()
         self._encoded, self._decoded = b"", Conditions()
 
-    async def gather(self, snapshot: Snapshot, facts: Facts, headers: Headers, reading: Reading) -> Sighting:
-        """Changes nothing."""
+    async def gather(
+        self, snapshot: Snapshot, facts: Facts, headers: Headers, reading: Reading
+    ) -> tuple[Facts, Sighting]:
+        """Adds the live part to the facts. Changes nothing in the store."""
         tenant, (limited, explores) = facts.caller.tenant, _needs(snapshot)
         refs = conversations.references(tenant, headers, reading, self._secret or self.store.secret)
         keys = refs.keys
         seen = await self._look(keys, refs.responses, limited)
         known = dict(zip(keys, seen.memories, strict=True))
         live = conversations.interpret(refs, known, seen.whole, facts.request, snapshot)
-        conditions, on_trial = self._conditions(seen), ()
+        conditions = self._conditions(seen)
+        on_trial: tuple[str, ...] = ()
         if conditions.health or limited or explores:
             live, on_trial = self._with_tiers(live, snapshot, facts, seen, conditions)
-        return Sighting(facts if live == _NO_SIGNALS else replace(facts, live=live), refs, on_trial)
+        return facts if live == _NO_SIGNALS else replace(facts, live=live), Sighting(refs, on_trial)
 
-    async def admit(self, snapshot: Snapshot, sighting: Sighting, findings: Findings) -> Admission:
+    async def admit(self, snapshot: Snapshot, facts: Facts, findings: Findings, sighting: Sighting) -> Admission:
         """Decides, and stores what follows. If another request got the last slot first, decides again, knowing that.
 
         Raises `Refusal` if the conversation's classes cannot be stored.
         """
-        facts = sighting.facts
         while True:
             verdict, live = decide(snapshot, facts, findings), facts.live or _NO_SIGNALS
             tier = verdict.decision.selected_tier or DEFAULT_TIER
@@ -116,7 +117,8 @@ class Signals:
         self, live: Live, snapshot: Snapshot, facts: Facts, seen: Seen, conditions: Conditions
     ) -> tuple[Live, tuple[str, ...]]:
         now, (limited, explores) = self._clock(), _needs(snapshot)
-        unhealthy, on_trial = [], []
+        unhealthy: list[str] = []
+        on_trial: list[str] = []
         for name, health in conditions.health.items():
             if name in snapshot.tiers and (outages := health.outages(facts.caller.tenant, now)):
                 (unhealthy if any(now < run.retry_at for run in outages) else on_trial).append(name)

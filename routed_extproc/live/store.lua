@@ -124,8 +124,12 @@ function calls.tidy()
     lost = lost + redis.call('ZREMRANGEBYSCORE', 'routed:slots:' .. tier, '-inf', now)
     if in_flight(tier) == 0 then redis.call('SREM', 'routed:tiers', tier) end
   end
+  return lost
+end
+
+function calls.hello()
   redis.call('SET', 'routed:secret', call.secret, 'NX')
-  return {lost, redis.call('GET', 'routed:secret')}
+  return redis.call('GET', 'routed:secret')
 end
 
 return calls[call.name]()

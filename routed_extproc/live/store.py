@@ -85,8 +85,11 @@ class Store(Protocol):
     async def change(self, change: Change) -> bool:
         """Changes the conditions atomically. False if `change` gave None."""
 
+    async def reconnect(self) -> None:
+        """To be called at the start, and then about once a second."""
+
     async def tidy(self, now: float) -> int:
-        """To be called about once a second. Gives up the slots that have expired, and counts them."""
+        """Gives up the slots that have expired, and counts them."""
 
     async def close(self) -> None: ...
 

@@ -10,6 +10,7 @@ import secrets
 from collections.abc import Sequence
 from importlib.resources import files
 from itertools import islice
+from time import time
 from typing import Any
 
 import msgspec
@@ -52,7 +53,7 @@ _decode = msgspec.json.Decoder(_Stored).decode
 
 
 class ValkeyStore:
-    """A `Store`. It counts Valkey as away until the first `tidy`."""
+    """A `Store`. It counts Valkey as away until the first `reconnect`."""
 
     def __init__(self, url: str, password: str | None, local: EmbeddedStore, room: int = ROOM) -> None:
         """Raises `ValueError` for a URL that cannot be read."""
@@ -92,20 +93,22 @@ class ValkeyStore:
         raise StoreError("other routers keep changing the conditions of tiers")
 
     async def tidy(self, now: float) -> int:
-        """Also finds out that Valkey is back. It then hears what it missed before it is believed again."""
-        lost, self.secret = await self._call("tidy", now, secret=self.secret.decode())
+        return int(await self._ask("tidy", now))
+
+    async def reconnect(self) -> None:
+        """A Valkey that is back hears what it missed before it is believed again."""
+        self.secret = await self._call("hello", 0, secret=self.secret.decode())
         while batch := dict(islice(self._owed.items(), _OWED_AT_ONCE)):
             notes = [
                 _noted(Note(key, LONGEST_SECONDS, classes=classes, lasting=True)) for key, classes in batch.items()
             ]
-            await self._call("write", now, notes=notes, held=(), freed=())
+            await self._call("write", time(), notes=notes, held=(), freed=())
             for key, classes in batch.items():
                 if self._owed.get(key) == classes:
                     del self._owed[key]
         if self._logged:
             _log.info("Valkey answers again")
         self._trouble = self._logged = None
-        return int(lost)
 
     async def close(self) -> None:
         await self._client.aclose()

@@ -51,7 +51,7 @@ class Archive:
                     continue  # it leaves a gap in its chain
                 if isinstance(entry, SnapshotEntry):
                     self._spooled_snapshots[entry.hash] = entry.canonical
-                elif not isinstance(head, int) or entry.link.sequence > head:
+                elif isinstance(entry, RecordEntry) and (not isinstance(head, int) or entry.link.sequence > head):
                     yield writer, entry
 
     def _snapshot(self, name: str) -> Snapshot | None:

@@ -12,9 +12,10 @@ from routed_extproc.records.database import Database
 from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.facets import Facet, facet_id, facet_of, indexed_values
 from routed_extproc.records.keys import KEY_VARIABLE, Keyring
-from routed_extproc.records.rollups import Usage, add_traffic, usage_of
+from routed_extproc.records.rollups import DAY, HOUR, MINUTE, Usage, add_traffic, usage_of
 from routed_extproc.records.schema import decisions, key_ids, writers
-from routed_extproc.records.segments import Entry, SnapshotEntry
+from routed_extproc.records.segments import Entry, OutcomesEntry, SnapshotEntry
+from routed_extproc.records.spending import add_outcomes
 
 
 def enrol(database: Database, keys: Keyring) -> None:
@@ -42,10 +43,12 @@ class _Loadable(NamedTuple):
 
 def ingest(database: Database, keys: Keyring, writer: Writer, entries: Iterable[Entry]) -> None:
     """One transaction. A writer's entries must be offered in the order written."""
-    records, snapshots = [], {}
+    records, snapshots, answers = [], {}, []
     for entry in entries:
         if isinstance(entry, SnapshotEntry):
             snapshots[entry.hash] = entry.canonical
+        elif isinstance(entry, OutcomesEntry):
+            answers += entry.answers
         else:
             link, record = entry
             facet = facet_of(record)
@@ -60,6 +63,7 @@ def ingest(database: Database, keys: Keyring, writer: Writer, entries: Iterable[
             head, _, mac, _ = fresh[-1].link
             moved = {"head": head, "head_mac": mac, "head_seal": keys.signing.sign("head", mark(writer, head, mac))}
             connection.execute(update(writers).where(writers.c.id == writer.id), moved)
+        add_outcomes(database, connection, answers, (MINUTE, HOUR, DAY))
 
 
 def _lock_head(database: Database, connection: Connection, keys: Keyring, writer: Writer) -> int:

@@ -23,6 +23,7 @@ from routed_extproc.records.record import Attestation, Record, decode_record
 from routed_extproc.records.rollups import read_overview
 from routed_extproc.records.schema import decisions
 from routed_extproc.records.segments import restore_snapshot
+from routed_extproc.records.spending import read_actual
 from routed_extproc.records.views import Children, Feedback, Filters, Overview, Page, Relative, Reported, Summary, Trace
 
 DEFAULT_LIMIT = 50
@@ -59,7 +60,8 @@ class Reader:
                 return None
             snapshot = _snapshot(connection, record.decision.snapshot_hash)
             children = _children(connection, record, None, DEFAULT_LIMIT)
-            return Trace(record, snapshot, _parent(connection, record), children, _feedback(connection, record))
+            feedback, actual = _feedback(connection, record), read_actual(connection, record.id, record.tenant)
+            return Trace(record, snapshot, _parent(connection, record), children, feedback, actual)
 
     def ancestors(self, tenant: str | None, decision_id: str, limit: int = DEFAULT_LIMIT) -> tuple[Relative, ...]:
         """The parent, its parent and so on. For more, ask again with the last one's id."""

@@ -14,6 +14,7 @@ from decision.walk import Walk
 FORMAT_VERSION = 1
 # A caller's absurd token limit must not overflow a sum.
 _DEAREST_REQUEST_EUR = 10_000
+DEAREST_MICRO_EUR = _DEAREST_REQUEST_EUR * 10**6
 
 
 class Kind(StrEnum):

@@ -5,6 +5,7 @@ from datetime import datetime
 from routed_extproc.pipeline import Ruling
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.lineage import UNVERIFIED, issue_token
+from routed_extproc.records.outcome import Answer
 from routed_extproc.records.record import FORMAT_VERSION, Inputs, Kind, Record
 from routed_extproc.records.spool import Spool
 
@@ -25,6 +26,9 @@ class Recorder:
     def record(self, ruling: Ruling, kind: Kind, time: datetime) -> None:
         """Raises `Refusal` if it cannot."""
         self._spool.append(record_of(ruling, kind, time), ruling.snapshot)
+
+    def record_outcomes(self, answers: list[Answer]) -> bool:
+        return self._spool.append_outcomes(answers)
 
 
 def record_of(ruling: Ruling, kind: Kind, time: datetime) -> Record:

@@ -12,7 +12,7 @@ from routed_extproc.records.ids import first_id
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.record import decode_record
 from routed_extproc.records.rollups import DAY, HOUR, MINUTE, MINUTES_KEPT
-from routed_extproc.records.schema import decisions, feedback, rollups, writers
+from routed_extproc.records.schema import decisions, feedback, outcomes, rollups, spending, writers
 
 _BATCH = 5000
 
@@ -32,6 +32,7 @@ def expire(database: Database, keys: Keyring, cutoff: datetime) -> bool:
         with database.writing() as connection:
             orphaned = ~exists().where(decisions.c.id == feedback.c.decision)
             connection.execute(delete(feedback).where(feedback.c.decision < first_id(cutoff), orphaned))
+            connection.execute(delete(outcomes).where(outcomes.c.decision < first_id(cutoff)))
             for width in (MINUTE, HOUR, DAY):
                 _delete_rollups(connection, width, cutoff)
     return more
@@ -44,8 +45,9 @@ def thin_rollups(database: Database, now: datetime) -> None:
 
 
 def _delete_rollups(connection: Connection, width: int, before: datetime) -> None:
-    ended = rollups.c.start <= int(before.timestamp()) - width
-    connection.execute(delete(rollups).where(rollups.c.width == width, ended))
+    for table in (rollups, spending):
+        ended = table.c.start <= int(before.timestamp()) - width
+        connection.execute(delete(table).where(table.c.width == width, ended))
 
 
 def _expire_batch(connection: Connection, keys: Keyring, writer: Writer, cutoff: datetime) -> int:

@@ -14,6 +14,7 @@ from routed_extproc.records.database import Database
 from routed_extproc.records.facets import Facet, facet_id
 from routed_extproc.records.record import Kind, Record, micro_eur
 from routed_extproc.records.schema import rollups
+from routed_extproc.records.spending import read_spending, scope_of
 from routed_extproc.records.views import Bucket, Overview
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -56,7 +57,7 @@ def add_traffic(database: Database, connection: Connection, requests: Iterable[U
 def _widened(minutes: Mapping[tuple[str, int, int], list[int]]) -> list[dict[str, object]]:
     totals: dict[tuple[int, str, int, int], tuple[int, int, int]] = {}
     for (tenant, start, facet), (requests, cost, savings) in minutes.items():
-        for scope in (_scope(None), _scope(tenant)):
+        for scope in (scope_of(None), scope_of(tenant)):
             for width in (MINUTE, HOUR, DAY):
                 key = (width, scope, start - start % width, facet)
                 so_far = totals.get(key, (0, 0, 0))
@@ -73,7 +74,7 @@ def read_overview(
     first = max(0, int(since.timestamp())) // width * width
     end = max(first + width, math.ceil(min(until.timestamp(), 2**36) / width) * width)
     query = select(rollups.c.start, rollups.c.facet, *(rollups.c[name] for name in _SUMS)).where(
-        rollups.c.width == stored, rollups.c.scope == _scope(tenant), rollups.c.start >= first, rollups.c.start < end
+        rollups.c.width == stored, rollups.c.scope == scope_of(tenant), rollups.c.start >= first, rollups.c.start < end
     )
     by_start: dict[int, list[_Sum]] = {start: [] for start in range(first, end, width)}
     for start, facet, *sums in connection.execute(query):
@@ -81,11 +82,8 @@ def read_overview(
             by_start[start - start % width].append(_Sum(facets[facet], *sums))
     total = _bucket(first, [each for sums in by_start.values() for each in sums])
     buckets = tuple(_bucket(start, sums) for start, sums in by_start.items())
-    return Overview(total.start, datetime.fromtimestamp(end, UTC), width, total, buckets)
-
-
-def _scope(tenant: str | None) -> str:
-    return "all" if tenant is None else f"tenant:{tenant}"
+    spend = read_spending(connection, tenant, stored, first, end)
+    return Overview(total.start, datetime.fromtimestamp(end, UTC), width, total, buckets, spend)
 
 
 def _widths(since: datetime, until: datetime) -> tuple[int, int]:

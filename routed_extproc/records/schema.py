@@ -1,8 +1,8 @@
 """The tables, as the newest migration leaves them."""
 
-from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, Text, text
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text, text
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -92,4 +92,37 @@ feedback = Table(
     Column("id", Name, primary_key=True),
     Column("tenant", Name),
     Column("body", Text, nullable=False),
+)
+
+# Joined to `decisions` by id. Either may be loaded first, and by another router. Money is in micro-EUR.
+outcomes = Table(
+    "outcomes",
+    metadata,
+    Column("decision", Name, primary_key=True),
+    Column("tenant", Name, nullable=False),
+    Column("tier", Name, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("ending", Text, nullable=False),
+    Column("estimate", BigInteger, nullable=False),
+    Column("status", Integer),
+    Column("first_byte_ms", Double),
+    Column("duration_ms", Double),
+    Column("input_tokens", BigInteger),
+    Column("output_tokens", BigInteger),
+    Column("cost", BigInteger),
+    sqlite_with_rowid=False,
+)
+
+# As `rollups`, for the answers that reported their usage.
+spending = Table(
+    "spending",
+    metadata,
+    Column("width", Integer, primary_key=True, autoincrement=False),
+    Column("scope", Name, primary_key=True),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("tier", Name, primary_key=True),
+    Column("answers", BigInteger, nullable=False),
+    Column("estimated", BigInteger, nullable=False),
+    Column("actual", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
 )

@@ -2,6 +2,7 @@
 
     S <the snapshot's canonical JSON>
     R <sequence> <previous mac> <mac> <the record's JSON>
+    O <a JSON list of outcomes>
 
 The first letter is the kind of entry. A last line without its newline was never acknowledged, and is no entry.
 """
@@ -14,8 +15,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+import msgspec
+
 from decision.snapshot import Snapshot
 from routed_extproc.records.chain import Link, Writer
+from routed_extproc.records.outcome import Answer
 from routed_extproc.records.record import Record, decode_record
 
 _NAME = re.compile(r"([0-7][0-9a-f]{15})-([0-9a-f]+)-([0-9]+)\.spool")
@@ -38,7 +42,13 @@ class RecordEntry(NamedTuple):
     record: Record
 
 
-Entry = SnapshotEntry | RecordEntry
+class OutcomesEntry(NamedTuple):
+    answers: list[Answer]
+
+
+Entry = SnapshotEntry | RecordEntry | OutcomesEntry
+
+_decode_answers = msgspec.json.Decoder(list[Answer]).decode
 
 
 def segment_path(folder: Path, writer: Writer, number: int) -> Path:
@@ -77,6 +87,10 @@ def record_line(sequence: int, previous: str, mac: str, body: bytes) -> bytes:
     return b"R %d %b %b %b\n" % (sequence, previous.encode(), mac.encode(), body)
 
 
+def outcomes_line(answers: list[Answer]) -> bytes:
+    return b"O %b\n" % msgspec.json.encode(answers)
+
+
 def parse_line(line: bytes) -> Entry:
     """Takes a line with its newline. Raises `ValueError`."""
     if head := _RECORD_LINE.match(line):
@@ -84,6 +98,8 @@ def parse_line(line: bytes) -> Entry:
         return RecordEntry(Link(int(head[1]), head[2].decode(), head[3].decode(), body), decode_record(body))
     if line.startswith(b"S {"):
         return SnapshotEntry(snapshot_hash(line[2:-1]), line[2:-1].decode())
+    if line.startswith(b"O ["):
+        return OutcomesEntry(_decode_answers(line[2:]))
     raise ValueError("not a spool entry")
 
 

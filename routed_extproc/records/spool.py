@@ -13,8 +13,9 @@ from decision.snapshot import Snapshot
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.records.chain import ORIGIN, Writer, sign_link
 from routed_extproc.records.keys import Key
+from routed_extproc.records.outcome import Answer
 from routed_extproc.records.record import Record
-from routed_extproc.records.segments import record_line, segment_path, snapshot_line, spool_bytes
+from routed_extproc.records.segments import outcomes_line, record_line, segment_path, snapshot_line, spool_bytes
 from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES
 
 _LARGEST_SEGMENT = 16 * 2**20
@@ -62,6 +63,15 @@ class Spool:
         if self._failing:
             self._failing = False
             _log.info("records are written again")
+
+    def append_outcomes(self, answers: list[Answer]) -> bool:
+        """Whether they were written. They are no part of the chain."""
+        try:
+            self._write(self._writable(), outcomes_line(answers))
+        except OSError as error:
+            self._failed(error)
+            return False
+        return True
 
     def close(self) -> None:
         """Ends the segment. A later record starts the next."""

@@ -37,6 +37,10 @@ class StateDir(msgspec.Struct, frozen=True):
         return self.path / "rejected"
 
     @property
+    def live(self) -> Path:
+        return self.path / "live"
+
+    @property
     def key(self) -> Path:
         return self.path / "record.key"
 

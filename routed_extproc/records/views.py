@@ -128,6 +128,27 @@ class Feedback(Value, frozen=True):
     source: str = ""
 
 
+class Actual(View, frozen=True):
+    """How a forwarded request ended, by Envoy's account. The cost is the reported usage at the tier's prices."""
+
+    # succeeded, failed, unreachable, refused or abandoned
+    ending: str
+    status: int | None
+    first_byte_ms: float | None
+    duration_ms: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_eur: float | None
+
+
+class Spend(View, frozen=True):
+    """Of the answers that reported their usage."""
+
+    answers: int
+    estimated_eur: float
+    actual_eur: float
+
+
 class Trace(View, frozen=True):
     """All that is known of one decision. `snapshot` is None only in a damaged store, and does not encode."""
 
@@ -137,6 +158,7 @@ class Trace(View, frozen=True):
     # The first page.
     children: Children
     feedback: tuple[Feedback, ...]
+    actual: Actual | None = None
 
 
 class Bucket(View, frozen=True):
@@ -165,3 +187,4 @@ class Overview(View, frozen=True):
     bucket_seconds: int
     total: Bucket
     buckets: tuple[Bucket, ...]
+    spend_by_tier: dict[str, Spend]

@@ -1,26 +1,45 @@
 """Puts a router together, the same way in a worker and in the supervisor."""
 
 from contextlib import AsyncExitStack, closing
+from typing import NamedTuple
 
+from routed_extproc.live.signals import Signals
+from routed_extproc.live.store import Store, StoreError
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.recorder import Recorder
 from routed_extproc.records.spool import Spool
 from routed_extproc.router import Router
 from routed_extproc.runtime.messages import Shared
-from routed_extproc.runtime.settings import Settings
+from routed_extproc.runtime.outcomes import tidied
+from routed_extproc.runtime.settings import ServeError, Settings
 from routed_extproc.telemetry.observer import Observer
 
 
-def open_router(settings: Settings, shared: Shared, held: AsyncExitStack, observer: Observer | None = None) -> Router:
-    """What is put on `held` is closed after the last request."""
+class Deciding(NamedTuple):
+    router: Router
+    recorder: Recorder
+    store: Store
+
+
+async def open_router(
+    settings: Settings, shared: Shared, held: AsyncExitStack, observer: Observer | None = None
+) -> Deciding:
+    """What is put on `held` is closed after the last request. Raises `ServeError`."""
     gateway, keys = settings.gateway, Keyring(shared.record_keys)
     spool = Spool(settings.state.spool, keys.signing, settings.max_spool_bytes, writers=gateway.workers + 1)
+    recorder = Recorder(held.enter_context(closing(spool)), keys)
+    try:
+        store = shared.live.open(settings.state.live)
+    except StoreError as error:
+        raise ServeError(str(error)) from None
+    await held.enter_async_context(tidied(store, observer))
     router = Router(
         settings.identity,
         gateway.max_body_bytes,
         lists_models=gateway.default_upstream is None,
-        recorder=Recorder(held.enter_context(closing(spool)), keys),
+        recorder=recorder,
         observer=observer,
+        signals=Signals(store, shared.live.secret),
     )
     held.push_async_callback(router.close)
-    return router
+    return Deciding(router, recorder, store)

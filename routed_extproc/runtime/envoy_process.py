@@ -101,6 +101,7 @@ class EnvoyProcess:
             text = line
         if fatal := _FATAL.match(text):
             text = fatal[1]
-        if text and "SIGTERM" not in text:
+        # Each rule of the filter that reads usage from streams is noted as work in progress.
+        if text and "SIGTERM" not in text and "marked as work-in-progress" not in text:
             self._complaints.append(text)
             _log.log(_LEVELS.get(level, logging.DEBUG), "Envoy: %s", text)

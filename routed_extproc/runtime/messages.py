@@ -2,6 +2,7 @@
 
 import msgspec
 
+from routed_extproc.live.settings import LiveAccess
 from routed_extproc.runtime.settings import Settings
 
 
@@ -11,6 +12,7 @@ class Shared(msgspec.Struct, frozen=True):
     record_keys: tuple[str, ...]
     # The file descriptor of the metrics' shared memory, which workers inherit.
     board: int
+    live: LiveAccess = msgspec.field(default_factory=LiveAccess)
 
 
 class Start(msgspec.Struct, frozen=True, tag=True):

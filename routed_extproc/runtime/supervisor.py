@@ -11,6 +11,8 @@ from typing import Any
 
 import uvloop
 
+from routed_extproc.live.monitor import Monitor
+from routed_extproc.live.settings import LiveAccess
 from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.keeper import Keeper
 from routed_extproc.records.keys import Keyring
@@ -42,6 +44,7 @@ class Secrets:
     tokens: Tokens = field(repr=False)
     record_keys: Keyring = field(repr=False)
     database_url: str | None = field(repr=False)
+    live: LiveAccess = field(repr=False, default_factory=LiveAccess)
 
 
 class Supervisor:
@@ -79,13 +82,16 @@ class Supervisor:
         keys, database_url = self._secrets.record_keys, self._secrets.database_url
         keeper = await held.enter_async_context(Keeper(settings.state, keys, database_url, settings.retention))
         board = held.enter_context(Board.create(rows=gateway.workers))
-        shared = Shared(keys.secrets, board.descriptor)
-        router = open_router(settings, shared, held)
+        shared = Shared(keys.secrets, board.descriptor, self._secrets.live)
+        router, _, store = await open_router(settings, shared, held)
+        monitor = Monitor(store, lambda: router.snapshot)
         pool = WorkerPool(settings, shared)
         front = InlineFront(settings) if settings.inline else Front()
         rollout = Rollout(settings, router, pool, front)
 
-        sources = Sources(router, keeper, board, lambda: rollout.status, lambda: self._unready(router, pool, front))
+        sources = Sources(
+            router, keeper, board, monitor, lambda: rollout.status, lambda: self._unready(router, pool, front)
+        )
         app = build_api(self._access, sources, gateway.max_body_bytes)
         # Envoy drains while the workers still decide, and /healthz answers until both have stopped.
         await held.enter_async_context(HttpServer(app, http_socket, gateway.tls_dir, settings.grace_seconds))

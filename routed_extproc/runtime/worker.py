@@ -15,11 +15,13 @@ import uvloop
 from classifiers.interface import SetupError
 from decision.snapshot import Snapshot
 from routed_extproc.extproc.server import ExtProcServer, ListenError
+from routed_extproc.live.access_log import AccessLog
 from routed_extproc.router import Router
 from routed_extproc.runtime.channel import Channel
 from routed_extproc.runtime.deciding import open_router
 from routed_extproc.runtime.messages import Ack, Command, Install, Start
-from routed_extproc.runtime.settings import Settings
+from routed_extproc.runtime.outcomes import Outcomes
+from routed_extproc.runtime.settings import ServeError, Settings
 from routed_extproc.telemetry import logs
 from routed_extproc.telemetry.board import Tally
 from routed_extproc.telemetry.environment import TelemetryError
@@ -29,14 +31,17 @@ from routed_extproc.telemetry.observer import Observer
 async def _start(command: Start, index: int, held: AsyncExitStack) -> Router:
     settings, tally = command.settings, Tally(command.shared.board, index)
     observer = held.enter_context(Observer(tally, log_prompt_hashes=settings.log_prompt_hashes))
-    router = open_router(settings, command.shared, held, observer)
+    router, recorder, store = await open_router(settings, command.shared, held, observer)
     await router.install(Snapshot.restore(command.canonical))
-    await _listen(router, observer, settings, index, held)
+    access_log = AccessLog(Outcomes(store, recorder, observer).hear)
+    await _listen(router, observer, access_log, settings, index, held)
     gc.freeze()  # spares requests the collector's walks over every imported module
     return router
 
 
-async def _listen(router: Router, observer: Observer, settings: Settings, index: int, held: AsyncExitStack) -> None:
+async def _listen(
+    router: Router, observer: Observer, access_log: AccessLog, settings: Settings, index: int, held: AsyncExitStack
+) -> None:
     gateway = settings.gateway
     server = ExtProcServer(
         router.handle,
@@ -46,6 +51,7 @@ async def _listen(router: Router, observer: Observer, settings: Settings, index:
         claims_key=settings.claims_key,
         response_phase=settings.response_phase,
         on_refusal=observer.refused,
+        access_log=access_log,
     )
     await server.start()
     server.set_ready(True)
@@ -68,7 +74,7 @@ async def _obey(channel: Channel[Ack, Command], index: int, held: AsyncExitStack
                         router = await _start(start, index, held)
                     case Install(canonical) if router:
                         await router.install(Snapshot.restore(canonical))
-            except (SetupError, ListenError, TelemetryError) as error:
+            except (SetupError, ListenError, TelemetryError, ServeError) as error:
                 refusal = str(error)
             await channel.send(Ack(refusal))
 

@@ -14,6 +14,7 @@ class Metric(msgspec.Struct, frozen=True):
 
 METRICS: list[Metric] = []
 _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
+_WAITS = (0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0)
 
 
 def _declare(name: str, text: str, *labels: str, buckets: tuple[float, ...] = ()) -> Metric:
@@ -31,4 +32,11 @@ BLOCKED = _declare("routed_blocked_total", "Blocked requests, by their first rea
 REJECTED = _declare("routed_requests_rejected_total", "Requests refused without a decision.", "reason")
 HINTS_IGNORED = _declare("routed_hint_ignored_total", "Hints of callers that were not followed.")
 DRY_RUNS = _declare("routed_dry_runs_total", "Dry runs. No other metric counts their decisions.")
+OUTCOMES = _declare("routed_outcomes_total", "Forwarded requests, by how they ended.", "tier", "ending")
+OUTCOMES_LOST = _declare("routed_outcomes_lost_total", "Forwarded requests whose outcome did not come in time.")
+OUTCOMES_UNRECORDED = _declare("routed_outcomes_unrecorded_total", "Outcomes that the spool could not take.")
+ACTUAL_COST = _declare("routed_actual_cost_eur_total", "Reported usage at the tier's prices.", "tier")
+COST_ANSWERED = _declare("routed_answered_estimate_eur_total", "The estimates of those same requests.", "tier")
+TOKENS = _declare("routed_tokens_total", "Tokens that providers reported.", "tier", "direction")
+FIRST_BYTE = _declare("routed_first_byte_seconds", "Time to a successful answer's first byte.", "tier", buckets=_WAITS)
 DROPPED = _declare("routed_metric_updates_dropped_total", "Updates lost because a process had too many series.")

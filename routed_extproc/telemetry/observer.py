@@ -1,9 +1,11 @@
 """Hears of each decision and each refusal of one process, and tells the metrics, the span and the log."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 from routed_extproc.errors import Problem
 from routed_extproc.pipeline import Ruling
+from routed_extproc.records.outcome import Answer
 from routed_extproc.telemetry import catalogue
 from routed_extproc.telemetry.board import Tally
 from routed_extproc.telemetry.environment import TelemetryError, otlp_protocol, prompt_hash_salt
@@ -52,6 +54,25 @@ class Observer:
 
     def refused(self, problem: Problem) -> None:
         self.tally.add(catalogue.REJECTED, (problem.name.lower(),))
+
+    def answered(self, answers: Sequence[Answer], *, recorded: bool) -> None:
+        tally = self.tally
+        for each in answers:
+            tier = (each.tier,)
+            tally.add(catalogue.OUTCOMES, (each.tier, each.ending))
+            if each.ending == "succeeded" and each.first_byte_ms is not None:
+                tally.observe(catalogue.FIRST_BYTE, each.first_byte_ms / 1000, tier)
+            if each.input_tokens is not None:
+                tally.add(catalogue.TOKENS, (each.tier, "input"), each.input_tokens)
+                tally.add(catalogue.TOKENS, (each.tier, "output"), each.output_tokens or 0)
+            if each.cost is not None:
+                tally.add(catalogue.ACTUAL_COST, tier, each.cost / 1e6)
+                tally.add(catalogue.COST_ANSWERED, tier, each.estimate / 1e6)
+        if not recorded:
+            tally.add(catalogue.OUTCOMES_UNRECORDED, (), len(answers))
+
+    def lost(self, outcomes: int) -> None:
+        self.tally.add(catalogue.OUTCOMES_LOST, (), outcomes)
 
     def _count(self, ruling: Ruling, classifier_seconds: float | None) -> None:
         decision, tally = ruling.decision, self.tally

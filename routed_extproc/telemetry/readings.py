@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from routed_extproc.live.view import TierState
 from routed_extproc.runtime.status import SnapshotStatus
 
 
@@ -37,6 +38,23 @@ def snapshot_readings(status: Callable[[], SnapshotStatus]) -> list[Reading]:
 
 def spool_readings(backlog_bytes: Callable[[], float]) -> list[Reading]:
     return [Reading("routed_spool_backlog_bytes", "Records that are not yet in the database.", backlog_bytes)]
+
+
+def live_readings(tiers: Callable[[], Mapping[str, TierState] | None]) -> list[Reading]:
+    def by_tier(name: str, text: str, value: Callable[[TierState], float | None]) -> Reading:
+        def read() -> dict[tuple[str, ...], float]:
+            values = {tier: value(state) for tier, state in (tiers() or {}).items()}
+            return {(tier,): float(each) for tier, each in values.items() if each is not None}
+
+        return Reading(name, text, read, ("tier",))
+
+    return [
+        Reading("routed_live_store_up", "0 while live state cannot be read.", lambda: float(tiers() is not None)),
+        by_tier("routed_tier_healthy", "0 while the tier is down for all.", lambda each: each.health == "healthy"),
+        by_tier("routed_tier_down_tenants", "Tenants for which it is down.", lambda each: each.down_for_tenants),
+        by_tier("routed_tier_in_flight", "Requests in flight, in all routers.", lambda each: each.in_flight),
+        by_tier("routed_tier_max_concurrent", "The tier's ceiling.", lambda each: each.max_concurrent),
+    ]
 
 
 def _refused(status: SnapshotStatus) -> float:

@@ -1,6 +1,7 @@
-"""`POST /v1/decide`: the decision for a request, which goes nowhere."""
+"""`POST /v1/decide` and `/v1/probe`: the decision for a request, which goes nowhere."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import Annotated
 
 import msgspec
@@ -9,12 +10,15 @@ from fastapi import APIRouter, Header, HTTPException, Request, Response
 from decision.document import Decision
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.hints import single
+from routed_extproc.pipeline import Ruling
 from routed_extproc.traffic import Incoming, Respond
 from routed_extproc.web.auth import Caller
 from routed_extproc.web.bodies import Bodies
 from routed_extproc.web.errors import response_of
-from routed_extproc.web.schemas import responses
+from routed_extproc.web.schemas import json_response, responses
 from routed_extproc.web.tokens import Principal
+from routed_extproc.web.traces import explanation
+from routed_extproc.web.views import Explanation
 
 DEFAULT_PATH = "/v1/chat/completions"
 
@@ -23,25 +27,26 @@ _TENANT = "x-routed-tenant"
 _OWN_HEADERS = ("authorization", "cookie", "x-routed-path")
 _EXAMPLE = {"model": "auto", "messages": [{"role": "user", "content": "Name three rivers."}]}
 _BODY = {"required": True, "content": {"application/json": {"schema": {"type": "object"}, "example": _EXAMPLE}}}
-_RESPONSES = responses(
-    Decision,
-    "The decision document, whatever its outcome",
-    errors={
-        "4XX": "The caller or the request is refused before a decision",
-        "503": "No usable snapshot, or too many bodies in memory",
-    },
-)
+_ERRORS = {
+    "4XX": "The caller or the request is refused before a decision",
+    "503": "No usable snapshot, or too many bodies in memory",
+}
+_RESPONSES = responses(Decision, "The decision document, whatever its outcome", errors=_ERRORS)
+_EXPLAINED = responses(Explanation, "The decision with its six stages, whatever its outcome", errors=_ERRORS)
 
 _ApiPath = Annotated[str, Header(alias="X-Routed-Path", description="The path that the request would be sent to.")]
 
 
-def routes(decide: Callable[[Incoming], Awaitable[Respond]], max_body_bytes: int) -> APIRouter:
+def routes(
+    decide: Callable[[Incoming], Awaitable[Respond]],
+    max_body_bytes: int,
+    probe: Callable[[Incoming], Awaitable[Ruling]] | None = None,
+) -> APIRouter:
     router = APIRouter(tags=["decisions"])
     bodies = Bodies(max_body_bytes)
 
-    @router.post("/v1/decide", summary="Decide a request", responses=_RESPONSES, openapi_extra={"requestBody": _BODY})
-    async def decide_request(request: Request, caller: Caller, path: _ApiPath = DEFAULT_PATH) -> Response:
-        """Takes the body and the `X-Routed-*` headers that would go to the gateway. Nothing is forwarded."""
+    @asynccontextmanager
+    async def asked(request: Request, caller: Principal, path: str) -> AsyncIterator[Incoming]:
         if not path.startswith("/"):
             raise Refusal(
                 Problem.INVALID_REQUEST, f"X-Routed-Path must be a path, like {DEFAULT_PATH}.", "X-Routed-Path"
@@ -51,7 +56,23 @@ def routes(decide: Callable[[Incoming], Awaitable[Respond]], max_body_bytes: int
                 raise Refusal(Problem.INVALID_REQUEST, "Send the request to decide as the body.")
             sent = ((name.decode(), value.decode(errors="replace")) for name, value in request.headers.raw)
             headers = tuple(header for header in sent if header[0] not in _OWN_HEADERS)
-            return response_of(await decide(on_behalf_of(caller, Incoming("POST", path, headers, body))))
+            yield on_behalf_of(caller, Incoming("POST", path, headers, body))
+
+    @router.post("/v1/decide", summary="Decide a request", responses=_RESPONSES, openapi_extra={"requestBody": _BODY})
+    async def decide_request(request: Request, caller: Caller, path: _ApiPath = DEFAULT_PATH) -> Response:
+        """Takes the body and the `X-Routed-*` headers that would go to the gateway. Nothing is forwarded."""
+        async with asked(request, caller, path) as incoming:
+            return response_of(await decide(incoming))
+
+    if probe is None:
+        return router
+
+    @router.post("/v1/probe", summary="Probe the routing", responses=_EXPLAINED, openapi_extra={"requestBody": _BODY})
+    async def probe_request(request: Request, caller: Caller, path: _ApiPath = DEFAULT_PATH) -> Response:
+        """As `/v1/decide`, with the walk that led to the decision."""
+        async with asked(request, caller, path) as incoming:
+            ruling = await probe(incoming)
+        return json_response(explanation(ruling.decision, ruling.walk, ruling.facts, ruling.snapshot, sent=False))
 
     return router
 

@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from decision import globs
 from decision.snapshot import Policy, Snapshot, Tier
+from routed_extproc.live.view import TierState
 from routed_extproc.records.errors import StoreUnavailable
 from routed_extproc.records.reader import Reader
 from routed_extproc.runtime.status import SnapshotStatus
@@ -21,8 +22,15 @@ RECENT = 10
 
 _ERRORS = {"4XX": "The caller is refused"}
 
+# The state of every tier as a tenant meets it, or None if it cannot be read. It is called from threads.
+LiveTiers = Callable[[str | None], dict[str, TierState] | None]
 
-def routes(reader: Reader, status: Callable[[], SnapshotStatus]) -> APIRouter:
+
+def no_live_tiers(_: str | None) -> dict[str, TierState]:
+    return {}
+
+
+def routes(reader: Reader, status: Callable[[], SnapshotStatus], tiers: LiveTiers = no_live_tiers) -> APIRouter:
     """For `create_app`'s `guarded`. `status` is called from threads: pass `lambda: rollout.status`."""
     router = APIRouter(tags=["status"])
 
@@ -35,7 +43,10 @@ def routes(reader: Reader, status: Callable[[], SnapshotStatus]) -> APIRouter:
         except StoreUnavailable:
             # An outage is when the rest is needed most.
             recent = None
-        return json_response(RoutingStatus(**asdict(rules_for(whose, status())), recent_decisions=recent))
+        rules = rules_for(whose, status())
+        return json_response(
+            RoutingStatus(**asdict(rules), recent_decisions=recent, live=live_for(whose, rules, tiers))
+        )
 
     return router
 
@@ -53,6 +64,11 @@ def rules_for(tenant: str | None, status: SnapshotStatus) -> Rules:
         warnings=status.warnings if tenant is None else (),
         last_reload_error=ReloadError(rejection.at, rejection.errors) if rejection else None,
     )
+
+
+def live_for(tenant: str | None, rules: Rules, tiers: LiveTiers) -> dict[str, TierState] | None:
+    states = tiers(tenant)
+    return None if states is None else {each.name: states[each.name] for each in rules.tiers if each.name in states}
 
 
 def _visible(snapshot: Snapshot, tenant: str | None) -> tuple[list[Policy], list[Tier]]:

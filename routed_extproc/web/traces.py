@@ -69,4 +69,5 @@ def read_trace(reader: Reader, tenant: str | None, decision_id: str, children_af
         children_next=children.next,
         children_lookup_indexed=True,
         feedback=found.feedback,
+        actual=found.actual,
     )

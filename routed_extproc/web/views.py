@@ -7,9 +7,10 @@ from decision.facts import Freshness
 from decision.snapshot import Policy, Tier
 from decision.value import Value
 from decision.vocabulary import Jurisdiction, OperatorControl, Outcome
+from routed_extproc.live.view import TierState
 from routed_extproc.records.record import Attestation, Inputs, Kind
 from routed_extproc.records.stages import AnyStage
-from routed_extproc.records.views import Feedback, Summary
+from routed_extproc.records.views import Actual, Feedback, Summary
 
 
 class DecisionSummary(Value, frozen=True):
@@ -114,6 +115,8 @@ class Trace(Explanation, frozen=True):
     children_next: str | None
     children_lookup_indexed: bool
     feedback: tuple[Feedback, ...]
+    # Null until Envoy has reported the request's end.
+    actual: Actual | None
 
 
 class PolicyView(Value, frozen=True):
@@ -151,9 +154,10 @@ class Rules(Value, frozen=True):
 
 
 class RoutingStatus(Rules, frozen=True):
-    """`recentDecisions` is null while the database cannot be read."""
+    """`recentDecisions` is null while the database cannot be read, and `live` while live state cannot."""
 
     recent_decisions: tuple[DecisionSummary, ...] | None
+    live: dict[str, TierState] | None
 
 
 def snapshot_line(freshness: Freshness) -> str:

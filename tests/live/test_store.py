@@ -50,7 +50,7 @@ def connect(run, tmp_path):
     def connected(server):
         local = EmbeddedStore(tmp_path / f"host{len(stores)}", buckets=256)
         stores.append(ValkeyStore(server.url, PASSWORD, local, room=64))
-        run(stores[-1].tidy(NOW))
+        run(stores[-1].reconnect())
         return stores[-1]
 
     yield connected
@@ -183,7 +183,7 @@ def test_classes_outlive_an_outage_of_valkey_and_its_empty_return(run, tmp_path,
         seen = run(one.look([key("before")], ["eu"], NOW))
         assert (seen.whole, seen.memories) == (False, [Memory(classes=("personal",))])
         server.start()
-        run(one.tidy(NOW))
+        run(one.reconnect())
         assert recall(one, "before").classes == ("personal",)
         assert recall(connect(server), "during").classes == ("health",)
         assert one.secret == connect(server).secret
@@ -198,13 +198,13 @@ def test_a_frozen_valkey_is_waited_for_once(run, tmp_path, connect, monkeypatch)
         monkeypatch.setattr(valkey_store, "TIMEOUT_SECONDS", 3600)
         assert not run(asyncio.wait_for(store.look([key("c")], (), NOW), 30)).whole
         server.thaw()
-        run(store.tidy(NOW))
+        run(store.reconnect())
         assert run(store.look([key("c")], (), NOW)).whole
 
 
 def test_a_wrong_password_is_not_repeated(run, valkey, tmp_path, caplog):
     store = ValkeyStore(valkey.url, "wrong-password", EmbeddedStore(tmp_path, buckets=4))
     with pytest.raises(StoreError, match="AuthenticationError"):
-        run(store.tidy(NOW))
+        run(store.reconnect())
     assert "wrong-password" not in str([vars(record) for record in caplog.records])
     run(store.close())

@@ -73,6 +73,9 @@ class EmbeddedStore:
             _CONDITIONS_HEAD.pack_into(self._memory, _CONDITIONS_AT, self._version + 1, len(changed))
         return True
 
+    async def reconnect(self) -> None:
+        pass
+
     async def tidy(self, now: float) -> int:
         with self._file:
             return self._slots.expire(now)

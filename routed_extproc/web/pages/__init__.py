@@ -9,11 +9,14 @@ from routed_extproc.records.reader import Reader
 from routed_extproc.runtime.status import SnapshotStatus
 from routed_extproc.web.pages import decisions, overview, playground, signin
 from routed_extproc.web.pages.rendering import PageRoute
+from routed_extproc.web.status import LiveTiers, no_live_tiers
 
 _STATIC = {"style.css": "text/css", "playground.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 
-def routes(reader: Reader, status: Callable[[], SnapshotStatus], explain: playground.Explain) -> APIRouter:
+def routes(
+    reader: Reader, status: Callable[[], SnapshotStatus], explain: playground.Explain, tiers: LiveTiers = no_live_tiers
+) -> APIRouter:
     """For `create_app`'s `public`: the pages authenticate by themselves, since they also accept a cookie.
 
     `status` is called from threads: pass `lambda: rollout.status`. `explain` returns the `Ruling` for a request,
@@ -22,7 +25,11 @@ def routes(reader: Reader, status: Callable[[], SnapshotStatus], explain: playgr
     router = APIRouter(include_in_schema=False)
     router.include_router(signin.routes())
     router.include_router(_static())
-    for private in (overview.routes(reader, status), decisions.routes(reader, status), playground.routes(explain)):
+    for private in (
+        overview.routes(reader, status, tiers),
+        decisions.routes(reader, status),
+        playground.routes(explain),
+    ):
         router.include_router(private, dependencies=[signin.SIGNED_IN])
     return router
 

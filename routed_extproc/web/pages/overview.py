@@ -17,7 +17,7 @@ from routed_extproc.web.pages.charts import CLASS_COLOURS, TIER_COLOURS, Chart, 
 from routed_extproc.web.pages.rendering import PageRoute, page
 from routed_extproc.web.pages.signin import Viewer
 from routed_extproc.web.queries import scope
-from routed_extproc.web.status import rules_for
+from routed_extproc.web.status import LiveTiers, live_for, rules_for
 
 Period = Literal["15m", "1h", "24h", "7d", "30d", "1y"]
 
@@ -34,7 +34,7 @@ _NO_CLASS = Series("no class", "s-none")
 _HOUR, _DAY = 3600, 86400
 
 
-def routes(reader: Reader, status: Callable[[], SnapshotStatus]) -> APIRouter:
+def routes(reader: Reader, status: Callable[[], SnapshotStatus], tiers: LiveTiers) -> APIRouter:
     router = APIRouter(route_class=PageRoute)
 
     @router.get("/")
@@ -42,7 +42,8 @@ def routes(reader: Reader, status: Callable[[], SnapshotStatus]) -> APIRouter:
         request: Request, viewer: Viewer, period: Annotated[Period | None, Query()] = None, tenant: str = ""
     ) -> Response:
         whose = scope(viewer, tenant=tenant.strip())
-        frame = {"rules": rules_for(whose, status()), "periods": _PERIODS, "tenant": tenant.strip()}
+        rules = rules_for(whose, status())
+        frame = {"rules": rules, "live": live_for(whose, rules, tiers), "periods": _PERIODS, "tenant": tenant.strip()}
         try:
             period, traffic = (period, _read(reader, whose, period)) if period else _fitting(reader, whose)
         except StoreUnavailable as outage:

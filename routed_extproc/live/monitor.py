@@ -1,0 +1,51 @@
+"""Reads the state of tiers for people and for Prometheus."""
+
+import asyncio
+from collections.abc import Callable
+from time import time
+
+from decision.snapshot import Snapshot, Tier
+from routed_extproc.live.conditions import Conditions
+from routed_extproc.live.health import Health
+from routed_extproc.live.posteriors import usual_cost_factor
+from routed_extproc.live.store import Store
+from routed_extproc.live.view import TierState
+
+_PATIENCE_SECONDS = 5
+
+
+class Monitor:
+    def __init__(self, store: Store, snapshot: Callable[[], Snapshot | None]) -> None:
+        """Make it in the event loop that uses the store."""
+        self._store = store
+        self._snapshot = snapshot
+        self._loop = asyncio.get_running_loop()
+
+    def tiers(self, tenant: str | None = None) -> dict[str, TierState] | None:
+        """Blocks, so call it from another thread. None while the store does not answer."""
+        try:
+            return asyncio.run_coroutine_threadsafe(self._read(tenant), self._loop).result(_PATIENCE_SECONDS)
+        except TimeoutError:
+            return None
+
+    async def _read(self, tenant: str | None) -> dict[str, TierState] | None:
+        snapshot, now = self._snapshot(), time()
+        tiers = snapshot.tiers if snapshot else {}
+        seen = await self._store.look((), list(tiers), now)
+        if not seen.whole:
+            return None
+        conditions, loads = Conditions.decode(seen.conditions), zip(tiers.values(), seen.in_flight, strict=True)
+        return {tier.name: _state(tier, in_flight, conditions, tenant, now) for tier, in_flight in loads}
+
+
+def _state(tier: Tier, in_flight: int, conditions: Conditions, tenant: str | None, now: float) -> TierState:
+    health, posterior = conditions.health.get(tier.name) or Health(), conditions.posterior(tier.name, now)
+    outages = health.outages(tenant, now)
+    return TierState(
+        "healthy" if not outages else "down" if any(now < run.retry_at for run in outages) else "testing",
+        sum(run.is_down(now) for run in health.tenants.values()) if tenant is None else 0,
+        in_flight,
+        tier.max_concurrent,
+        posterior.expected(tier.p50_ms, usual_cost_factor(conditions.posteriors.values())),
+        round(posterior.successes + posterior.failures, 1),
+    )

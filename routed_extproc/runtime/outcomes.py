@@ -1,0 +1,75 @@
+"""What a process does with live state apart from deciding: it takes outcomes, and keeps the store tidy."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from time import time
+
+from routed_extproc.live.learner import learn
+from routed_extproc.live.store import Store, StoreError
+from routed_extproc.live.ticket import Ending, Report
+from routed_extproc.records.outcome import Answer
+from routed_extproc.records.record import DEAREST_MICRO_EUR
+from routed_extproc.records.recorder import Recorder
+from routed_extproc.telemetry.observer import Observer
+from routed_extproc.traffic import DEFAULT_TIER
+
+_TIDY_SECONDS = 0.5
+_ENDINGS = {ending: ending.name.lower() for ending in Ending}
+
+
+class Outcomes:
+    def __init__(self, store: Store, recorder: Recorder, observer: Observer) -> None:
+        self._store = store
+        self._recorder = recorder
+        self._observer = observer
+
+    async def hear(self, reports: Sequence[Report]) -> None:
+        # First, since a conversation's next turn may be waiting for it.
+        with suppress(StoreError):
+            await learn(self._store, reports, time())
+        if answers := [_answer(each) for each in reports if each.ending is not Ending.RUNNING]:
+            self._observer.answered(answers, recorded=self._recorder.record_outcomes(answers))
+
+
+@asynccontextmanager
+async def tidied(store: Store, observer: Observer | None) -> AsyncIterator[None]:
+    """Connects before it is entered, if it can. Only a process that can count lost outcomes looks for them."""
+
+    async def tidy() -> None:
+        with suppress(StoreError):
+            await store.reconnect()
+            if observer:
+                observer.lost(await store.tidy(time()))
+
+    async def keep_tidy() -> None:
+        while True:
+            await asyncio.sleep(_TIDY_SECONDS)
+            await tidy()
+
+    await tidy()
+    task = asyncio.create_task(keep_tidy())
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+        await store.close()
+
+
+def _answer(report: Report) -> Answer:
+    ticket, cost = report.ticket, report.cost
+    return Answer(
+        report.decision_id,
+        ticket.tenant,
+        "" if ticket.tier == DEFAULT_TIER else ticket.tier,
+        ticket.stamp // 1000,
+        _ENDINGS[report.ending],
+        min(ticket.estimate, DEAREST_MICRO_EUR),
+        report.status,
+        report.first_byte_ms,
+        report.duration_ms,
+        report.input_tokens,
+        report.output_tokens,
+        cost and min(cost, DEAREST_MICRO_EUR),
+    )

@@ -1,0 +1,31 @@
+import pytest
+
+from tests.support.live import LiveService
+from tests.support.valkey import PASSWORD, Valkey
+
+
+@pytest.fixture(scope="session")
+def one_host(tmp_path_factory):
+    """Two workers that share the embedded store."""
+    with LiveService(tmp_path_factory.mktemp("one-host")) as service:
+        yield service.start("--workers", 2)
+
+
+@pytest.fixture(scope="session")
+def fleet(tmp_path_factory):
+    """A Valkey, and two routers that share nothing else."""
+    with (
+        Valkey(tmp_path_factory.mktemp("valkey")) as valkey,
+        LiveService(tmp_path_factory.mktemp("first")) as first,
+        LiveService(tmp_path_factory.mktemp("second"), beside=first) as second,
+    ):
+        for service in (first, second):
+            service.start("--valkey-url", valkey.url, environment={"ROUTED_VALKEY_PASSWORD": PASSWORD})
+        yield valkey, [first, second]
+
+
+@pytest.fixture(params=["two workers", "two routers"])
+def routers(request):
+    if request.param == "two workers":
+        return [request.getfixturevalue("one_host")]
+    return request.getfixturevalue("fleet")[1]

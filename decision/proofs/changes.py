@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from decision.proofs import scopes
-from decision.proofs.reach import Probe, Prober, check_size
+from decision.facts import Caller
+from decision.proofs import oracle, scopes
+from decision.proofs.reach import UNDECLARED, Probe, Prober, check_size
 from decision.proofs.scopes import Endpoint, Gate
-from decision.proofs.situations import HIDDEN, PLAIN, UNDETECTED, Situation, holding
+from decision.proofs.situations import UNCLASSIFIED, Situation, holding
 from decision.snapshot import Snapshot
 
 
@@ -18,72 +19,115 @@ class Change(NamedTuple):
     probe: Probe
     # The tier kept its name, but its sovereignty, provider or address changed.
     moved: bool = False
+    # The class leaked there already, and now does so by a request that could not.
+    new_way: bool = False
 
 
-class _Side(NamedTuple):
-    prober: Prober
-    gates: list[Gate]
+class _Data(NamedTuple):
+    """A class's requests before and after."""
 
-    def reach(self, situations: Sequence[Situation]) -> dict[str, Probe]:
-        found: dict[str, Probe] = {}
-        for gate in self.gates:
-            for situation in situations:
-                for destination, way in self.prober.reach(gate, situation).items():
-                    if destination not in found:
-                        found[destination] = Probe(gate, situation, way, destination)
-        return found
+    name: str | None
+    before: Sequence[Situation]
+    after: Sequence[Situation]
+
+
+class _Comparison:
+    """One caller under both sets of resources."""
+
+    def __init__(self, old: Prober, new: Prober, caller: Caller, endpoints: Sequence[Endpoint]) -> None:
+        self._old, self._new = old, new
+        self._gates = [scopes.gates(each.snapshot, caller, endpoints) for each in (old, new)]
+        self._pairs = [pair for each in endpoints for pair in _paired(old.snapshot, new.snapshot, caller, each)]
+
+    def changes(self, data: _Data) -> Iterator[Change]:
+        name, old, new = data.name, self._old.snapshot, self._new.snapshot
+        before = _reach(self._old, self._gates[0], data.before)
+        after = _reach(self._new, self._gates[1], data.after)
+        for destination, probe in after.items():
+            moved = destination in before and _place(old, destination) != _place(new, destination)
+            if moved or destination not in before:
+                yield Change("reachable", name, destination, probe, moved)
+        if name:
+            yield from self._new_ways(name, data.after, before, after)
+        if before and not after:
+            yield Change("blocked", name, None, next(iter(before.values())))
+        for destination in before.keys() - after.keys():
+            yield Change("unreachable", name, destination, before[destination])
+
+    def _new_ways(
+        self, name: str, situations: Sequence[Situation], before: dict[str, Probe], after: dict[str, Probe]
+    ) -> Iterator[Change]:
+        """Request by request, for one leak must not excuse another."""
+        both = (self._old.snapshot, self._new.snapshot)
+        suspects = [each for each in (*both[1].tiers, UNDECLARED) if each not in before or _objected(both, name, each)]
+        leaks = [each for each in suspects if each in before and each in after]
+        for old_gate, new_gate in self._pairs:
+            asked = [(situation, destination) for destination in leaks for situation in situations]
+            # What a policy declared to be of the class still is when the policy stops saying so.
+            if old_gate.checks and old_gate.checks.minimum_data_class == name:
+                asked += [(situation, destination) for destination in suspects for situation in UNCLASSIFIED]
+            for situation, destination in asked:
+                if way := self._new.way_to(new_gate, situation, destination):
+                    earlier = self._old.way_to(old_gate, situation, destination)
+                    if earlier is None or (way.is_alias and not earlier.is_alias):
+                        probe = Probe(new_gate, situation, way, destination)
+                        yield Change("reachable", name, destination, probe, new_way=destination in before)
 
 
 def changes(old: Prober, new: Prober, endpoints: Sequence[Endpoint]) -> list[Change]:
     """Compared caller by caller: a tier that others could already reach is still news for one who could not."""
     both = (old.snapshot, new.snapshot)
-    data = _kinds_of_data(*both)
+    kinds = _kinds_of_data(*both)
     for snapshot in both:
-        check_size(snapshot, len({each for _, after in data.values() for each in after}))
+        check_size(snapshot, len({each for data in kinds for each in data.after}))
     identities = [(policy.scope.tenants, policy.scope.agents) for snapshot in both for policy in snapshot.policies]
     found: dict[object, Change] = {}
-    compared: set[object] = set()
     for caller in scopes.callers(identities):
-        before, after = (_Side(each, scopes.gates(each.snapshot, caller, endpoints)) for each in (old, new))
-        meeting = tuple(tuple(map(_identity, side.gates)) for side in (before, after))
-        if meeting in compared:
-            continue
-        compared.add(meeting)
-        for name, (situations_before, situations_after) in data.items():
-            for change in _compare(name, before.reach(situations_before), after.reach(situations_after), *both):
+        comparison = _Comparison(old, new, caller, endpoints)
+        for data in kinds:
+            for change in comparison.changes(data):
                 found.setdefault(change[:3], change)
     return sorted(found.values(), key=lambda each: (each.kind != "reachable", each.data_class or "~", each[:3:2]))
 
 
-def _identity(gate: Gate) -> object:
-    return gate.policy and gate.policy.key, gate.checks and gate.checks.key, gate.endpoints
+def _paired(old: Snapshot, new: Snapshot, caller: Caller, endpoint: Endpoint) -> Iterator[tuple[Gate, Gate]]:
+    """The gates that one request meets before and after, for each policy that it can ask for."""
+    before, after = (
+        {gate.caller.policy_hint: gate for gate in scopes.gates(each, caller, [endpoint])} for each in (old, new)
+    )
+    for hint in before | after:
+        yield before.get(hint, before[""]), after.get(hint, after[""])
 
 
-def _kinds_of_data(old: Snapshot, new: Snapshot) -> dict[str | None, tuple[list[Situation], list[Situation]]]:
-    """For each class, its requests before and after. Data stays what it was when its class no longer detects it."""
-    unclassified = [PLAIN, HIDDEN, UNDETECTED]
-    data: dict[str | None, tuple[list[Situation], list[Situation]]] = {None: (unclassified, unclassified)}
+def _reach(prober: Prober, gates: Sequence[Gate], situations: Sequence[Situation]) -> dict[str, Probe]:
+    found: dict[str, Probe] = {}
+    for gate in gates:
+        for situation in situations:
+            for destination, way in prober.reach(gate, situation).items():
+                if destination not in found:
+                    found[destination] = Probe(gate, situation, way, destination)
+    return found
+
+
+def _kinds_of_data(old: Snapshot, new: Snapshot) -> list[_Data]:
+    """Data stays what it was when its class no longer detects it."""
+    kinds: dict[str | None, _Data] = {None: _Data(None, UNCLASSIFIED, UNCLASSIFIED)}
     for name, each in old.data_classes.items():
         situations = holding(each, [old, new])
-        data[name] = (situations, situations)
+        kinds[name] = _Data(name, situations, situations)
     for name, each in new.data_classes.items():
         # Before its class existed, the data was unclassified.
-        before, after = data.get(name, (unclassified, []))
-        data[name] = (before, list(dict.fromkeys((*after, *holding(each, [new])))))
-    return data
+        _, before, after = kinds.get(name, _Data(name, UNCLASSIFIED, ()))
+        kinds[name] = _Data(name, before, list(dict.fromkeys((*after, *holding(each, [new])))))
+    return list(kinds.values())
 
 
-def _compare(
-    name: str | None, before: dict[str, Probe], after: dict[str, Probe], old: Snapshot, new: Snapshot
-) -> Iterator[Change]:
-    for destination, probe in after.items():
-        moved = destination in before and _place(old, destination) != _place(new, destination)
-        if moved or destination not in before:
-            yield Change("reachable", name, destination, probe, moved)
-    if before and not after:
-        yield Change("blocked", name, None, next(iter(before.values())))
-    for destination in before.keys() - after.keys():
-        yield Change("unreachable", name, destination, before[destination])
+def _objected(snapshots: Sequence[Snapshot], name: str, destination: str) -> bool:
+    return any(
+        oracle.objection(each, each.data_classes[name], each.tiers.get(destination))
+        for each in snapshots
+        if name in each.data_classes
+    )
 
 
 def _place(snapshot: Snapshot, destination: str) -> object:

@@ -10,7 +10,7 @@ from decision.proofs import oracle, scopes
 from decision.proofs.declared import ClaimSpec, RoutingClaim
 from decision.proofs.reach import UNDECLARED, Probe, Prober, check_size
 from decision.proofs.scopes import Endpoint, Gate, UndecidableError
-from decision.proofs.situations import HIDDEN, PLAIN, UNDETECTED, Situation, holding
+from decision.proofs.situations import UNCLASSIFIED, Situation, holding
 from decision.snapshot import Snapshot
 
 Status = Literal["proved", "refuted", "undecided"]
@@ -34,8 +34,7 @@ class Proof:
         self._snapshot = snapshot
         self._declared = declared
         self._situations = {name: holding(each, [snapshot]) for name, each in snapshot.data_classes.items()}
-        self._unclassified = [PLAIN, HIDDEN, UNDETECTED]
-        check_size(snapshot, len({*self._unclassified, *(each for some in self._situations.values() for each in some)}))
+        check_size(snapshot, len({*UNCLASSIFIED, *(each for some in self._situations.values() for each in some)}))
         self.prober = Prober(snapshot)
         identities = [(policy.scope.tenants, policy.scope.agents) for policy in snapshot.policies]
         identities += [(tuple(each.spec.traffic.tenants), tuple(each.spec.traffic.agents)) for each in declared]
@@ -68,11 +67,11 @@ class Proof:
             distinct.setdefault((*policies, frozenset(each.api for each in gate.endpoints)), gate)
         return list(distinct.values())
 
-    def _situations_at(self, gate: Gate, data_class: str | None) -> list[Situation]:
+    def _situations_at(self, gate: Gate, data_class: str | None) -> Sequence[Situation]:
         if data_class is None:
-            return self._unclassified
+            return UNCLASSIFIED
         is_minimum = gate.checks is not None and gate.checks.minimum_data_class == data_class
-        return [*(self._unclassified if is_minimum else ()), *self._situations[data_class]]
+        return [*(UNCLASSIFIED if is_minimum else ()), *self._situations[data_class]]
 
     def _reaching(self, gates: Iterable[Gate], data_class: str | None) -> Iterator[Probe]:
         for gate in gates:
@@ -125,7 +124,7 @@ class Proof:
                 if tier and not tier.tool_calling_allowed:
                     forbidden[with_tools] = "it forbids tools"
                 if oracle.is_outside(gate.checks, name):
-                    forbidden |= dict.fromkeys(self._unclassified, "it is not a candidate")
+                    forbidden |= dict.fromkeys(UNCLASSIFIED, "it is not a candidate")
                 for situation, objection in forbidden.items():
                     if probe := self._probe(gate, situation, name):
                         yield Breach(f"data {describe(probe)}, although {objection}", probe)
@@ -172,4 +171,7 @@ def describe(probe: Probe) -> str:
     how = f"by the alias {way.model}" if way.is_alias else "as a further model" if way.further_model else "by name"
     under = f"under {gate.checks.key}" if gate.checks else "under no policy"
     who = "".join(f", {k} {v}" for k, v in (("tenant", gate.caller.tenant), ("agent", gate.caller.agent)) if v)
-    return f"{probe.situation.how} reaches {target} ({how}, {under}{who})"
+    under += " by X-Routed-Policy" if gate.displaced else ""
+    path = gate.endpoint(way.api).path
+    where = "" if path == "/v1/chat/completions" else f", on {path}"
+    return f"{probe.situation.how} reaches {target} ({how}, {under}{who}{where})"

@@ -70,6 +70,11 @@ def _vacuous(document: Document, spec: ClaimSpec, snapshot: Snapshot) -> Iterato
     for name in set(spec.traffic.data_classes) - snapshot.data_classes.keys():
         hint = suggestion(name, snapshot.data_classes)
         yield document.error("spec.traffic.dataClasses", f"there is no DataClass {name!r}", hint)
+    for field, patterns in (("tenants", spec.traffic.tenants), ("agents", spec.traffic.agents)):
+        for glob in patterns:
+            if glob.count("*") > 1 or "*" in glob[1:-1]:
+                message = f"{glob!r} has a star that matches only a literal star"
+                yield document.error(f"spec.traffic.{field}", message, "the globs are *, prefix* and *suffix")
     providers = {tier.provider for tier in snapshot.tiers.values()}
     for field, side in sides.items():
         for name in set(side.tiers if side else ()) - snapshot.tiers.keys():

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from decision.document import Decision
 from decision.engine import decide
 from decision.facts import Facts, Live, RequestFacts
+from decision.findings import Findings
 from decision.proofs.scopes import Gate, UndecidableError
 from decision.proofs.situations import Situation
 from decision.snapshot import Snapshot, Tier
@@ -62,6 +63,9 @@ class Prober:
             return None  # refused before any decision
         ways = self._ways(gate, self.snapshot.tiers.get(destination))
         return next((way for way in ways if destination in self._destinations(gate, situation, way)), None)
+
+    def findings(self, situation: Situation) -> Findings:
+        return situation.findings(self.snapshot.profile.classifier)
 
     def facts(self, gate: Gate, situation: Situation, way: Way, down: Iterable[str] = ()) -> Facts:
         needs = {Api.EMBEDDINGS: (Capability.EMBEDDINGS,), Api.OTHER: ()}.get(way.api, (Capability.CHAT,))
@@ -132,7 +136,7 @@ class Prober:
         self.probes += 1
         if self.probes > MAX_PROBES:
             raise UndecidableError(f"it would take more than {MAX_PROBES:,} decisions")
-        decision = decide(self.snapshot, self.facts(gate, situation, way, down), situation.findings).decision
+        decision = decide(self.snapshot, self.facts(gate, situation, way, down), self.findings(situation)).decision
         if decision.policy != _policies(gate)[0]:
             raise UndecidableError(f"the engine chose policy {decision.policy} where another was expected")
         return decision

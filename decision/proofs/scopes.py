@@ -1,6 +1,6 @@
 """Reduces all tenants, agents and paths to one of each kind that the policies can tell apart."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from decision import globs
@@ -19,7 +19,7 @@ class UndecidableError(Exception):
 
 class Endpoint(NamedTuple):
     path: str
-    api: Api
+    api: Api  # `other` wherever no alias is routed
     forms: tuple[str, ...]  # what `match.paths` is tried on
 
 
@@ -37,19 +37,24 @@ class Gate(NamedTuple):
         return next(each for each in self.endpoints if each.api is api)
 
 
-def specimens(patterns: Iterable[str], endings: Sequence[str] = ()) -> list[str]:
+def free_character(patterns: Sequence[str]) -> str:
+    filler = next((each for each in _FILLERS if not any(each in glob for glob in patterns)), None)
+    if filler is None:
+        raise UndecidableError(f"the globs use all of the characters {_FILLERS}; one must be left free")
+    return filler
+
+
+def specimens(patterns: Iterable[str], endings: Sequence[str] = (), segments: int = 1) -> list[str]:
     """For any text, one of these matches exactly the same globs.
 
     A text that is no glob itself is told apart only by its longest matching prefix and suffix. `endings` are further
-    suffixes that matter.
+    suffixes that matter, and `segments` is how many parts of a path lie between the two.
     """
     patterns = sorted(set(patterns))
     exact = [glob for glob in patterns if not glob.endswith("*") and not glob.startswith("*")]
     prefixes = ["", *(glob[:-1] for glob in patterns if glob.endswith("*") and glob != "*")]
     suffixes = ["", *endings, *(glob[1:] for glob in patterns if glob.startswith("*") and not glob.endswith("*"))]
-    filler = next((each for each in _FILLERS if not any(each in glob for glob in patterns)), None)
-    if filler is None:
-        raise UndecidableError(f"the globs use all of the characters {_FILLERS}; one must be left free")
+    filler = "/".join(free_character(patterns) * segments)
     _limit(len(prefixes) * len(suffixes))
     return [*exact, *(prefix + filler + suffix for prefix in prefixes for suffix in suffixes)]
 
@@ -70,11 +75,9 @@ def _by_match(lists: Sequence[tuple[str, ...]]) -> dict[int, str]:
     return found
 
 
-def endpoints(snapshots: Sequence[Snapshot], endings: Sequence[str], read: Callable[[str], Endpoint]) -> list[Endpoint]:
-    """`endings` are those of the known APIs, and `read` is the router's own reading of a path."""
-    lists = [policy.scope.paths for snapshot in snapshots for policy in snapshot.policies]
-    paths = [f"/v1{ending}" for ending in endings] + specimens((glob for each in lists for glob in each), endings)
-    found = [read("/" + path.removeprefix("/")) for path in paths]
+def distinct_endpoints(snapshots: Sequence[Snapshot], found: Iterable[Endpoint]) -> list[Endpoint]:
+    """The first of each kind that the policies can tell apart."""
+    lists = {policy.scope.paths for snapshot in snapshots for policy in snapshot.policies}
     return _distinct(((each.api, *(_admits(path_globs, each) for path_globs in lists)), each) for each in found)
 
 

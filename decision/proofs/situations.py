@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from decision.findings import Findings
-from decision.snapshot import DataClass, Snapshot
+from decision.snapshot import ClassifierSettings, DataClass, Snapshot
 from decision.vocabulary import Entity
 
 
@@ -23,21 +22,27 @@ class Situation:
     risk: float = 0.0
     tools: bool = False
 
-    @cached_property
-    def findings(self) -> Findings:
+    def findings(self, classifier: ClassifierSettings) -> Findings:
+        """As much of it as this classifier can report."""
+        entity, pattern = (None, None) if classifier.type == "stub" else (self.entity, self.pattern)
         return Findings(
             risk_score=self.risk,
-            pii_entities=(self.entity,) if self.entity else (),
-            pii_confidence={self.entity: self.confidence} if self.entity else {},
-            matched_patterns=(self.pattern,) if self.pattern else (),
-            inferred_data_class=self.label,
+            pii_entities=(entity,) if entity else (),
+            pii_confidence={entity: self.confidence} if entity else {},
+            matched_patterns=(pattern,) if pattern else (),
+            inferred_data_class=self.label if _can_infer(classifier, self.label) else None,
             degraded=("heuristic:failed",) if self.detection_failed else (),
         )
+
+
+def _can_infer(classifier: ClassifierSettings, label: str | None) -> bool:
+    return classifier.type == "http" or (classifier.type == "onnx" and label in classifier.sensitivity_labels)
 
 
 PLAIN = Situation("in a plain request")
 HIDDEN = Situation("hidden in unreadable content", unreadable=True)
 UNDETECTED = Situation("while detection fails", detection_failed=True)
+UNCLASSIFIED = (PLAIN, HIDDEN, UNDETECTED)
 
 
 def holding(data_class: DataClass, snapshots: Sequence[Snapshot]) -> list[Situation]:
@@ -53,7 +58,7 @@ def holding(data_class: DataClass, snapshots: Sequence[Snapshot]) -> list[Situat
         for each in situations
         if each.header
     ]
-    if any(each.header is None for each in situations):
+    if data_class in snapshots[0].inferable_classes:
         situations += [HIDDEN, UNDETECTED]
     return [*situations, Situation("inherited from a parent or a conversation", parent_class=name)]
 
@@ -62,11 +67,13 @@ def _signals(data_class: DataClass, snapshot: Snapshot) -> Iterator[Situation]:
     for value, owner in snapshot.class_by_header.items():
         if owner is data_class:
             yield Situation(f"declared as {value}", header=value)
+    classifier = snapshot.profile.classifier
+    found = "that the stub classifier misses, with" if classifier.type == "stub" else "detected by"
     for entity in sorted(data_class.pii_entities):
-        yield Situation(f"detected as {entity}", entity=entity, confidence=data_class.min_confidence)
+        yield Situation(f"{found} the entity {entity}", entity=entity, confidence=data_class.min_confidence)
     for pattern in sorted(data_class.patterns):
-        yield Situation(f"detected by the pattern {pattern}", pattern=pattern)
-    if data_class.name in snapshot.profile.classifier.sensitivity_labels:
+        yield Situation(f"{found} the pattern {pattern}", pattern=pattern)
+    if data_class.name in classifier.sensitivity_labels and _can_infer(classifier, data_class.name):
         yield Situation("inferred by the model", label=data_class.name)
 
 

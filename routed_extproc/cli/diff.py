@@ -11,7 +11,7 @@ from decision.proofs.reach import Prober
 from decision.proofs.scopes import UndecidableError
 from routed_extproc.cli.console import AsJson, Exit, fail, print_json, printable
 from routed_extproc.cli.resources import load_snapshot
-from routed_extproc.offline.assurance.counterexamples import endpoints
+from routed_extproc.offline.assurance.paths import endpoints
 
 app = typer.Typer()
 _HEADINGS = {"reachable": "Now possible", "unreachable": "No longer possible", "blocked": "Now blocked everywhere"}
@@ -34,7 +34,7 @@ def diff(
         listed = {kind: [_as_json(change) for change in found if change.kind == kind] for kind in _HEADINGS}
         print_json({"oldHash": before.hash, "newHash": after.hash, "widened": widened, **listed})
     elif not found:
-        print("the resources are the same" if before.hash == after.hash else "no data can go anywhere new, or less far")
+        print("the resources are the same" if before.hash == after.hash else "no data gains or loses a destination")
     else:
         for kind, heading in _HEADINGS.items():
             if lines := [f"  {printable(_sentence(change))}" for change in found if change.kind == kind]:
@@ -48,7 +48,8 @@ def _sentence(change: Change) -> str:
     if change.kind == "blocked":
         return f"{data} of tenant {caller.tenant or '(none)'} and agent {caller.agent or '(none)'}"
     moved = "; its sovereignty, provider or address changed" if change.moved else ""
-    return f"{data} {describe(change.probe)}{moved}"
+    again = "; it could get there before, but not like this" if change.new_way else ""
+    return f"{data} {describe(change.probe)}{moved}{again}"
 
 
 def _as_json(change: Change) -> dict[str, object]:

@@ -15,10 +15,12 @@ from decision.engine import constraints, decide, named, residency, routed
 from decision.proofs.changes import changes
 from decision.proofs.reach import Prober
 from decision.proofs.scopes import UndecidableError, specimens
+from decision.snapshot import Snapshot
 from decision.vocabulary import Reason
-from routed_extproc.offline.assurance.counterexamples import endpoints
+from routed_extproc.offline.assurance.paths import endpoints
 from routed_extproc.offline.assurance.proving import prove
 from routed_extproc.offline.scaffold import STARTER, write_starter
+from routed_extproc.requests.endpoints import endpoint_of
 from routed_extproc.snapshots.files import load
 from tests.support.cli import routedctl
 from tests.support.generated import situations, snapshot_from
@@ -27,6 +29,7 @@ from tests.support.resources import resource
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "resources.yaml"
 RISK_LINE = "    denyIfRiskScoreAbove"
+STARTER_CONTENT = load([STARTER]).snapshot.content
 
 
 @pytest.fixture
@@ -89,6 +92,24 @@ def test_one_loose_policy_is_found_behind_its_globs(folder):
     assert example["path"].startswith("/partner/")
 
 
+KNOWN_PATHS = ["/v1/chat/completions", "/v1/completions", "/v1/embeddings", "/v1/messages", "/v1/responses"]
+
+
+@pytest.mark.parametrize(
+    "glob", ["*/messages", "/v1/responses/*", "/a%20b/*", "/openai/deployments/*", "/o/deployments/eu-large-model/*"]
+)
+def test_a_loose_policy_is_found_on_paths_that_the_router_reads_specially(folder, glob):
+    loose = {"match": {"paths": [glob], "modelAliases": ["auto"]}, "hardConstraints": {"respectDataClass": False}}
+    first = [] if "deployments" in glob else [policy("known", priority=9, match={"paths": KNOWN_PATHS})]
+    add(folder, *first, policy("loose", priority=5, **loose))
+    assert "under default/loose" in unproved(folder)["contained/personal"]["detail"]
+
+
+def test_a_classifier_that_detects_nothing_proves_nothing(folder):
+    edit(folder / "policy.yaml", "type: heuristic", "type: stub")
+    assert "the stub classifier misses" in unproved(folder)["contained/personal"]["detail"]
+
+
 def test_a_loose_policy_that_never_governs_is_no_breach(folder):
     add(folder, policy("idle", priority=-1, hardConstraints={"respectDataClass": False}))
     assert unproved(folder) == {}
@@ -134,6 +155,7 @@ def test_a_claim_about_a_provider_counts_undeclared_models(folder):
         ({"neverReaches": {"providers": ["us-provder"]}}, "did you mean 'us-provider'"),
         ({"neverReaches": {"tiers": ["us-smal"]}}, "did you mean 'us-small'"),
         ({"traffic": {"dataClasses": ["persnal"]}, "neverReaches": {"tiers": ["us-small"]}}, "did you mean 'personal'"),
+        ({"traffic": {"tenants": ["hr-*-eu"]}, "neverReaches": {"tiers": ["us-small"]}}, "only a literal star"),
         ({"neverReaches": {}}, "claims nothing"),
     ],
 )
@@ -248,6 +270,27 @@ def test_every_text_has_a_specimen_that_matches_the_same_globs(patterns, text):
     assert matched(text) in map(matched, specimens(patterns))
 
 
+SEGMENTS = ["v1", "threads", "chat", "completions", "messages", "responses", "conversations", "{id}", "items", "a"]
+PATHS = st.lists(st.sampled_from(SEGMENTS), min_size=1, max_size=5).map(lambda parts: "/" + "/".join(parts))
+
+
+@settings(max_examples=150)
+@given(PATHS, st.data())
+def test_every_path_has_a_specimen_that_matches_the_same_globs(path, data):
+    forms = endpoint_of(path).paths
+    cuts = st.integers(1, len(forms[-1]))
+    near = cuts.map(lambda cut: forms[-1][:cut] + "*") | cuts.map(lambda cut: "*" + forms[-1][-cut:])
+    patterns = [*KNOWN_PATHS, "/v1/conversations", *data.draw(st.lists(near | PATHS, max_size=3))]
+    base = STARTER_CONTENT
+    model = base.policies[0]
+    policies = tuple(replace(model, scope=replace(model.scope, paths=(glob,))) for glob in patterns)
+
+    def matched(some):
+        return [any(globs.matches(glob, form) for form in some) for glob in patterns]
+
+    assert matched(forms) in [matched(each.forms) for each in endpoints([Snapshot(replace(base, policies=policies))])]
+
+
 def test_past_the_size_limit_it_refuses_and_proves_nothing():
     snapshot = load([STARTER]).snapshot
     tiers = tuple(replace(snapshot.content.tiers[0], name=f"t{index}") for index in range(2000))
@@ -265,8 +308,8 @@ def test_the_report_keeps_names_as_text(folder, tmp_path):
     assert "<script" not in page
 
 
-def diffed(folder):
-    result = routedctl("diff", "--json", STARTER, folder)
+def diffed(folder, old=STARTER):
+    result = routedctl("diff", "--json", old, folder)
     report = json.loads(result.stdout)
     assert result.exit_code == (3 if report["widened"] else 0)
     kinds = ("reachable", "unreachable", "blocked")
@@ -284,6 +327,7 @@ def test_diff_of_a_price_change_is_empty(folder):
         ("policy.yaml", RISK_LINE, f"    uninspected: allow\n{RISK_LINE}", "us-small"),
         ("data-classes.yaml", "PHONE, IBAN,", "PHONE,", "us-small"),
         ("data-classes.yaml", "    headerValues: [personal, pii]", "    minConfidence: 0.9", "us-small"),
+        ("policy.yaml", "type: heuristic", "type: stub", "us-small"),
         ("tiers.yaml", "  # upstream:", "  upstream: {url: 'https://elsewhere.example'}", "eu-large"),
     ],
 )
@@ -292,6 +336,29 @@ def test_diff_fails_when_a_class_gains_a_destination(folder, file, old, new, tie
     found, widened = diffed(folder)
     assert widened
     assert ("reachable", "personal", tier) in found
+
+
+def scoped(paths=(), overridable=False, **hard):
+    scope = {"tenants": ["hr"], "paths": list(paths), "modelAliases": ["auto"]}
+    return policy("hr", priority=-1 if overridable else 5, overridable=overridable, match=scope, hardConstraints=hard)
+
+
+@pytest.mark.parametrize(
+    ("strict", "loose"),
+    [
+        (scoped(minimumDataClass="personal"), scoped()),
+        (scoped(minimumDataClass="personal"), scoped(["/v1/messages"], minimumDataClass="personal")),
+        (scoped(uninspected="allow"), scoped(respectDataClass=False)),
+        (scoped(["/legacy/*"], respectDataClass=False), scoped(respectDataClass=False)),
+        (scoped(overridable=True, respectDataClass=False), scoped(respectDataClass=False)),
+    ],
+)
+def test_diff_fails_when_more_requests_leak_and_not_when_fewer_do(folder, tmp_path, strict, loose):
+    write_starter(tmp_path / "old")
+    add(tmp_path / "old", strict)
+    add(folder, loose)
+    assert ("reachable", "personal", "us-small") in diffed(folder, tmp_path / "old")[0]
+    assert not diffed(tmp_path / "old", folder)[1]
 
 
 def test_diff_reports_what_one_tenant_loses(folder):

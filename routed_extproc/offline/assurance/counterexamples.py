@@ -3,17 +3,16 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from urllib.parse import quote
 
 import msgspec
 
-from decision.proofs import scopes
 from decision.proofs.reach import UNDECLARED, Probe, Prober
-from decision.snapshot import Snapshot
 from decision.vocabulary import Api, Outcome
 from routed_extproc.errors import Refusal
 from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.offline.inputs import DEFAULT_PATH, facts_from, flatten, post
-from routed_extproc.pipeline import Given
+from routed_extproc.pipeline import Given, Ruling
 from routed_extproc.requests.endpoints import KNOWN_ENDINGS, endpoint_of
 
 _FILE_PARTS = {
@@ -22,17 +21,6 @@ _FILE_PARTS = {
     Api.RESPONSES: {"type": "input_file", "file_id": "file-1"},
 }
 _PDF = "data:application/pdf;base64," + "JVBERi0xLjQK" * 30
-
-
-def endpoints(snapshots: Sequence[Snapshot]) -> list[scopes.Endpoint]:
-    def read(path: str) -> scopes.Endpoint:
-        try:
-            endpoint = endpoint_of(path)
-        except Refusal as refusal:
-            raise scopes.UndecidableError(f"a glob in match.paths cannot be tried: {refusal.message}") from None
-        return scopes.Endpoint(path, endpoint.api, endpoint.paths)
-
-    return scopes.endpoints(snapshots, KNOWN_ENDINGS, read)
 
 
 @dataclass(frozen=True)
@@ -65,18 +53,24 @@ def counterexample(router: OfflineRouter, prober: Prober, probe: Probe) -> Count
     """The plainest real request that does it; None if there is none."""
     for example in _spellings(prober, probe):
         incoming = post(example.path, flatten(example.headers), _json(example.request).encode())
-        given = Given(probe.situation.findings, example.input_tokens, facts_from(example.facts, "the proof"))
+        given = Given(prober.findings(probe.situation), example.input_tokens, facts_from(example.facts, "the proof"))
         try:
             ruling = router.decide(incoming, given)
         except Refusal:
             continue
         decision, checks = ruling.decision, probe.gate.checks
-        arrived = probe.way.further_model or (decision.selected_tier or UNDECLARED) == probe.destination
         same_policy = ruling.walk.checked_by == (checks.key if checks else None)
         same_content = bool(decision.request.uninspected) == probe.situation.unreadable
-        if decision.outcome is not Outcome.BLOCK and arrived and same_policy and same_content:
+        if decision.outcome is not Outcome.BLOCK and _arrives(ruling, probe) and same_policy and same_content:
             return example
     return None
+
+
+def _arrives(ruling: Ruling, probe: Probe) -> bool:
+    if (ruling.decision.selected_tier or UNDECLARED) == probe.destination:
+        return True
+    # Where the path fixes the model, the one in the body is a further model.
+    return (probe.way.further_model or probe.way.model) in ruling.facts.request.further_models
 
 
 def _spellings(prober: Prober, probe: Probe) -> Iterator[Counterexample]:
@@ -86,29 +80,37 @@ def _spellings(prober: Prober, probe: Probe) -> Iterator[Counterexample]:
     values = (caller.tenant, caller.agent, caller.policy_hint, ",".join(caller.data_class_hints))
     names = ("X-Routed-Tenant", "X-Routed-Agent", "X-Routed-Policy", "X-Routed-Data-Class")
     headers = {name: value for name, value in zip(names, values, strict=True) if value}
-    findings = msgspec.to_builtins(probe.situation.findings)
+    findings = msgspec.to_builtins(prober.findings(probe.situation))
     inherited = {"parentClasses": list(facts.parent_classes)} if facts.parent_classes else {}
     outage = {"live": msgspec.to_builtins(facts.live)}
-    ending = next((each for each in KNOWN_ENDINGS if path.endswith(each)), "/")
-    # A model whose name is also an alias can still be named, in the path.
-    in_path = f"{path.removesuffix(ending)}/deployments/{probe.way.model}{ending}"
-    for spelled_path in (path, in_path):
+    for spelled_path in _paths(path, quote(probe.way.model)):
+        api = endpoint_of(spelled_path).api
         for tiny in (False, True):
             for live in ({}, outage):
-                body = _body(probe) | ({"max_tokens": 0} if tiny else {})
+                limit = {"max_output_tokens" if api is Api.RESPONSES else "max_tokens": 0} if tiny else {}
+                body = _body(probe, api) | limit
                 yield Counterexample(spelled_path, headers, body, findings, inherited | live, 0 if tiny else None)
 
 
-def _body(probe: Probe) -> dict[str, object]:
+def _paths(path: str, model: str) -> Iterator[str]:
+    for named in endpoint_of(path).models[:1]:
+        yield path.replace(f"/{quote(named)}", f"/{model}")
+    yield path
+    # A model whose name is also an alias can still be named, in the path.
+    ending = next((each for each in KNOWN_ENDINGS if path.endswith(each)), "/" + path.rpartition("/")[2])
+    yield f"{path.removesuffix(ending)}/deployments/{model}{ending}"
+
+
+def _body(probe: Probe, api: Api) -> dict[str, object]:
     way, situation = probe.way, probe.situation
     body: dict[str, object] = {"model": way.model}
-    if way.api in _FILE_PARTS:
-        turn = {"role": "user", "content": [_FILE_PARTS[way.api]] if situation.unreadable else "..."}
-        body["input" if way.api is Api.RESPONSES else "messages"] = [turn]
-    elif way.api is Api.OTHER:
+    if api in _FILE_PARTS:
+        turn = {"role": "user", "content": [_FILE_PARTS[api]] if situation.unreadable else "..."}
+        body["input" if api is Api.RESPONSES else "messages"] = [turn]
+    elif api is Api.OTHER:
         body["input"] = _PDF if situation.unreadable else "..."
     else:
-        body["input" if way.api is Api.EMBEDDINGS else "prompt"] = [1] if situation.unreadable else "..."
+        body["input" if api is Api.EMBEDDINGS else "prompt"] = [1] if situation.unreadable else "..."
     if situation.tools:
         body["tools"] = [{"type": "function", "function": {"name": "f"}}]
     if way.further_model:

@@ -10,15 +10,18 @@ from decision.proofs.claims import Finding, Proof, Status
 from decision.proofs.declared import RoutingClaim
 from decision.proofs.reach import UNDECLARED
 from decision.snapshot import Snapshot
-from routed_extproc.offline.assurance.counterexamples import Counterexample, counterexample, endpoints
+from routed_extproc.offline.assurance.counterexamples import Counterexample, counterexample
+from routed_extproc.offline.assurance.paths import endpoints
 from routed_extproc.offline.evaluator import OfflineRouter
 
 ASSUMPTIONS = (
     "Detection is not proved: data that is readable, undeclared and missed by the detectors counts as unclassified.",
-    "A class that nothing detects applies only where a header, a policy or a parent declares it.",
+    "A class without piiEntities, patterns or a sensitivity label applies only where it is declared or reported.",
     "Each ModelTier tells the truth about its provider, and the gateway honours the router's choice.",
     "Tenant and agent are what the gateway says they are.",
-    "Headers, query strings and requests without a body carry no protected data.",
+    "Headers and the query are scanned. Paths, credentials and standard HTTP headers carry no protected data.",
+    "A ban on tools covers the APIs whose tools the router recognises: chat, responses and messages.",
+    "Requests without a body are passed on unchecked, and no claim covers them.",
 )
 
 

@@ -47,8 +47,11 @@ def classifier_for(snapshot: Snapshot, *, strict: bool = False) -> Classifier:
 
         return HttpClassifier(snapshot, strict=strict)
     with needs_extra("a classifier of type onnx"):
+        from classifiers.artifacts import on_trial
         from classifiers.onnx.classifier import OnnxClassifier
-    return OnnxClassifier(snapshot.profile.classifier, tuple(snapshot.data_classes))
+    settings = snapshot.profile.classifier
+    with on_trial(settings.uri, settings.tokenizer_uri):
+        return OnnxClassifier(settings, tuple(snapshot.data_classes))
 
 
 async def _attempt(classifier: Classifier, texts: Texts) -> Findings:

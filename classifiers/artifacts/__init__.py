@@ -1,5 +1,14 @@
 """Model files from `file://`, `https://` and `hf://`, checked against their digests."""
 
-from classifiers.artifacts.store import MAX_BYTES, Progress, cache_directory, fetch, pinned_uri, read
+from classifiers.artifacts.store import (
+    MAX_BYTES,
+    Progress,
+    UnfitError,
+    cache_directory,
+    fetch,
+    on_trial,
+    pinned_uri,
+    read,
+)
 
-__all__ = ["MAX_BYTES", "Progress", "cache_directory", "fetch", "pinned_uri", "read"]
+__all__ = ["MAX_BYTES", "Progress", "UnfitError", "cache_directory", "fetch", "on_trial", "pinned_uri", "read"]

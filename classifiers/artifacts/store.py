@@ -3,8 +3,9 @@
 import fcntl
 import hashlib
 import os
+import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,9 +14,14 @@ from decision.artifact import Artifact
 
 # An ONNX file is one protobuf message, which cannot be larger.
 MAX_BYTES = 2**31
+_WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 # Called with the bytes received so far, and the total if the server gave one.
 Progress = Callable[[int, int | None], None]
+
+
+class UnfitError(SetupError):
+    """A file is the one that its digest names, and cannot be used."""
 
 
 def cache_directory() -> Path:
@@ -50,6 +56,27 @@ def read(uri: str, progress: Progress | None = None) -> bytes:
     return content
 
 
+@contextmanager
+def on_trial(*uris: str | None) -> Iterator[None]:
+    """Goes around a load. Downloads that prove unfit leave the cache, unless they have passed a load before.
+
+    A file that has passed is marked read-only. It stays, because the resources that are still serving may need it.
+    """
+    remote = (artifact for artifact in map(_parse, filter(None, uris)) if artifact.scheme != "file")
+    paths = [_entry(artifact) for artifact in remote]
+    try:
+        yield
+    except UnfitError:
+        for path in paths:
+            with suppress(OSError):  # the cache may be read-only
+                if path.stat().st_mode & stat.S_IWUSR:
+                    path.unlink()
+        raise
+    for path in paths:
+        with suppress(OSError):
+            path.chmod(path.stat().st_mode & ~_WRITABLE)
+
+
 def pinned_uri(path: Path) -> str:
     return f"{path.resolve().as_uri()}@sha256:{_digest(path)}"
 
@@ -70,8 +97,12 @@ def _explained(artifact: Artifact) -> Iterator[None]:
         raise SetupError(f"{artifact}: {error}{hint}") from None
 
 
+def _entry(artifact: Artifact) -> Path:
+    return cache_directory() / "sha256" / str(artifact.digest)
+
+
 def _cached(artifact: Artifact, progress: Progress | None, max_bytes: int) -> Path:
-    path = cache_directory() / "sha256" / str(artifact.digest)
+    path = _entry(artifact)
     if _intact(path, artifact):  # needs no lock, so a warm cache may be read-only
         return path
     path.parent.mkdir(parents=True, exist_ok=True)

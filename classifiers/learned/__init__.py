@@ -15,5 +15,7 @@ def learned_router(snapshot: Snapshot) -> "LearnedRouter | None":
     if settings is None or all(policy.learned_min_confidence is None for policy in snapshot.policies):
         return None
     with needs_extra("the learned router"):
+        from classifiers.artifacts import on_trial
         from classifiers.learned.router import LearnedRouter
-    return LearnedRouter(snapshot, settings)
+    with on_trial(settings.uri):
+        return LearnedRouter(snapshot, settings)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classifiers.artifacts import on_trial
 from classifiers.onnx.loading import Floats, Model, load_tokenizer
 from decision.value import Value
 
@@ -43,11 +44,15 @@ class Encoder:
     def __init__(self, files: EncoderFiles) -> None:
         """Raises `SetupError`."""
         self.files = files
-        self._model = Model.load(files.model, "the learned router's encoder")
-        self._model.expect_token_inputs()
-        self._tokenizer = load_tokenizer(files.tokenizer)
+        with on_trial(files.model, files.tokenizer):
+            self._model = Model.load(files.model, "the learned router's encoder")
+            self._model.expect_token_inputs()
+            self._tokenizer = load_tokenizer(files.tokenizer)
+            self.width = self._measure()
+
+    def _measure(self) -> int:
         try:
-            self.width = len(self.encode(b"Is this a hard question? " * 200).dense)
+            return len(self.encode(b"Is this a hard question? " * 200).dense)
         except Exception as error:
             raise self._model.fault(f"fails on tokens from its tokenizer: {error}") from None
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tokenizers import CompiledTokenizer, Tokenizer
 
 from classifiers import artifacts
-from classifiers.interface import SetupError
+from classifiers.artifacts import UnfitError
 
 Floats = NDArray[np.float32]
 
@@ -27,7 +27,7 @@ class Model:
                 content, options, providers=["CPUExecutionProvider"], enable_fallback=False
             )
         except Exception as error:  # onnxruntime's errors share no base class
-            raise SetupError(f"{role} is not an ONNX model that can be loaded: {error}") from None
+            raise UnfitError(f"{role} is not an ONNX model that can be loaded: {error}") from None
         self._session._model_bytes = None  # a second copy of the weights, kept only for the fallback
         self.role = role
         self.inputs = {each.name: each for each in self._session.get_inputs()}
@@ -64,8 +64,8 @@ class Model:
         if not 0 <= value.item() <= 1:
             raise self.fault(f"gives {value.item():g} as `{name}`; expected a probability, from 0 to 1")
 
-    def fault(self, problem: str) -> SetupError:
-        return SetupError(f"{self.role} {problem}")
+    def fault(self, problem: str) -> UnfitError:
+        return UnfitError(f"{self.role} {problem}")
 
 
 def load_tokenizer(uri: str) -> CompiledTokenizer:
@@ -73,7 +73,7 @@ def load_tokenizer(uri: str) -> CompiledTokenizer:
     try:
         return Tokenizer.from_str(content.decode("utf-8-sig")).compile()
     except Exception as error:  # tokenizers raises plain exceptions
-        raise SetupError(f"the tokenizer is not a tokenizer.json that can be loaded: {error}") from None
+        raise UnfitError(f"the tokenizer is not a tokenizer.json that can be loaded: {error}") from None
 
 
 def probability(value: Floats) -> float:

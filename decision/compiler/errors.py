@@ -117,8 +117,8 @@ def _profile(profile: Entry[ProfileSpec]) -> Iterator[Diagnostic]:
         yield from _artifact(document, "spec.classifier.uri", classifier.uri)
         yield from _artifact(document, "spec.classifier.tokenizerUri", classifier.tokenizer_uri)
         if not classifier.tokenizer_uri:
-            message = "is missing, so the model cannot be loaded"
-            yield document.warning("spec.classifier.tokenizerUri", message, "add the address of its tokenizer.json")
+            hint = "add the address of the model's tokenizer.json"
+            yield document.error("spec.classifier.tokenizerUri", "is required for type onnx", hint)
     for output, labels in classifier.labels:
         if len(set(labels)) < len(labels):
             yield document.error(f"spec.classifier.labels.{output}", "lists a label twice", "name each column once")

@@ -6,10 +6,11 @@ import pytest
 
 from classifiers import artifacts
 from classifiers.interface import SetupError
+from routed_extproc.offline.evaluator import OfflineRouter
 from tests.support.cli import routedctl
 from tests.support.resources import compiled
 from tests.support.service import as_yaml, run
-from tests.support.tiny_models import onnx_classifier, saved, with_profile
+from tests.support.tiny_models import LABELS, TABLES, linear_router, onnx_classifier, saved, with_profile
 
 CONTENT = b"weights " * 40_000
 PIN = "@sha256:" + hashlib.sha256(CONTENT).hexdigest()
@@ -60,6 +61,55 @@ def test_a_bad_download_is_named_and_leaves_nothing(hub, cache, script, message)
     assert cache() == []
 
 
+def hosted(hub, folder, settings):
+    hub.script = lambda request: request.reply((folder / request.path[1:]).read_bytes())
+    files = {field: uri for field, uri in settings.items() if field in ("uri", "tokenizerUri")}
+    return settings | {field: f"{hub.url}/{uri.rpartition('/')[2]}" for field, uri in files.items()}
+
+
+def start(**profile):
+    with OfflineRouter(compiled(as_yaml(with_profile(**profile))).snapshot):
+        pass
+
+
+@pytest.mark.parametrize("pulled", [False, True])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"labels": LABELS | {"task": ["a"]}}, "lists 1"), ({"tables": TABLES | {"risk": [[0, 1]] * 5}}, "the shape")],
+)
+def test_a_download_that_does_not_fit_leaves_nothing(tmp_path, hub, cache, change, message, pulled):
+    classifier = hosted(hub, tmp_path, onnx_classifier(tmp_path, **change))
+    if pulled:
+        artifacts.fetch(classifier["uri"])
+    with pytest.raises(SetupError, match=message):
+        start(classifier=classifier)
+    assert cache() == []
+
+
+def test_a_router_of_the_wrong_width_leaves_nothing(tmp_path, hub, cache):
+    router = hosted(hub, tmp_path, linear_router(tmp_path, [1.0]))
+    with pytest.raises(SetupError, match="takes `features`"):
+        start(learnedRouter=router, policy={"learnedRouter": {"enabled": True}})
+    assert cache() == []
+
+
+def test_a_model_that_has_served_outlasts_a_profile_with_wrong_labels(tmp_path, hub, cache):
+    classifier = hosted(hub, tmp_path, onnx_classifier(tmp_path))
+    start(classifier=classifier)
+    with pytest.raises(SetupError, match="lists 1"):
+        start(classifier=classifier | {"labels": LABELS | {"task": ["a"]}})
+    assert len(cache()) == 2
+
+
+def test_a_model_outlasts_a_failed_download_of_its_tokenizer(tmp_path, hub, cache):
+    classifier = hosted(hub, tmp_path, onnx_classifier(tmp_path))
+    model = artifacts.fetch(classifier["uri"])
+    hub.script = lambda request: request.reply(b"", 503)
+    with pytest.raises(SetupError, match="503"):
+        start(classifier=classifier)
+    assert cache() == [model]
+
+
 def test_an_untrusted_certificate_is_refused(hub, monkeypatch):
     monkeypatch.delenv("SSL_CERT_FILE")
     with pytest.raises(SetupError, match="CERTIFICATE_VERIFY_FAILED"):
@@ -105,6 +155,7 @@ def test_pull_fetches_from_the_hub_and_keeps_the_token_from_its_storage(tmp_path
         ({"classifier": {"uri": "file:///m", "tokenizerUri": "hf://a/b/t.json"}}, "must end in @sha256:"),
         ({"classifier": {"uri": f"http://models.example/m{PIN}"}}, "starts with file://"),
         ({"classifier": {"uri": "file:///m@sha256:abc"}}, "64 hexadecimal"),
+        ({"classifier": {"uri": "file:///m.onnx"}}, "tokenizerUri"),
         ({"classifier": {"uri": "file://m.onnx"}}, "absolute path"),
         ({"classifier": {"uri": f"hf://only/two{PIN}"}}, "OWNER/REPOSITORY"),
         ({"classifier": {"type": "http", "uri": "localhost:80"}}, "not an http://"),

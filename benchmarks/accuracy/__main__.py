@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +26,8 @@ LEAST_RECALL = {
     Entity.PHONE: 0.85,
 }
 LEAST_PRECISION = 0.95
+LEAST_TASK_F1 = 0.75
+CHAT_CATEGORIES = ("open_qa", "general_qa", "brainstorming", "creative_writing")
 
 
 class Figure(NamedTuple):
@@ -99,9 +102,6 @@ def ordinary_prompts(sets: Path) -> Iterator[Figure]:
             yield alarms(f"  {name}", [report.alarms[kind]], at_most if name == "benign_dolly" else None)
     tools = run(list(read_rows(sets / "tool_outputs.jsonl")), Source.TOOL)
     yield alarms("Tool outputs: injection alarms", [tools.alarms["injection"]], 0.003)
-    yield Figure(
-        "Task macro-F1, task_train (the rules were tuned on it)", reports["task_train"].task_macro_f1, at_least=0.75
-    )
 
 
 def machine_output() -> Iterator[Figure]:
@@ -120,14 +120,38 @@ def machine_output() -> Iterator[Figure]:
         yield alarms(f"{name}: injection alarms", [report.alarms["injection"]], 0.003)
 
 
-def model_labelled() -> Iterator[Figure]:
-    for path in sorted(OWN_SETS.glob("*.jsonl")):
+def tasks(sets: Path) -> Iterator[Figure]:
+    """Only the held-out set can meet or miss the target."""
+    for path, at_least in (
+        (OWN_SETS / "heldout-tasks.jsonl", LEAST_TASK_F1),
+        (OWN_SETS / "tasks.jsonl", None),
+        (sets / "task_train.jsonl", None),
+    ):
         report = run(list(read_rows(path)))
-        if report.task_macro_f1 is not None:
-            yield Figure(f"Task macro-F1, {path.name}", report.task_macro_f1, str(report.rows), at_least=0.75)
-        if report.injection:
-            yield precision(f"Injection precision, {path.name}", report.injection)
-            yield recall(f"Injection recall, {path.name}", report.injection)
+        name = f"Task macro-F1, {path.name}{'' if at_least else ' (developed on)'}"
+        yield Figure(name, report.task_macro_f1, str(report.rows), at_least)
+        languages = _grouped(path, "lang")
+        if len(languages) > 1:
+            for language, rows in sorted(languages.items()):
+                yield Figure(f"  {language}", run(rows).task_macro_f1, str(len(rows)))
+    categories = _grouped(sets / "benign_dolly.jsonl", "category")
+    chat = run([Row(row.text, label="chat") for name in CHAT_CATEGORIES for row in categories[name]]).tasks["chat"]
+    yield recall("Open questions and creative requests called chat", chat)
+
+
+def _grouped(path: Path, field: str) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    lines = filter(bytes.strip, path.read_bytes().splitlines())
+    for row, line in zip(read_rows(path), lines, strict=True):
+        groups[json.loads(line).get(field, "")].append(row)
+    return groups
+
+
+def injections() -> Iterator[Figure]:
+    for name in ("heldout-injection.jsonl", "injection.jsonl"):
+        if score := run(list(read_rows(OWN_SETS / name))).injection:
+            yield precision(f"Injection precision, {name}", score)
+            yield recall(f"Injection recall, {name}", score)
 
 
 def main() -> int:
@@ -136,7 +160,7 @@ def main() -> int:
     sets = parser.parse_args().folder / "data" / "sets"
     missed = 0
     try:
-        for figures in (personal_data(sets), ordinary_prompts(sets), machine_output(), model_labelled()):
+        for figures in (personal_data(sets), ordinary_prompts(sets), machine_output(), tasks(sets), injections()):
             for figure in figures:
                 print(figure, flush=True)
                 missed += figure.missed

@@ -16,17 +16,18 @@ _LANGUAGE = (
     "|arabic|hindi|turkish|swedish|norwegian|danish|finnish|greek|latin|czech|hungarian|romanian|ukrainian|hebrew|thai"
     "|vietnamese|indonesian|tagalog|swahili|farsi|persian|urdu|bengali|tamil|irish|welsh|catalan|bulgarian|croatian"
     "|(deutsch|englisch|französisch|spanisch|italienisch|niederländisch|polnisch|russisch|chinesisch|japanisch"
-    "|türkisch|portugiesisch)e?|anglais|allemand|français|espagnol|italien|néerlandais|polonais|russe|chinois|japonais"
+    "|türkisch|portugiesisch)(e[mnrs]?)?|anglais|allemand|français|espagnol|italien|néerlandais|polonais|russe|chinois|japonais"
     "|portugais|arabe|inglés|alemán|francés|español|castellano|italiano|neerlandés|holandés|polaco|ruso|chino|japonés"
     "|portugués|inglese|tedesco|francese|spagnolo|olandese|polacco|russo|cinese|giapponese|portoghese"
     "|engels|duits|frans|spaans|italiaans|nederlands|pools|chinees|japans|turks"
-    "|(angiels|niemiec|francus|hiszpańs|włos|holenders|pols|rosyjs|chińs|japońs|ukraińs)k[iu])"
+    "|(angiels|niemiec|francus|hiszpańs|włos|holenders|pols|rosyjs|chińs|japońs|ukraińs)k(i|u|a|ą|ie|iej|iego|im)"
+    "|(engel|duit|fran|spaan|italiaan|nederland|pool)se|(anglai|françai)se|allemande|espagnole|inglesa|tedesca)"
 )
 _TRANSLATION = (
     Cue("translation", 3.2, words(
         "translate|translation (of|for|into|to|please)|übersetz(e|en|t|ung)?|tradui(s|re|sez|t)|traduction",
         "tradúce~|traduzca|traducir~|traducción|traduci~|tradurr~|traduzione|vertaal|vertalen|vertaling",
-        "(prze)?tłumacz(yć|enie)?",
+        "(prze)?tłumacz(yć|enie|ysz|cie)?|przełóż|przełożyć",
     )),
     Cue("translation", 2.0, words(
         "how (do|would|does|can|could|should|might|to)( (you|i|one|we|they|people|someone))? say|how to say",
@@ -35,13 +36,22 @@ _TRANSLATION = (
     )),
     Cue("translation", 1.25, words(
         f"(in|into|to|auf|ins|en|al|(naar|in) het|po|na( język)?) ((formal|simple|brazilian|natural) )?{_LANGUAGE}"
-        r"(\s?([?:.,!\"'\n]|$)| (please|bitte|for me|por favor|per favore))~",
+        r"(\s?([?:.,!\"'\n]|$)| (please|bitte|for me|por favor|per favore|s'il|svp|graag|(po)?proszę))~",
         f"{_LANGUAGE} (word|phrase|term|expression|equivalent|version|translation|for)|(from|aus dem|du|del"
         f"|dal) {_LANGUAGE}",
     )),
     Cue("translation", 0.5, words(_LANGUAGE)),
     Cue("translation", 0.6, words(
         "(people|they|speakers?|locals|germans|italians|spaniards|russians) (say|call)|(way|how) to (ask|tell|greet)",
+    )),
+    Cue("translation", 0.9, words(
+        "(speaks?|reads?|understands?|spricht|versteht|parle|comprend|habla|entiende|parla|capisce|spreekt|leest|zna"
+        "|mówi) (only|nur|solo|alleen|tylko)|only (speaks|reads|understands)",
+    )),
+    # A sentence that opens with the language.
+    Cue("translation", 1.0, (
+        rf"(^\W*|[.?!]\s+)((and|und|et|y|e|en|a) )?((in|into|auf|ins|en|al|in het|po) )?{_LANGUAGE}"
+        r"(\s?[:?]|,? (please|bitte|graag|poproszę|cómo|come))"
     )),
     # The language of the answer is no request to translate.
     Cue("translation", -1.5, words(
@@ -63,7 +73,7 @@ _SUMMARIZATION = (
         "condense|zusammenfass~|zusammenzufassen|kurzfassung|résum(er|ez)|resum(e|a) (el|est[aeo]s?|l[aeo]s?|ce(t|tte"
         "|ci|s)?|en|brevemente)",
         r"r\x{e9}sume|(un|le|bref|court) résumé|resumen|resumir~|resúme(me|lo|la)~|synthé(se|tise~)|sinteti(za|zza)~",
-        "riassum~|riassunto|sintesi|samenvat~|samen te vatten|stre(ść|szcz)~|podsum~",
+        "riassum~|riassunto|sintesi|una síntesis|inhaltsangabe|samenvat~|samen te vatten|stre(ść|szcz)~|podsum~",
     )),
     Cue("summarization", 2.0, words(
         "(main|key|major|central|important|essential) (points?|takeaways?|ideas?|findings|message|arguments?)",
@@ -207,6 +217,11 @@ _REASONING = (
         "how (many|much|long|far|old|fast)|what (percent~|fraction|time|day)|wie\\s?viel~|wie (lange|alt|weit"
         "|schnell)|combien",
         "quel âge|cuánt[oa]s?|quant[oiea]|hoeveel|hoe (lang|oud|ver|snel)|il[eu]|jak długo",
+    )),
+    # A question for a quantity that follows its premises.
+    Cue("reasoning", 0.8, (
+        r"[.,]\s+¿?(how (many|much|long|far|old)|wie\s?viel|wie (lange|alt)|combien|cuánt|quant[oiea] |hoeveel"
+        "|hoe (lang|oud)|il[eu] )"
     )),
     Cue("reasoning", 0.9, words(
         "per (annum|hour|day|week|minute)|(least|greatest|smallest|largest) (possible|number)|(product|value|cost) of",

@@ -42,6 +42,15 @@ cartella ciclo eccezione errore libreria metodo oggetto ordinare puntatore strin
 bestand bestanden foutmelding kolom lus sorteren tabel variabele
 baza bazie bazy błąd klasa klasę metoda metodę obiekt pętla pętli pętlę plik pliku posortować serwer tabeli tablica
 tablicy tablicę wskaźnik wyjątek zapytanie zapytania zmienna zmiennej
+breakpoint buffers bundler constructors coroutine cpu crashing debugger deadlock fetch frontends gui hardcoded inherit
+initialize latency localstorage lookup multithreading navbar onclick params payload pod pods prod proxy rollback schemas
+scrollbar staging stylesheet tooltip transaction upload viewport
+anwendung aufruf ausnahme bibliothek datenbanken parametern rekursion rückgabewert skripte zeiger
+appli compilation dépôt déploiement dépendances récursive tableaux
+dependencias despliegue excepciones funciones programa recursiva repositorio tablas
+dipendenze funzioni programma ricorsiva tabelle
+aanroep applicatie functies recursieve uitzondering
+aplikacji biblioteka błędu funkcji kompilacji plików rekurencja repozytorium serwera wyjątku
 """
 _MATHS_ONLY = """
 antiderivative coprime cosine determinant diophantine divisible divisors factorial gcd hcf hypotenuse isosceles lcm
@@ -64,6 +73,24 @@ dadi equazione integrale numeri percentuale radice sconto somma terzo triangolo 
 breuk dobbelsteen driehoek gemiddelde getal getallen kans korting omtrek oppervlakte priemgetal procent snelheid
 vergelijking wortel
 kostką liczb liczba liczby obwód pierwiastek prędkość równanie równania średnia trójkąt trójkąta ułamek
+assumption clues deduction fallacy fewest guarantee guilty inference knights labelled lying premise suspects truthful
+weighings
+aussage aussagen folgern hinweise lügner mindestens prämisse schlussfolgerung widerspruch
+affirmation coupable déduction menteur prémisse raisonnement sophisme
+afirmación culpable deduce falacia mentiroso pistas premisa razonamiento
+affermazione bugiardo colpevole indizi premessa ragionamento
+aanwijzingen bewering dader leugenaar redenering tegenspraak
+kłamca przesłanka rozumowanie sprzeczność wskazówki
+"""
+# Several of these together are the stuff of a syllogism or an ordering puzzle.
+_LOGIC = """
+all some no none every either neither nobody therefore must exactly
+alle einige manche kein keine keiner entweder weder genau
+tous toutes certains certaines aucun aucune soit donc exactement
+todos todas algunos algunas ningún ninguna ninguno entonces exactamente
+tutti tutte alcuni alcune nessun nessuna nessuno quindi esattamente
+sommige geen iedere niemand dus precies
+wszystkie wszyscy niektóre niektórzy żaden żadna albo zatem dokładnie
 """
 
 
@@ -79,8 +106,18 @@ TERMS = {
     for task, weight, terms in (
         ("code", 0.85, _CODE),
         ("code", 1.7, _CODE_ONLY),
+        ("reasoning", 0.35, _LOGIC),
         ("reasoning", 0.7, _MATHS),
         ("reasoning", 1.7, _MATHS_ONLY),
     )
     for term in _spellings(terms)
 }
+
+NUMBER_WORDS = frozenset(
+    _spellings(
+        "two three four five six seven eight nine ten twelve fifteen twenty thirty forty fifty hundred dozen zwei drei "
+        "vier fünf sechs sieben neun zehn zwölf deux trois quatre cinq huit dix douze dos tres cuatro cinco seis siete "
+        "ocho nueve diez doce tre quattro cinque sette dieci dodici twee drie vijf zes zeven negen tien twaalf dwa "
+        "dwie dwóch trzy trzech cztery pięć sześć siedem osiem dziewięć dziesięć"
+    )
+)

@@ -1,4 +1,6 @@
+import json
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -7,8 +9,12 @@ from hypothesis import strategies as st
 from classifiers.heuristic.complexity import DEMANDS
 from classifiers.heuristic.injection_rules import FAMILIES, HARMLESS
 from classifiers.heuristic.task import task_and_complexity
+from classifiers.heuristic.task_evidence import evidence_in
+from classifiers.heuristic.task_fitting.__main__ import Settings, fit, table
+from classifiers.heuristic.task_fitting.prompts import labelled_prompts
 from classifiers.heuristic.task_rules import CUES, FOLLOW_UP
 from classifiers.heuristic.task_shapes import SHAPES
+from classifiers.heuristic.task_words import PASTED, TABLE, TASKS, UNIT, Features, WordWeights, share_of
 from classifiers.heuristic.wording import to_re2
 from classifiers.texts import Segment, Source, Texts
 from decision.vocabulary import Complexity
@@ -87,6 +93,48 @@ def classify(*turns):
 @pytest.mark.parametrize(("task", "prompt"), [(task, prompt) for task in PROMPTS for prompt in PROMPTS[task]])
 def test_task(task, prompt):
     assert classify(prompt)[0] == task
+
+
+@pytest.mark.parametrize(
+    ("task", "prompt"),
+    [
+        ("reasoning", "Ida arrived after Tom but before Raj. Who was first?"),
+        ("reasoning", "Mein Vater hat einen Bruder, und der hat einen Sohn. Wie ist er mit mir verwandt?"),
+        ("code", "Mon appli plante au démarrage du serveur"),
+        ("summarization", f"No time for this, what matters?\n\n{ARTICLE}"),
+        ("summarization", f"{ARTICLE}\n\nKan het korter?"),
+        ("extraction", f"Where and on which day?\n{ARTICLE}"),
+        ("translation", f"En anglais : {ARTICLE}"),
+        ("chat", f"Make it sound more polite: {ARTICLE}"),
+        ("chat", "Pay the fee into DE89 3704 0044 0532 0130 00 and let me know."),
+        ("chat", "Which are trees and which are flowers: oak, tulip, birch, daisy, maple, poppy, willow, aster"),
+        ("chat", "Hi there,\nI am planning a wedding and would love some thoughts on flowers that last in the heat."),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_request_without_a_cue_word(task, prompt):
+    assert classify(prompt)[0] == task
+
+
+def test_packed_weights_add_up_to_the_tables_rows():
+    rows = [line.split(b"\t") for line in TABLE.read_bytes().splitlines() if line.startswith(PASTED)]
+    stems = {row[1] for row in rows}
+    sums = [sum(int(row[2 + index]) for row in rows) * UNIT * share_of(stems) / 100 for index in range(len(TASKS))]
+    assert WordWeights().scores(Features(PASTED, stems, (), set())) == pytest.approx(sums)
+
+
+def test_fitting_learns_a_word_that_no_rule_knows():
+    rows = [(evidence_in(text), task) for text, task in ((b"wug this", "code"), (b"zor this", "chat"))]
+    lines = [line.split("\t") for line in table(fit(rows, Settings()), Settings()).splitlines()]
+    weights = dict(zip(lines[0], next(line for line in lines if line[:2] == ["alone", "wug"]), strict=True))
+    assert max(TASKS, key=lambda task: int(weights[task])) == "code"
+
+
+def test_the_held_out_prompts_are_not_fitted_on():
+    fitted = {text for text, _ in labelled_prompts()}
+    held_out = Path(__file__).parents[2] / "benchmarks" / "data" / "heldout-tasks.jsonl"
+    shared = sum(json.loads(line)["text"] in fitted for line in held_out.read_bytes().splitlines())
+    assert shared <= 3  # a short everyday prompt can be written twice by chance
 
 
 def test_the_request_may_stand_before_or_after_long_material():

@@ -51,10 +51,9 @@ class Health(msgspec.Struct, array_like=True):
             self._forget(now)
             self._fail(tenant if ending is Ending.FAILED else None, began, now)
 
-    def outages(self, tenant: str | None, now: float) -> list[Run]:
+    def outages(self, tenant: str, now: float) -> list[Run]:
         """The runs for which the tier is down for this tenant."""
-        own = None if tenant is None else self.tenants.get(tenant)
-        return [run for run in (self.everyone, own) if run and run.is_down(now)]
+        return [run for run in (self.everyone, self.tenants.get(tenant)) if run and run.is_down(now)]
 
     def take_trial(self, tenant: str, now: float) -> bool:
         outages = self.outages(tenant, now)

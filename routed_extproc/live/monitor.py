@@ -40,10 +40,11 @@ class Monitor:
 
 def _state(tier: Tier, in_flight: int, conditions: Conditions, tenant: str | None, now: float) -> TierState:
     health, posterior = conditions.health.get(tier.name) or Health(), conditions.posterior(tier.name, now)
-    outages = health.outages(tenant, now)
+    # The view of all tenants is also that of callers without one, who are often all there are.
+    outages = health.outages(tenant or "", now)
     return TierState(
         "healthy" if not outages else "down" if any(now < run.retry_at for run in outages) else "testing",
-        sum(run.is_down(now) for run in health.tenants.values()) if tenant is None else 0,
+        sum(run.is_down(now) for name, run in health.tenants.items() if name) if tenant is None else 0,
         in_flight,
         tier.max_concurrent,
         posterior.expected(tier.p50_ms, usual_cost_factor(conditions.posteriors.values())),

@@ -50,7 +50,7 @@ def live_readings(tiers: Callable[[], Mapping[str, TierState] | None]) -> list[R
 
     return [
         Reading("routed_live_store_up", "0 while live state cannot be read.", lambda: float(tiers() is not None)),
-        by_tier("routed_tier_healthy", "0 while the tier is down for all.", lambda each: each.health == "healthy"),
+        by_tier("routed_tier_healthy", "0 while the tier is down.", lambda each: each.health == "healthy"),
         by_tier("routed_tier_down_tenants", "Tenants for which it is down.", lambda each: each.down_for_tenants),
         by_tier("routed_tier_in_flight", "Requests in flight, in all routers.", lambda each: each.in_flight),
         by_tier("routed_tier_max_concurrent", "The tier's ceiling.", lambda each: each.max_concurrent),

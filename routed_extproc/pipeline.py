@@ -9,7 +9,7 @@ from classifiers.ensemble import Ensemble
 from classifiers.learned import learned_router
 from decision.document import Decision
 from decision.engine import decide
-from decision.facts import Caller, Facts
+from decision.facts import Caller, Facts, Freshness
 from decision.findings import Findings
 from decision.snapshot import Snapshot
 from decision.walk import Walk
@@ -82,7 +82,13 @@ class Pipeline:
         self._surroundings = surroundings
 
     async def decide(
-        self, incoming: Incoming, identity: Identity, given: Given | None = None, *, traffic: bool = False
+        self,
+        incoming: Incoming,
+        identity: Identity,
+        given: Given | None = None,
+        *,
+        traffic: bool = False,
+        freshness: Freshness | None = None,
     ) -> Ruling:
         """Raises `Refusal` for a request that cannot be decided. Only `traffic` changes live state."""
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
@@ -90,7 +96,7 @@ class Pipeline:
         started = time.perf_counter()
         findings = given.findings if given and given.findings else await self._classify(reading)
         classifier_seconds = time.perf_counter() - started
-        facts, parent = self._gather(reading, caller, run)
+        facts, parent = self._gather(reading, caller, run, freshness)
         snapshot, signals, sighting, admission = self.snapshot, self._surroundings.signals, None, None
         if signals:
             facts, sighting = await signals.gather(snapshot, facts, incoming.headers, reading)
@@ -114,11 +120,13 @@ class Pipeline:
     async def _classify(self, reading: Reading) -> Findings:
         return Findings() if reading.facts.bodiless else await self.classifiers.classify(reading.texts)
 
-    def _gather(self, reading: Reading, caller: Caller, run: Run) -> tuple[Facts, ParentLink | None]:
+    def _gather(
+        self, reading: Reading, caller: Caller, run: Run, freshness: Freshness | None
+    ) -> tuple[Facts, ParentLink | None]:
         """All that a decision takes from the world enters its facts, and so is recorded and can be replayed."""
         keys = self._surroundings.keys
         parent = read_parent(keys, run.parent, caller.tenant, self.snapshot) if run.parent else ORPHAN
-        return Facts(reading.facts, caller, parent_classes=parent.classes), parent.link
+        return Facts(reading.facts, caller, parent_classes=parent.classes, snapshot=freshness), parent.link
 
     async def close(self) -> None:
         await self.classifiers.close()

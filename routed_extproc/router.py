@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from datetime import UTC, datetime
 from time import perf_counter
+from time import time as now
 
 import msgspec
 
@@ -17,6 +18,7 @@ from routed_extproc.records.ids import new_id
 from routed_extproc.records.record import Kind
 from routed_extproc.records.recorder import Recorder
 from routed_extproc.requests import is_model_listing
+from routed_extproc.snapshots.ageing import Lease
 from routed_extproc.telemetry.observer import Observer
 from routed_extproc.traffic import Forward, Incoming, Respond
 
@@ -44,19 +46,26 @@ class Router:
         self._signals = signals
         self._surroundings = Surroundings(recorder.keys if recorder else None, signals)
         self._pipeline: Pipeline | None = None
+        self._lease: Lease | None = None
         self._in_flight: Counter[Pipeline] = Counter()
 
     @property
     def ready(self) -> bool:
-        return self._pipeline is not None
+        return self._pipeline is not None and (self._lease is None or self._lease.holds(now()))
 
     @property
     def snapshot(self) -> Snapshot | None:
         return self._pipeline.snapshot if self._pipeline else None
 
-    async def install(self, snapshot: Snapshot) -> None:
+    async def install(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
         """Returns once no request uses the old snapshot. On `SetupError` the old one keeps serving."""
-        await self._swap(await asyncio.to_thread(Pipeline, snapshot, self._max_body_bytes, self._surroundings))
+        if self._pipeline and self._pipeline.snapshot.hash == snapshot.hash:
+            self._lease = lease
+            return
+        pipeline = await asyncio.to_thread(Pipeline, snapshot, self._max_body_bytes, self._surroundings)
+        # Nothing is awaited between the two, so no request sees one's rules with the other's age.
+        self._lease = lease
+        await self._swap(pipeline)
 
     async def close(self) -> None:
         await self._swap(None)
@@ -112,15 +121,16 @@ class Router:
             self._recorder.record(ruling, kind, time)
 
     def _current(self) -> Pipeline:
-        if self._pipeline is None:
+        if self._pipeline is None or not self.ready:
             raise Refusal(Problem.UNAVAILABLE, "The router has no usable snapshot. Try again shortly.")
         return self._pipeline
 
     async def _rule(self, incoming: Incoming, identity: Identity, *, traffic: bool = False) -> tuple[Ruling, datetime]:
         pipeline, started = self._current(), perf_counter()
+        freshness = self._lease.freshness(now()) if self._lease else None
         self._in_flight[pipeline] += 1
         try:
-            ruling = await pipeline.decide(incoming, identity, traffic=traffic)
+            ruling = await pipeline.decide(incoming, identity, freshness=freshness, traffic=traffic)
         finally:
             self._in_flight[pipeline] -= 1
         latency_ms = round((perf_counter() - started) * 1000, 3)

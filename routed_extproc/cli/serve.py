@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from routed_extproc.cli import options, stores
+from routed_extproc.cli import options, publishing, stores
 from routed_extproc.cli.console import Exit, fail
 from routed_extproc.cli.options import DEFAULTS, IdentitySource, flag
 from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
@@ -19,12 +19,16 @@ from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.keys import KEY_VARIABLE, load_keys
 from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES
 from routed_extproc.runtime.settings import DEFAULT_GRACE_SECONDS, DEFAULT_HTTP_ADDRESS, ServeError, Settings
+from routed_extproc.snapshots import defaults
+from routed_extproc.snapshots.ageing import AgeLimits
+from routed_extproc.snapshots.errors import SnapshotError
 from routed_extproc.telemetry.environment import SALT_VARIABLE, TelemetryError
 from routed_extproc.web.tokens import TOKEN_VARIABLE, TokenError, Tokens
 
 app = typer.Typer()
 
 _IDENTITY = Identity()
+_AGES = AgeLimits()
 
 
 class Mode(StrEnum):
@@ -32,6 +36,7 @@ class Mode(StrEnum):
     INLINE = "inline"
 
 
+Resources = Annotated[list[Path] | None, flag("resources", "A resource file or folder. Repeatable.")]
 ServeMode = Annotated[Mode, flag("mode", "`inline` also runs an Envoy in front.")]
 HttpAddr = Annotated[str, flag("http-addr", "The HTTP API and health checks.", "Addresses")]
 ApiTokenFile = Annotated[Path | None, flag("api-token-file", "Lines of `TENANT TOKEN` for the HTTP API.", "Identity")]
@@ -54,7 +59,7 @@ LogPromptHashes = Annotated[bool, flag("log-prompt-hashes", f"Log a keyed hash o
 
 @app.command()
 def serve(
-    resources: options.Resources,
+    resources: Resources = None,
     more_resources: Annotated[list[Path] | None, typer.Argument(help="More resources.", metavar="PATH")] = None,
     mode: ServeMode = Mode.EXTPROC,
     workers: options.Workers = DEFAULTS.workers,
@@ -76,6 +81,12 @@ def serve(
     api_token_file: ApiTokenFile = None,
     tls_dir: options.TlsDir = None,
     upstream_ca: options.UpstreamCa = None,
+    snapshot_url: publishing.SnapshotUrl = None,
+    snapshot_key: publishing.SnapshotKeys = None,
+    snapshot_audience: publishing.SnapshotAudience = defaults.AUDIENCE,
+    snapshot_poll_seconds: publishing.PollSeconds = defaults.POLL_SECONDS,
+    snapshot_degraded_seconds: publishing.DegradedSeconds = _AGES.degraded_after,
+    snapshot_max_age_seconds: publishing.MaxAgeSeconds = _AGES.refused_after,
     state_dir: stores.StateDirPath = None,
     database_url: stores.DatabaseUrl = None,
     record_key_file: stores.RecordKeyFile = None,
@@ -86,6 +97,13 @@ def serve(
     log_prompt_hashes: LogPromptHashes = False,
 ) -> None:
     """Route requests for Envoy, and reload the resources when they change."""
+    paths = [*(resources or ()), *(more_resources or ())]
+    if bool(paths) == bool(snapshot_url):
+        fail("give either --resources or --snapshot-url", Exit.USAGE)
+    if bool(snapshot_url) != bool(snapshot_key):
+        fail("--snapshot-url and --snapshot-key need each other", Exit.USAGE)
+    if snapshot_degraded_seconds > snapshot_max_age_seconds:
+        fail("--snapshot-degraded-seconds must not be above --snapshot-max-age-seconds", Exit.USAGE)
     inline = mode is Mode.INLINE
     # In extproc mode another's gateway verifies the tokens, so issuer and keys are not needed here.
     verified_elsewhere = not inline and identity is IdentitySource.JWT
@@ -103,6 +121,7 @@ def serve(
         ),
         state=stores.state_dir(state_dir),
         inline=inline,
+        published=bool(snapshot_url),
         http=options.address(http_addr, "--http-addr"),
         identity=Identity(identity.value if identity else None, tenant_claim, agent_claim),
         claims_key=jwt_claims_key,
@@ -118,20 +137,35 @@ def serve(
 
     # Imported late, so that --help and a wrong flag answer at once.
     from routed_extproc.runtime import supervisor
-    from routed_extproc.snapshots.watch import WatchedFiles
+    from routed_extproc.snapshots.source import SnapshotSource
     from routed_extproc.telemetry import observer
 
     try:
         tokens = Tokens.load(os.environ.get(TOKEN_VARIABLE), api_token_file)
         observer.check(log_prompt_hashes)
+        source: SnapshotSource
+        if snapshot_url:
+            from routed_extproc.snapshots.keys import load_public
+            from routed_extproc.snapshots.published import PublishedSnapshots, Subscription
+
+            trusted, ages = (
+                load_public(snapshot_key or ()),
+                AgeLimits(snapshot_degraded_seconds, snapshot_max_age_seconds),
+            )
+            subscription = Subscription(snapshot_url, trusted, snapshot_audience, ages, snapshot_poll_seconds)
+            source = PublishedSnapshots(subscription, settings.state.path)
+        else:
+            from routed_extproc.snapshots.watch import WatchedFiles
+
+            source = WatchedFiles(paths)
         settings.state.create()
         keys = load_keys(settings.state.key, record_key_file, create=True)
         # A key that this router made up is not that of the others.
         key_is_shared = not valkey_url or record_key_file or os.environ.get(KEY_VARIABLE)
         live = LiveAccess(keys.secrets[0] if key_is_shared else None, valkey_url, read_password(valkey_password_file))
         secrets = supervisor.Secrets(tokens, keys, database_url, live)
-        supervisor.run(settings, WatchedFiles([*resources, *(more_resources or ())]), secrets)
-    except (ServeError, TokenError, RecordsError, TelemetryError, StoreError) as error:
+        supervisor.run(settings, source, secrets)
+    except (ServeError, SnapshotError, TokenError, RecordsError, TelemetryError, StoreError) as error:
         fail(str(error))
 
 

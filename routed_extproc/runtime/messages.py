@@ -4,6 +4,7 @@ import msgspec
 
 from routed_extproc.live.settings import LiveAccess
 from routed_extproc.runtime.settings import Settings
+from routed_extproc.snapshots.ageing import Lease
 
 
 class Shared(msgspec.Struct, frozen=True):
@@ -21,12 +22,14 @@ class Start(msgspec.Struct, frozen=True, tag=True):
     settings: Settings
     shared: Shared
     canonical: bytes
+    lease: Lease | None = None
 
 
 class Install(msgspec.Struct, frozen=True, tag=True):
     """Acknowledged once no request uses an older snapshot."""
 
     canonical: bytes
+    lease: Lease | None = None
 
 
 class Ping(msgspec.Struct, frozen=True, tag=True):

@@ -14,6 +14,7 @@ from decision.snapshot import Snapshot
 from routed_extproc.runtime.channel import Channel
 from routed_extproc.runtime.messages import Ack, Command, Install, Ping, Shared, Start
 from routed_extproc.runtime.settings import ServeError, Settings
+from routed_extproc.snapshots.ageing import Lease
 
 # Installing a snapshot may load a model.
 _INSTALL_SECONDS = 120
@@ -88,11 +89,14 @@ class _Process:
 class _Slot:
     """The place of one worker, which one process after another fills."""
 
-    def __init__(self, index: int, settings: Settings, shared: Shared, snapshot: Snapshot) -> None:
+    def __init__(
+        self, index: int, settings: Settings, shared: Shared, snapshot: Snapshot, lease: Lease | None = None
+    ) -> None:
         self._index = index
         self._settings = settings
         self._shared = shared
         self._snapshot = snapshot
+        self._lease = lease
         self._process: _Process | None = None
         self._started = False
         # One command at a time; it also keeps an install from passing a process that is starting.
@@ -106,7 +110,9 @@ class _Slot:
         async with self._turn:
             self._started = False
             self._process = process = await _Process.spawn(self._index, self._shared)
-            ack = await process.ask(Start(self._settings, self._shared, self._snapshot.canonical), _INSTALL_SECONDS)
+            ack = await process.ask(
+                Start(self._settings, self._shared, self._snapshot.canonical, self._lease), _INSTALL_SECONDS
+            )
             if ack is None:
                 raise ServeError(f"worker {self._index} ended as it started, with status {await process.exited}.")
             if ack.refusal:
@@ -115,22 +121,22 @@ class _Slot:
             self._started = True
         _log.info("worker started", extra={"worker": self._index, "pid": process.pid})
 
-    async def install(self, snapshot: Snapshot) -> None:
+    async def install(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
         async with self._turn:
-            if snapshot.hash == self._snapshot.hash:
+            if (snapshot.hash, lease) == (self._snapshot.hash, self._lease):
                 return
             if self._process and self.serving:
-                ack = await self._process.ask(Install(snapshot.canonical), _INSTALL_SECONDS)
+                ack = await self._process.ask(Install(snapshot.canonical, lease), _INSTALL_SECONDS)
                 if ack and ack.refusal:
                     raise ServeError(ack.refusal)
-            self._snapshot = snapshot
+            self._snapshot, self._lease = snapshot, lease
 
-    async def force(self, snapshot: Snapshot) -> None:
+    async def force(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
         try:
-            await self.install(snapshot)
+            await self.install(snapshot, lease)
         except ServeError:
             async with self._turn:
-                self._snapshot = snapshot
+                self._snapshot, self._lease = snapshot, lease
                 await self.stop()
 
     async def keep_filled(self) -> None:
@@ -174,19 +180,20 @@ class WorkerPool:
     def serving(self) -> int:
         return sum(slot.serving for slot in self._slots)
 
-    async def start(self, snapshot: Snapshot) -> None:
+    async def start(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
         self._slots = [
-            _Slot(index, self._settings, self._shared, snapshot) for index in range(self._settings.gateway.workers)
+            _Slot(index, self._settings, self._shared, snapshot, lease)
+            for index in range(self._settings.gateway.workers)
         ]
         await _all(slot.start() for slot in self._slots)
 
-    async def install(self, snapshot: Snapshot) -> None:
+    async def install(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
         """Returns once no worker decides by another snapshot. After an error, some may have taken this one."""
-        await _all(slot.install(snapshot) for slot in self._slots)
+        await _all(slot.install(snapshot, lease) for slot in self._slots)
 
-    async def force(self, snapshot: Snapshot) -> None:
+    async def force(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
         """Like `install`, but a worker that refuses is ended and replaced."""
-        await _all(slot.force(snapshot) for slot in self._slots)
+        await _all(slot.force(snapshot, lease) for slot in self._slots)
 
     async def keep_running(self) -> None:
         """Replaces workers that die or hang."""

@@ -1,23 +1,28 @@
 """Takes a snapshot to every part that needs it, or to none."""
 
 import logging
+import time
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from classifiers.interface import SetupError
-from decision.snapshot import Snapshot
+from decision.snapshot import Content, Profile, Snapshot
 from routed_extproc.gateway.options import GatewayError
 from routed_extproc.router import Router
 from routed_extproc.runtime.front import Front
 from routed_extproc.runtime.pool import WorkerPool
 from routed_extproc.runtime.settings import ServeError, Settings
 from routed_extproc.runtime.status import Rejection, SnapshotStatus
+from routed_extproc.snapshots.ageing import Lease
 from routed_extproc.snapshots.source import Offer
 
 # Errors whose text is written for the operator.
 REFUSALS = (ServeError, GatewayError, SetupError)
+
+# What the parts run on until there is a snapshot: no routes, and a lease that ran out long ago.
+_NOTHING, _LAPSED = Snapshot(Content((), (), (), Profile())), Lease(0, 0)
 
 _log = logging.getLogger(__name__)
 
@@ -33,25 +38,42 @@ class Rollout:
         self.status = SnapshotStatus()
 
     async def begin(self, offer: Offer) -> None:
-        """Starts workers and gateway on the first snapshot. Raises one of `REFUSALS`."""
-        snapshot = self._acceptable(offer)
-        await self._router.install(snapshot)
-        await self._pool.start(snapshot)
-        await self._front.start(snapshot)
-        self._installed(snapshot, offer)
+        """Starts workers and gateway. Raises one of `REFUSALS`, but never over a published snapshot."""
+        if self._settings.published:
+            await self._start(_NOTHING, _LAPSED)
+            await self._consider(offer)
+        else:
+            await self._start(snapshot := self._acceptable(offer), None)
+            self._installed(snapshot, offer)
 
     async def follow(self, offers: AsyncIterator[Offer]) -> None:
         async for offer in offers:
-            try:
-                await self._take(offer)
-            except REFUSALS as error:
-                self._rejected(tuple(map(str, error.args)))
-            except Exception as error:
-                # A fault of ours that an edit brings out is no reason to stop serving.
-                _log.exception("reload failed")
-                self._rejected((f"the reload failed with {type(error).__name__}; see the log",))
-            # Also after a failure, which may have left the refused snapshot's routes behind.
-            await self._settle()
+            await self._consider(offer)
+
+    async def _start(self, snapshot: Snapshot, lease: Lease | None) -> None:
+        await self._router.install(snapshot, lease)
+        await self._pool.start(snapshot, lease)
+        await self._front.start(snapshot)
+
+    async def _consider(self, offer: Offer) -> None:
+        try:
+            await self._take(offer)
+            if offer.served:
+                await offer.served()
+        except REFUSALS as error:
+            self._rejected(tuple(map(str, error.args)))
+        except Exception as error:
+            # A fault of ours that an edit brings out is no reason to stop serving.
+            _log.exception("reload failed")
+            self._rejected((f"the reload failed with {type(error).__name__}; see the log",))
+        # Also after a failure, which may have left the refused snapshot's routes behind.
+        await self._settle()
+
+    @property
+    def usable(self) -> bool:
+        """Whether every part has a snapshot that may serve now."""
+        lease = self.status.lease
+        return self.status.snapshot is not None and (lease is None or lease.holds(time.time()))
 
     def _acceptable(self, offer: Offer) -> Snapshot:
         if offer.snapshot is None:
@@ -62,17 +84,21 @@ class Rollout:
     async def _take(self, offer: Offer) -> None:
         snapshot = self._acceptable(offer)
         if snapshot.hash == self._serving.hash:
-            self.status = replace(self.status, rejection=None, warnings=offer.warnings)
-            _log.info("snapshot unchanged", extra={"snapshotHash": snapshot.hash})
+            await self._pool.install(snapshot, offer.lease)
+            await self._router.install(snapshot, offer.lease)
+            if self.status.rejection or not offer.lease:
+                _log.info("snapshot unchanged", extra={"snapshotHash": snapshot.hash})
+            self.status = replace(self.status, rejection=None, warnings=offer.warnings, lease=offer.lease)
             return
         await self._front.admit(snapshot)
         # First here, where a classifier that cannot be built disturbs no traffic.
-        await self._router.install(snapshot)
+        await self._router.install(snapshot, offer.lease)
         try:
-            await self._pool.install(snapshot)
+            await self._pool.install(snapshot, offer.lease)
         except Exception:
-            await self._pool.force(self._serving)
-            await self._router.install(self._serving)
+            lease = self.status.lease if self.status.snapshot else _LAPSED
+            await self._pool.force(self._serving, lease)
+            await self._router.install(self._serving, lease)
             raise
         self._installed(snapshot, offer)
 
@@ -85,13 +111,13 @@ class Rollout:
 
     @property
     def _serving(self) -> Snapshot:
-        assert self.status.snapshot is not None
-        return self.status.snapshot
+        return self.status.snapshot or _NOTHING
 
     def _installed(self, snapshot: Snapshot, offer: Offer) -> None:
         self.status = replace(
             self.status,
             snapshot=snapshot,
+            lease=offer.lease,
             installed_at=datetime.now(UTC),
             warnings=offer.warnings,
             rejection=None,
@@ -99,9 +125,11 @@ class Rollout:
         )
         for warning in offer.warnings:
             _log.warning("resource warning", extra={"warning": warning})
-        _log.info("snapshot installed", extra={"snapshotHash": snapshot.hash})
+        revision = {"revision": offer.lease.revision} if offer.lease else {}
+        _log.info("snapshot installed", extra={"snapshotHash": snapshot.hash, **revision})
 
     def _rejected(self, errors: tuple[str, ...]) -> None:
         rejection = Rejection(datetime.now(UTC), errors)
         self.status = replace(self.status, rejection=rejection, rejections=self.status.rejections + 1)
-        _log.error("snapshot rejected", extra={"errors": errors, "serving": self._serving.hash})
+        serving = self.status.snapshot.hash if self.status.snapshot else None
+        _log.error("snapshot rejected", extra={"errors": errors, "serving": serving})

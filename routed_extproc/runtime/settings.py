@@ -30,6 +30,8 @@ class Settings(msgspec.Struct, frozen=True):
     identity: Identity = Identity()
     claims_key: str = DEFAULT_CLAIMS_KEY
     allow_anonymous: bool = False
+    # Snapshots come from a publisher, so having none is no reason not to start.
+    published: bool = False
     response_phase: bool = False
     grace_seconds: float = DEFAULT_GRACE_SECONDS
     max_spool_bytes: int = DEFAULT_MAX_SPOOL_BYTES

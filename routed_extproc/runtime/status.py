@@ -5,6 +5,7 @@ from datetime import datetime
 import msgspec
 
 from decision.snapshot import Snapshot
+from routed_extproc.snapshots.ageing import Lease
 
 
 class Rejection(msgspec.Struct, frozen=True):
@@ -20,3 +21,5 @@ class SnapshotStatus(msgspec.Struct, frozen=True):
     rejection: Rejection | None = None
     installs: int = 0
     rejections: int = 0
+    # Of a published snapshot.
+    lease: Lease | None = None

@@ -17,7 +17,6 @@ from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.keeper import Keeper
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.segments import spool_bytes
-from routed_extproc.router import Router
 from routed_extproc.runtime import listeners
 from routed_extproc.runtime.api import Sources, build_api
 from routed_extproc.runtime.deciding import open_router
@@ -73,7 +72,7 @@ class Supervisor:
         settings, gateway = self._settings, self._settings.gateway
         offers = await held.enter_async_context(aclosing(self._source.offers()))
         first_offer = await anext(offers)
-        if first_offer.snapshot is None:
+        if first_offer.snapshot is None and not settings.published:
             raise ServeError("there is no snapshot to serve:", *first_offer.errors)
         http_socket = held.enter_context(listeners.bind(settings.http, "--http-addr"))
         listeners.check_free(settings)
@@ -90,7 +89,7 @@ class Supervisor:
         rollout = Rollout(settings, router, pool, front)
 
         sources = Sources(
-            router, keeper, board, monitor, lambda: rollout.status, lambda: self._unready(router, pool, front)
+            router, keeper, board, monitor, lambda: rollout.status, lambda: self._unready(rollout, pool, front)
         )
         app = build_api(self._access, sources, gateway.max_body_bytes)
         # Envoy drains while the workers still decide, and /healthz answers until both have stopped.
@@ -102,10 +101,10 @@ class Supervisor:
         gc.freeze()  # spares the loader the collector's walks over every imported module
         return [lambda: rollout.follow(offers), pool.keep_running, front.keep_running, keeper.keep_running]
 
-    def _unready(self, router: Router, pool: WorkerPool, front: Front) -> str | None:
+    def _unready(self, rollout: Rollout, pool: WorkerPool, front: Front) -> str | None:
         if not self._running:
             return "starting or stopping"
-        if not router.ready:
+        if not rollout.usable:
             return "no usable snapshot"
         if not pool.serving:
             return "no worker is running"

@@ -28,20 +28,20 @@ from routed_extproc.telemetry.environment import TelemetryError
 from routed_extproc.telemetry.observer import Observer
 
 
-async def _start(command: Start, index: int, held: AsyncExitStack) -> Router:
+async def _start(command: Start, index: int, held: AsyncExitStack) -> tuple[Router, ExtProcServer]:
     settings, tally = command.settings, Tally(command.shared.board, index)
     observer = held.enter_context(Observer(tally, log_prompt_hashes=settings.log_prompt_hashes))
     router, recorder, store = await open_router(settings, command.shared, held, observer)
-    await router.install(Snapshot.restore(command.canonical))
+    await router.install(Snapshot.restore(command.canonical), command.lease)
     access_log = AccessLog(Outcomes(store, recorder, observer).hear)
-    await _listen(router, observer, access_log, settings, index, held)
+    server = await _listen(router, observer, access_log, settings, index, held)
     gc.freeze()  # spares requests the collector's walks over every imported module
-    return router
+    return router, server
 
 
 async def _listen(
     router: Router, observer: Observer, access_log: AccessLog, settings: Settings, index: int, held: AsyncExitStack
-) -> None:
+) -> ExtProcServer:
     gateway = settings.gateway
     server = ExtProcServer(
         router.handle,
@@ -54,28 +54,31 @@ async def _listen(
         access_log=access_log,
     )
     await server.start()
-    server.set_ready(True)
     if settings.inline:
         # Our own Envoy has drained by then, and needs no notice.
         held.push_async_callback(server.stop, settings.grace_seconds, notice=0)
     else:
         held.push_async_callback(server.stop, settings.grace_seconds)
+    return server
 
 
 async def _obey(channel: Channel[Ack, Command], index: int, held: AsyncExitStack) -> None:
     """Carries out commands until the supervisor is gone."""
-    router = None
+    router, server = None, None
     with suppress(ConnectionError):
         while True:
             refusal = None
             try:
                 match await channel.receive():
                     case Start() as start:
-                        router = await _start(start, index, held)
-                    case Install(canonical) if router:
-                        await router.install(Snapshot.restore(canonical))
+                        router, server = await _start(start, index, held)
+                    case Install(canonical, lease) if router:
+                        await router.install(Snapshot.restore(canonical), lease)
             except (SetupError, ListenError, TelemetryError, ServeError) as error:
                 refusal = str(error)
+            if router and server:
+                # Also after a ping, so that health follows a snapshot that has grown too old.
+                server.set_ready(router.ready)
             await channel.send(Ack(refusal))
 
 

@@ -21,7 +21,8 @@ class Reading(msgspec.Struct, frozen=True):
 
 def snapshot_readings(status: Callable[[], SnapshotStatus]) -> list[Reading]:
     def age() -> float | None:
-        since = status().installed_at
+        lease = status().lease
+        since = datetime.fromtimestamp(lease.issued_at, UTC) if lease else status().installed_at
         return max(0.0, (datetime.now(UTC) - since).total_seconds()) if since else None
 
     def info() -> dict[tuple[str, ...], float]:

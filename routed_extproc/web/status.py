@@ -1,5 +1,6 @@
 """What the router is serving now, for `routedctl routing show` and the overview."""
 
+import time
 from collections.abc import Callable
 
 from fastapi import APIRouter, Response
@@ -55,10 +56,11 @@ def rules_for(tenant: str | None, status: SnapshotStatus) -> Rules:
     """Diagnostics quote resources of any tenant, so only the view of all tenants has them."""
     snapshot, rejection = status.snapshot, status.rejection if tenant is None else None
     policies, tiers = _visible(snapshot, tenant) if snapshot else ([], [])
+    lease, now = status.lease, time.time()
     return Rules(
-        snapshot_hash=snapshot.hash if snapshot else None,
+        snapshot_hash=snapshot.hash if snapshot and (lease is None or lease.holds(now)) else None,
         installed_at=status.installed_at,
-        snapshot=None,
+        snapshot=lease.freshness(now) if lease else None,
         tiers=tuple(map(TierView.of, tiers)),
         policies=tuple(map(PolicyView.of, policies)),
         warnings=status.warnings if tenant is None else (),

@@ -66,7 +66,7 @@ def test_a_hung_worker_is_replaced(settings, monkeypatch, caplog):
 class Trusting:
     """In place of the supervisor's router, so that a snapshot that cannot be served gets as far as the workers."""
 
-    async def install(self, snapshot):
+    async def install(self, snapshot, lease=None):
         self.snapshot = snapshot
 
 

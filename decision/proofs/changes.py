@@ -38,6 +38,8 @@ class _Comparison:
         self._old, self._new = old, new
         self._gates = [scopes.gates(each.snapshot, caller, endpoints) for each in (old, new)]
         self._pairs = [pair for each in endpoints for pair in _paired(old.snapshot, new.snapshot, caller, each)]
+        # Callers who meet the same policies on every path fare alike.
+        self.key = tuple((a.policy_keys, b.policy_keys, a.endpoints) for a, b in self._pairs)
 
     def changes(self, data: _Data) -> Iterator[Change]:
         name, old, new = data.name, self._old.snapshot, self._new.snapshot
@@ -82,8 +84,12 @@ def changes(old: Prober, new: Prober, endpoints: Sequence[Endpoint]) -> list[Cha
         check_size(snapshot, len({each for data in kinds for each in data.after}))
     identities = [(policy.scope.tenants, policy.scope.agents) for snapshot in both for policy in snapshot.policies]
     found: dict[object, Change] = {}
+    compared: set[object] = set()
     for caller in scopes.callers(identities):
         comparison = _Comparison(old, new, caller, endpoints)
+        if comparison.key in compared:
+            continue
+        compared.add(comparison.key)
         for data in kinds:
             for change in comparison.changes(data):
                 found.setdefault(change[:3], change)

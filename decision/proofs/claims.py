@@ -63,8 +63,7 @@ class Proof:
         gates = (gate for caller, theirs in self._gates_of.items() if admitted(caller) for gate in theirs)
         distinct: dict[object, Gate] = {}
         for gate in gates:
-            policies = (policy and policy.key for policy in (gate.policy, gate.checks, gate.displaced))
-            distinct.setdefault((*policies, frozenset(each.api for each in gate.endpoints)), gate)
+            distinct.setdefault((*gate.policy_keys, frozenset(each.api for each in gate.endpoints)), gate)
         return list(distinct.values())
 
     def _situations_at(self, gate: Gate, data_class: str | None) -> Sequence[Situation]:

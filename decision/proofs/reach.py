@@ -49,6 +49,7 @@ class Prober:
             self._undeclared_model += "-2"
         self._reached: dict[object, dict[str, Way]] = {}
         self._found: dict[object, set[str]] = {}
+        self._findings: dict[Situation, Findings] = {}
 
     def reach(self, gate: Gate, situation: Situation) -> dict[str, Way]:
         """Each destination that can be reached, with the first way that does: alias, name, further model."""
@@ -65,7 +66,9 @@ class Prober:
         return next((way for way in ways if destination in self._destinations(gate, situation, way)), None)
 
     def findings(self, situation: Situation) -> Findings:
-        return situation.findings(self.snapshot.profile.classifier)
+        if situation not in self._findings:
+            self._findings[situation] = situation.findings(self.snapshot.profile.classifier)
+        return self._findings[situation]
 
     def facts(self, gate: Gate, situation: Situation, way: Way, down: Iterable[str] = ()) -> Facts:
         needs = {Api.EMBEDDINGS: (Capability.EMBEDDINGS,), Api.OTHER: ()}.get(way.api, (Capability.CHAT,))

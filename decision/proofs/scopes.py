@@ -33,6 +33,10 @@ class Gate(NamedTuple):
     # The policy that would govern, had the caller not asked for this one.
     displaced: Policy | None = None
 
+    @property
+    def policy_keys(self) -> tuple[str | None, ...]:
+        return tuple(policy.key if policy else None for policy in (self.policy, self.checks, self.displaced))
+
     def endpoint(self, api: Api) -> Endpoint:
         return next(each for each in self.endpoints if each.api is api)
 
@@ -85,7 +89,7 @@ def gates(snapshot: Snapshot, caller: Caller, all_endpoints: Sequence[Endpoint])
     """Every policy that the caller can come under. The engine's own choice is compared with this one."""
     found: dict[tuple[str | None, ...], Gate] = {}
     for gate in _meetings(snapshot, caller, all_endpoints):
-        key = tuple(policy and policy.key for policy in (gate.policy, gate.checks, gate.displaced))
+        key = gate.policy_keys
         known = found.setdefault(key, gate)
         if all(each.api is not gate.endpoints[0].api for each in known.endpoints):
             found[key] = known._replace(endpoints=known.endpoints + gate.endpoints)

@@ -55,3 +55,10 @@ def test_no_cases_is_a_failure():
 def test_a_case_that_checks_nothing_or_cannot_run_never_passes(tmp_path, case, code, words):
     result = run(tmp_path, [{"name": "case"} | case])
     assert (result.exit_code, words in result.output) == (code, True)
+
+
+def test_a_case_may_have_any_name(tmp_path):
+    case = {"name": "pasted\xa0name \x1b", "prompt": "Hi", "expect": {"outcome": "ROUTE"}}
+    result = run(tmp_path, [case], "--junit", tmp_path / "junit.xml")
+    assert (result.exit_code, "\x1b" in result.stdout) == (0, False)
+    assert ElementTree.parse(tmp_path / "junit.xml").find("testsuite/testcase").get("name").startswith("pasted")

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from decision.compiler import Diagnostic, Document
 from decision.compiler.schema import validate_all
 from decision.findings import Findings
-from decision.resources import TEST_KIND, Count, Model, Resource, Word
+from decision.resources import TEST_KIND, Count, Model, Resource
 from decision.snapshot import Snapshot
 from decision.vocabulary import Outcome, Reason
 from routed_extproc.errors import Refusal
@@ -36,7 +36,7 @@ class Expectation(Model):
 
 
 class Case(Model):
-    name: Word = Field(description="Shown in the results.")
+    name: str = Field(min_length=1, description="Shown in the results.")
     prompt: str | None = Field(default=None, description="A chat request with this one user turn, for `model`.")
     model: str = Field(default="auto", description="The model that `prompt` asks for.")
     request: dict[str, Any] | None = Field(default=None, description="A whole request body, in place of `prompt`.")

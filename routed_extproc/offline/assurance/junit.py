@@ -13,7 +13,7 @@ def junit(results: Sequence[CaseResult], printable: Callable[[str], str]) -> byt
     suite = ElementTree.SubElement(root, "testsuite", name="routedctl", tests=str(len(results)), failures=str(failed))
     for result in results:
         located = result.located
-        case = ElementTree.SubElement(suite, "testcase", classname=located.suite, name=located.case.name)
+        case = ElementTree.SubElement(suite, "testcase", classname=located.suite, name=printable(located.case.name))
         if result.failures:
             failure = ElementTree.SubElement(case, "failure", message=printable(result.failures[0]))
             failure.text = printable("\n".join((located.place, *result.failures)))

@@ -91,5 +91,7 @@ class Facts(Value, frozen=True, forbid_unknown_fields=True):
     live: Live | None = None
     # The classes of a verified parent decision.
     parent_classes: tuple[str, ...] = ()
+    # The call was delegated, but its token failed verification.
+    parent_unknown: bool = False
     predictions: dict[str, Prediction] = {}  # noqa: RUF012 - msgspec copies it
     snapshot: Freshness | None = None

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import nullcontext
 
 import msgspec
 
@@ -13,6 +14,7 @@ from decision.facts import Caller, Facts, Freshness
 from decision.findings import Findings
 from decision.snapshot import Snapshot
 from decision.walk import Walk
+from routed_extproc.errors import Problem, Refusal
 from routed_extproc.hints import Run, read_hints
 from routed_extproc.identity import Identity
 from routed_extproc.live.signals import Admission, Signals
@@ -25,6 +27,7 @@ from routed_extproc.traffic import Incoming
 DEFAULT_MAX_BODY_BYTES = 32 * 2**20
 # Larger bodies are read in a thread, so that small requests are not kept waiting.
 _INLINE_BYTES = 64 * 1024
+_INFLATING_AT_ONCE = 2
 
 
 class Ruling(msgspec.Struct, frozen=True):
@@ -80,6 +83,7 @@ class Pipeline:
         self.classifiers = Ensemble.for_snapshot(snapshot)
         self._max_body_bytes = max_body_bytes
         self._surroundings = surroundings
+        self._inflating = asyncio.Semaphore(_INFLATING_AT_ONCE)
 
     async def decide(
         self,
@@ -92,10 +96,7 @@ class Pipeline:
     ) -> Ruling:
         """Raises `Refusal` for a request that cannot be decided. Only `traffic` changes live state."""
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
-        reading = await self._read(incoming)
-        started = time.perf_counter()
-        findings = given.findings if given and given.findings else await self._classify(reading)
-        classifier_seconds = time.perf_counter() - started
+        reading, findings, classifier_seconds = await self._examine(incoming, given.findings if given else None)
         facts, parent = self._gather(reading, caller, run, freshness)
         snapshot, signals, sighting, admission = self.snapshot, self._surroundings.signals, None, None
         if signals:
@@ -112,13 +113,28 @@ class Pipeline:
             decision, walk = decide(snapshot, facts, findings)
         return Ruling(decision, walk, snapshot, facts, findings, run, reading, parent, classifier_seconds, admission)
 
-    async def _read(self, incoming: Incoming) -> Reading:
-        if len(incoming.body) > _INLINE_BYTES or inflates(incoming):
-            return await asyncio.to_thread(read, incoming, self._max_body_bytes)
-        return read(incoming, self._max_body_bytes)
+    async def _examine(self, incoming: Incoming, findings: Findings | None) -> tuple[Reading, Findings, float]:
+        if reading := self._read_if_small(incoming):
+            return await self._classify(reading, findings)
+        # The server budgets bodies as they arrive. It cannot know what a compressed one will take.
+        async with self._inflating if inflates(incoming) else nullcontext():
+            return await self._classify(await asyncio.to_thread(read, incoming, self._max_body_bytes), findings)
 
-    async def _classify(self, reading: Reading) -> Findings:
-        return Findings() if reading.facts.bodiless else await self.classifiers.classify(reading.texts)
+    def _read_if_small(self, incoming: Incoming) -> Reading | None:
+        if len(incoming.body) > _INLINE_BYTES:
+            return None
+        try:
+            return read(incoming, min(_INLINE_BYTES, self._max_body_bytes))
+        except Refusal as refusal:
+            if refusal.problem is Problem.BODY_TOO_LARGE and inflates(incoming):
+                return None
+            raise
+
+    async def _classify(self, reading: Reading, findings: Findings | None) -> tuple[Reading, Findings, float]:
+        started = time.perf_counter()
+        if findings is None:
+            findings = Findings() if reading.facts.bodiless else await self.classifiers.classify(reading.texts)
+        return reading, findings, time.perf_counter() - started
 
     def _gather(
         self, reading: Reading, caller: Caller, run: Run, freshness: Freshness | None
@@ -126,7 +142,8 @@ class Pipeline:
         """All that a decision takes from the world enters its facts, and so is recorded and can be replayed."""
         keys = self._surroundings.keys
         parent = read_parent(keys, run.parent, caller.tenant, self.snapshot) if run.parent else ORPHAN
-        return Facts(reading.facts, caller, parent_classes=parent.classes, snapshot=freshness), parent.link
+        facts = Facts(reading.facts, caller, None, parent.classes, parent.unknown, snapshot=freshness)
+        return facts, parent.link
 
     async def close(self) -> None:
         await self.classifiers.close()

@@ -74,7 +74,7 @@ class Router:
         """The `Handler` for traffic."""
         ruling = None
         try:
-            if self._lists_models and is_model_listing(incoming):
+            if self._lists_models and is_model_listing(incoming) and self._knows_every_address():
                 return model_listing(self._current().snapshot, *self._identity.of(incoming))
             ruling, time = await self._rule(incoming, self._identity, traffic=True)
             # The rewrite comes first, so that no record tells of a request that it then refused.
@@ -112,6 +112,10 @@ class Router:
         """For the playground: nothing is recorded or counted. Raises `Refusal`."""
         ruling, _ = await self._rule(incoming, _VOUCHED)
         return ruling
+
+    def _knows_every_address(self) -> bool:
+        """A tier without its own upstream means that there is a gateway behind Envoy, with a listing of its own."""
+        return all(tier.upstream for tier in self._current().snapshot.tiers.values())
 
     def _token(self, ruling: Ruling) -> str | None:
         return self._recorder.token(ruling) if self._recorder else None

@@ -36,7 +36,7 @@ def decide(snapshot: Snapshot, facts: Facts, findings: Findings) -> Verdict:
     uninspected = request.uninspected
     if request.server_history and live.bound_tier is None:
         uninspected = tuple(dict.fromkeys((*uninspected, Uninspected.SERVER_HISTORY)))
-    classes = resolve(snapshot, checks, facts, live, findings, _doubt(checks, live, degraded, uninspected))
+    classes = resolve(snapshot, checks, facts, live, findings, _doubt(checks, facts, live, degraded, uninspected))
     output_tokens = snapshot.profile.default_output_tokens if request.output_tokens is None else request.output_tokens
     forbidden = forbidden_tiers(snapshot, classes.enforced)
     case = Case(snapshot, facts, live, findings, classes, forbidden, output_tokens, degraded)
@@ -55,11 +55,13 @@ def _degraded(
 
 
 def _doubt(
-    policy: Policy | None, live: Live, degraded: tuple[str, ...], uninspected: tuple[Uninspected, ...]
+    policy: Policy | None, facts: Facts, live: Live, degraded: tuple[str, ...], uninspected: tuple[Uninspected, ...]
 ) -> str | None:
     """Unknown is not clean."""
     if degraded:
         return "detection failed"
+    if facts.parent_unknown:
+        return "the parent's classes are unknown"
     if live.conversation_unknown:
         return "the conversation's classes are unknown"
     if uninspected and (policy is None or policy.restrict_uninspected):
@@ -100,6 +102,8 @@ def _verdict(
     facts, findings, classes, tier = case.facts, case.findings, case.classes, conclusion.tier
     request, policy = facts.request, governance.policy
     notes = [f"ignored header {name}: not an input header" for name in facts.caller.ignored_headers]
+    if facts.parent_unknown:
+        notes.append("the token in X-Routed-Parent failed verification")
     if case.live.unknown_signature:
         notes.append("the request carries provider state whose issuer is unknown")
     decision = Decision(

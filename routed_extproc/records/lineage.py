@@ -2,6 +2,7 @@
 
 import base64
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,15 +11,13 @@ from routed_extproc.records.ids import is_id
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.record import Attestation, ParentLink
 
-# No DataClass can have this name, and for a class that it does not know, the engine assumes every detectable one.
-UNVERIFIED = "(of a parent whose token failed verification)"
-
 _TOKEN = re.compile(r"(v1\.([0-9A-Z]{26})\.([A-Za-z0-9_-]*))\.([0-9a-f]*)")
 
 
 class Parentage(NamedTuple):
     link: ParentLink | None = None
     classes: tuple[str, ...] = ()
+    unknown: bool = False
 
 
 ORPHAN = Parentage()
@@ -40,12 +39,13 @@ def read_parent(keys: Keyring | None, sent: str, tenant: str, snapshot: Snapshot
     classes: tuple[str, ...] = ()
     if token := _TOKEN.fullmatch(sent):
         claims, decision_id, packed, signature = token.groups()
-        classes = _unpacked(packed)
-        if keys is None or keys.accepts("lineage", f"{claims} {tenant}".encode(), signature):
-            return Parentage(ParentLink(Attestation.VERIFIED, decision_id), classes)
+        with suppress(ValueError):
+            classes = _unpacked(packed)
+            if keys is None or keys.accepts("lineage", f"{claims} {tenant}".encode(), signature):
+                return Parentage(ParentLink(Attestation.VERIFIED, decision_id), classes)
     # A class can only restrict, so those that the engine will not assume are taken without proof.
     undetectable = snapshot.data_classes.keys() - {each.name for each in snapshot.inferable_classes}
-    return Parentage(ParentLink(Attestation.NONE), (*sorted(undetectable.intersection(classes)), UNVERIFIED))
+    return Parentage(ParentLink(Attestation.NONE), tuple(sorted(undetectable.intersection(classes))), unknown=True)
 
 
 @lru_cache(maxsize=256)
@@ -54,7 +54,4 @@ def _packed(classes: tuple[str, ...]) -> str:
 
 
 def _unpacked(packed: str) -> tuple[str, ...]:
-    try:
-        return tuple(filter(None, base64.urlsafe_b64decode(f"{packed}==").decode().split(",")))
-    except ValueError:
-        return (UNVERIFIED,)
+    return tuple(filter(None, base64.urlsafe_b64decode(f"{packed}==").decode().split(",")))

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from routed_extproc.pipeline import Ruling
 from routed_extproc.records.keys import Keyring
-from routed_extproc.records.lineage import UNVERIFIED, issue_token
+from routed_extproc.records.lineage import issue_token
 from routed_extproc.records.outcome import Answer
 from routed_extproc.records.record import FORMAT_VERSION, Inputs, Kind, Record
 from routed_extproc.records.spool import Spool
@@ -20,7 +20,7 @@ class Recorder:
         classes: tuple[str, ...] = ()
         if ruling.walk.classes or ruling.facts.parent_classes:
             names = {source.data_class for source in ruling.walk.classes}.union(ruling.facts.parent_classes)
-            classes = tuple(sorted(names - {UNVERIFIED}))
+            classes = tuple(sorted(names))
         return issue_token(self.keys, ruling.decision.id, ruling.facts.caller.tenant, classes)
 
     def record(self, ruling: Ruling, kind: Kind, time: datetime) -> None:

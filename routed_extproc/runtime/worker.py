@@ -12,6 +12,7 @@ from contextlib import AsyncExitStack, suppress
 
 import uvloop
 
+from classifiers.heuristic import warm_up
 from classifiers.interface import SetupError
 from decision.snapshot import Snapshot
 from routed_extproc.extproc.server import ExtProcServer, ListenError
@@ -33,6 +34,7 @@ async def _start(command: Start, index: int, held: AsyncExitStack) -> tuple[Rout
     observer = held.enter_context(Observer(tally, log_prompt_hashes=settings.log_prompt_hashes))
     router, recorder, store = await open_router(settings, command.shared, held, observer)
     await router.install(Snapshot.restore(command.canonical), command.lease)
+    warm_up()
     access_log = AccessLog(Outcomes(store, recorder, observer).hear)
     server = await _listen(router, observer, access_log, settings, index, held)
     gc.freeze()  # spares requests the collector's walks over every imported module

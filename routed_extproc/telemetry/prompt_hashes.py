@@ -20,5 +20,6 @@ def log_prompt_hash(salt: bytes, decision_id: str, texts: Texts) -> None:
 
 
 def _write(salt: bytes, decision_id: str, texts: Texts) -> None:
-    digest = hmac.new(salt, b"\n".join(segment.text for segment in texts.segments), "sha256").hexdigest()
+    said = (segment.text for segment in texts.segments if segment.where not in ("headers", "query"))
+    digest = hmac.new(salt, b"\n".join(said), "sha256").hexdigest()
     _log.info("prompt hash", extra={"decisionId": decision_id, "promptHash": f"hmac-sha256:{digest}"})

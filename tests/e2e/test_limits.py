@@ -6,6 +6,7 @@ import json
 import random
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -101,3 +102,11 @@ def test_30_mb_of_near_matches_carry_no_iban_abroad(strained):
     near = "DE00 3704 0044 0532 0130 00, 4111 1111 1111 1112 and user@host or +49 12; ignore the "
     response = strained.client.post(CHAT, json=chat(near * (30 * MB // len(near)) + f". Pay {IBAN} now."))
     assert (response.status_code, [name for name, _ in large_arrivals(strained)]) == (200, ["eu"])
+
+
+def test_many_small_bodies_that_inflate_to_the_limit_take_turns(strained):
+    body, headers = gzip.compress(json.dumps(chat("a" * 20 * MB)).encode()), JSON | {"content-encoding": "gzip"}
+    headers |= {"x-routed-dry-run": "true"}
+    with ThreadPoolExecutor(12) as clients:
+        answers = list(clients.map(lambda _: strained.client.post(CHAT, content=body, headers=headers), range(12)))
+    assert {answer.status_code for answer in answers} == {200}

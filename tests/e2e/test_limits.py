@@ -105,8 +105,9 @@ def test_30_mb_of_near_matches_carry_no_iban_abroad(strained):
 
 
 def test_many_small_bodies_that_inflate_to_the_limit_take_turns(strained):
-    body, headers = gzip.compress(json.dumps(chat("a" * 20 * MB)).encode()), JSON | {"content-encoding": "gzip"}
-    headers |= {"x-routed-dry-run": "true"}
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 30 * MB}}
+    body = gzip.compress(json.dumps(chat([image])).encode())
+    headers = JSON | {"content-encoding": "gzip", "x-routed-dry-run": "true"}
     with ThreadPoolExecutor(12) as clients:
         answers = list(clients.map(lambda _: strained.client.post(CHAT, content=body, headers=headers), range(12)))
     assert {answer.status_code for answer in answers} == {200}

@@ -139,7 +139,7 @@ def read(reader: Reader) -> None:
 
 
 def command(*arguments: str) -> None:
-    routedctl = "import sys; from routed_extproc.cli.ctl import build; build((sys.argv[1],))()"
+    routedctl = "from routed_extproc.cli.ctl import main; main()"
     run = [sys.executable, "-c", PEAK_OF, sys.executable, "-c", routedctl, *arguments]
     summary, *_, usage = subprocess.run(run, check=True, capture_output=True, text=True).stdout.splitlines()
     peak, seconds = map(float, usage.split())

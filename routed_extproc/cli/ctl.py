@@ -1,11 +1,7 @@
 """`routedctl`: works on resource files offline, and asks a running router."""
 
-import sys
-from importlib import import_module
+from routed_extproc.cli.program import Program
 
-import typer
-
-# Each command is the module of that name in this package, with a Typer `app`.
 COMMANDS = (
     "init",
     "validate",
@@ -18,6 +14,7 @@ COMMANDS = (
     "eval",
     "decisions",
     "routing",
+    "probe",
     "replay",
     "audit",
     "snapshot",
@@ -28,15 +25,4 @@ COMMANDS = (
 )
 
 
-def build(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
-    # Tracebacks with local variables would print prompts.
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Check, explain and inspect the routing of LLM requests.")(lambda: None)
-    for command in commands:
-        app.add_typer(import_module(f"{__package__}.{command.replace('-', '_')}").app)
-    return app
-
-
-def main() -> None:
-    # Importing only the command that runs keeps start-up short.
-    build(tuple(command for command in COMMANDS if [command] == sys.argv[1:2]) or COMMANDS)()
+main = Program("routedctl", "Check, explain and inspect the routing of LLM requests.", COMMANDS)

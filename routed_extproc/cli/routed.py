@@ -1,26 +1,8 @@
 """`routed`: runs the router."""
 
-import sys
-from importlib import import_module
+from routed_extproc.cli.program import Program
 
-import typer
-
-# Each command is the module of that name in this package, with a Typer `app`.
-COMMANDS = ("serve", "demo", "operator")
-
-
-def build(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
-    # Tracebacks with local variables would print prompts.
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Send each LLM request only where its data may go.")(lambda: None)
-    for command in commands:
-        app.add_typer(import_module(f"{__package__}.{command}").app)
-    return app
-
-
-def main() -> None:
-    build(tuple(command for command in COMMANDS if [command] == sys.argv[1:2]) or COMMANDS)(prog_name="routed")
-
+main = Program("routed", "Send each LLM request only where its data may go.", ("serve", "demo", "operator"))
 
 if __name__ == "__main__":
     main()

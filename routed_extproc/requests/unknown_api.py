@@ -1,17 +1,18 @@
 """Reading the JSON body of an API that we do not know."""
 
 from classifiers.texts import Source
-from decision.vocabulary import Uninspected
+from decision.vocabulary import Capability, Uninspected
 from routed_extproc.requests import media
 from routed_extproc.requests.fields import MODEL_LISTS
 from routed_extproc.requests.parsing import Json, members
 from routed_extproc.requests.strings import flatten
 from routed_extproc.requests.tally import Tally, tokens_of
 
+_TOOL_FIELDS = ("tools", "toolconfig", "functions")
 # All else counts as the user's, so that it is checked for injection. Names are without case or underscores.
 _OPERATORS_FIELDS = {
     **dict.fromkeys(("system", "systeminstruction", "instructions"), Source.SYSTEM),
-    **dict.fromkeys(("tools", "toolconfig"), Source.OTHER),
+    **dict.fromkeys(_TOOL_FIELDS, Source.OTHER),
 }
 # Gemini's, Bedrock's and OpenAI's names for media that is attached or referred to.
 _MEDIA_KEYS = {
@@ -26,7 +27,10 @@ def read_unknown_api(body: Json, tally: Tally) -> None:
     by_source: dict[Source, list[str]] = {Source.SYSTEM: [], Source.USER: [], Source.OTHER: []}
     if type(body) is dict:
         for key, value in body.items():
-            strings = by_source[_OPERATORS_FIELDS.get(key.casefold().replace("_", ""), Source.USER)]
+            field = key.casefold().replace("_", "")
+            if value and field in _TOOL_FIELDS:
+                tally.needs.add(Capability.TOOLS)
+            strings = by_source[_OPERATORS_FIELDS.get(field, Source.USER)]
             strings.append(key)
             flatten(value, strings, 2)
         _note_models(body, tally)

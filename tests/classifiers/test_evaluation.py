@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from classifiers.evaluation import EvaluationError, Rate, Row, Score, evaluate
 from decision.findings import Findings
 from decision.vocabulary import Entity
-from routed_extproc.cli.ctl import build
+from routed_extproc.cli.ctl import main
 
 EMAIL = frozenset({Entity.EMAIL})
 ROWS = [

@@ -94,8 +94,16 @@ BAD_EDITS = {
     "no-upstream": (as_yaml([tier("homeless", eu=True)]), "no upstream for tier homeless"),
     "missing-key": (as_yaml([tier("keyless", "http://127.0.0.1:1", eu=True, key="UNSET_KEY")]), "UNSET_KEY"),
     "classifier": (
-        as_yaml([resource("RouterProfile", "default", classifier={"type": "onnx", "uri": "file:///missing.onnx"})]),
-        "onnx",
+        as_yaml(
+            [
+                resource(
+                    "RouterProfile",
+                    "default",
+                    classifier={"uri": "file:///missing.onnx", "tokenizerUri": "file:///missing.json"},
+                )
+            ]
+        ),
+        "missing.",
     ),
 }
 

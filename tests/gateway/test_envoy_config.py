@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from typer.testing import CliRunner
 
-from routed_extproc.cli.ctl import build
+from routed_extproc.cli.ctl import main
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.destinations import Origin
 from routed_extproc.gateway.options import Address, GatewayError, GatewayOptions
@@ -20,7 +20,7 @@ UPSTREAM = ("--upstream", "http://127.0.0.1:8000")
 
 def envoy_config(*arguments, resources=STARTER):
     return CliRunner().invoke(
-        build(("envoy-config",)), ["envoy-config", "--resources", *map(str, (resources, *arguments))]
+        main.app_for("envoy-config"), ["envoy-config", "--resources", *map(str, (resources, *arguments))]
     )
 
 

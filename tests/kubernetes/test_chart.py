@@ -92,7 +92,7 @@ def test_routers_run_on_a_config_map_with_every_option(release):
     assert any(decision["id"].encode() in file.read_bytes() for file in kept)
 
     # A variable that nothing reads would be ignored in silence.
-    serve = typer.main.get_command(routed.build()).commands["serve"]
+    serve = typer.main.get_command(routed.main.app_for("serve")).commands["serve"]
     known = {each.envvar for each in serve.params} | {KEY_VARIABLE, TOKEN_VARIABLE, "ROUTED_MODEL_CACHE"}
     (container,) = release.get("statefulset", "routed")["spec"]["template"]["spec"]["containers"]
     assert {each["name"] for each in container["env"]} <= known

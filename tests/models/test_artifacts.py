@@ -135,7 +135,7 @@ def test_pull_fetches_from_the_hub_and_keeps_the_token_from_its_storage(tmp_path
     hub.script = lambda request: request.reply(b"", 302, location=server.url + request.path)
     server.script = lambda request: request.reply((tmp_path / request.path.rpartition("/")[2]).read_bytes())
     policy = saved(tmp_path, with_profile(classifier=classifier))
-    program = "from routed_extproc.cli.ctl import build; build(('models',))()"
+    program = "from routed_extproc.cli.ctl import main; main()"
     environment = {"HF_ENDPOINT": hub.url, "HF_TOKEN": "made-up"}
     pulled = run("python", "-c", program, "models", "pull", "--policy", policy, "--json", environment=environment)
     assert sorted(file["path"] for file in json.loads(pulled.stdout)["files"]) == list(map(str, cache()))

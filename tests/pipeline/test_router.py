@@ -30,8 +30,10 @@ def fleet(*more, **policy):
     ]
 
 
-def send(resources, *headers, text="Hello", model="auto", identity=None, claims=None, path="/v1/chat/completions"):
-    body = json.dumps({"model": model, "messages": [{"role": "user", "content": text}]}).encode()
+def send(
+    resources, *headers, text="Hello", model="auto", identity=None, claims=None, path="/v1/chat/completions", **more
+):
+    body = json.dumps({"model": model, "messages": [{"role": "user", "content": text}], **more}).encode()
 
     async def run():
         router = Router(identity or Identity("header"))
@@ -167,3 +169,10 @@ def test_policies_that_match_on_identity_need_its_source_declared():
     assert "--identity" in Identity().check(by_tenant)
     assert Identity("header").check(by_tenant) is None
     assert Identity().check(snapshot_of(json.dumps(fleet(match={"tenants": ["*"]})))) is None
+
+
+def test_a_ban_on_tools_holds_on_an_unknown_api():
+    resources = fleet(tier("plain", US, 1, security={"toolCallingAllowed": False}))
+    path = "/v1beta/models/plain-model:generateContent"
+    assert isinstance(send(resources, model="plain-model", path=path), Forward)
+    assert send(resources, model="plain-model", path=path, tools=[{"googleSearch": {}}]).status == 403

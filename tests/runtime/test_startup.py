@@ -9,7 +9,7 @@ import pytest
 import typer.main
 from typer.testing import CliRunner
 
-from routed_extproc.cli.routed import build
+from routed_extproc.cli.routed import main
 from routed_extproc.gateway.options import Address, GatewayOptions
 from routed_extproc.identity import Identity
 from routed_extproc.runtime import listeners
@@ -44,13 +44,13 @@ def refusal(service, *flags, environment=KEYS):
     ],
 )
 def test_wrong_usage_exits_with_2(flags, complaint):
-    result = CliRunner().invoke(build(), ["serve", "--resources", "missing", *flags])
+    result = CliRunner().invoke(main.app_for(""), ["serve", "--resources", "missing", *flags])
     assert result.exit_code == 2
     assert complaint in result.output
 
 
 def test_every_flag_is_also_a_variable():
-    serve = typer.main.get_command(build()).commands["serve"]
+    serve = typer.main.get_command(main.app_for("")).commands["serve"]
     flags = {each.opts[0]: each.envvar for each in serve.params if each.opts[0].startswith("--")}
     assert flags["--max-body-bytes"] == "ROUTED_MAX_BODY_BYTES"
     assert flags == {flag: "ROUTED_" + flag[2:].upper().replace("-", "_") for flag in flags}

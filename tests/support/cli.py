@@ -2,8 +2,8 @@
 
 from typer.testing import CliRunner
 
-from routed_extproc.cli.ctl import build
+from routed_extproc.cli.ctl import main
 
 
 def routedctl(*arguments):
-    return CliRunner().invoke(build((arguments[0],)), list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(main.app_for(arguments[0]), list(map(str, arguments)), catch_exceptions=False)

@@ -83,7 +83,7 @@ class Daemon:
         if program == "routed":
             self._command = [sys.executable, "-P", "-m", "routed_extproc.cli.routed", *map(str, arguments)]
         else:
-            script = "import sys; from routed_extproc.cli.ctl import build; build((sys.argv[1],))()"
+            script = "from routed_extproc.cli.ctl import main; main()"
             self._command = [sys.executable, "-P", "-c", script, *map(str, arguments)]
         self._environment = {**os.environ, **(environment or {})}
         # An idle TLS connection would hold up the stop.

@@ -20,7 +20,7 @@ ASSUMPTIONS = (
     "Each ModelTier tells the truth about its provider, and the gateway honours the router's choice.",
     "Tenant and agent are what the gateway says they are.",
     "Headers and the query are scanned. Paths, credentials and standard HTTP headers carry no protected data.",
-    "A ban on tools covers the APIs whose tools the router recognises: chat, responses and messages.",
+    "On an API that the router does not know, tools are those in a top-level tools, toolConfig or functions.",
     "Requests without a body are passed on unchecked, and no claim covers them.",
 )
 

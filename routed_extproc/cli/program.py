@@ -1,0 +1,28 @@
+"""A program whose commands are the modules of those names in this package, each with a Typer `app`."""
+
+import io
+import sys
+from importlib import import_module
+from typing import NamedTuple
+
+import typer
+
+
+class Program(NamedTuple):
+    name: str
+    summary: str
+    commands: tuple[str, ...]
+
+    def app_for(self, wanted: str) -> typer.Typer:
+        """Imports only the wanted command, which keeps start-up short. For any other word, all of them."""
+        # Tracebacks with local variables would print prompts.
+        app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+        app.callback(help=self.summary)(lambda: None)
+        for command in [wanted] if wanted in self.commands else self.commands:
+            app.add_typer(import_module(f"{__package__}.{command.replace('-', '_')}").app)
+        return app
+
+    def __call__(self) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        self.app_for("".join(sys.argv[1:2]))(prog_name=self.name)

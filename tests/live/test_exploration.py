@@ -6,7 +6,7 @@ def test_traffic_leaves_a_tier_that_turns_slow_and_returns():
     assert fixed["favourite slow"].share_of_best == 0
     assert sampled["as declared"].share_of_best > 0.9
     assert sampled["favourite slow"].share_of_best > 0.8
-    assert sampled["recovered"].share_of_best > 0
+    assert sampled["recovered"].share_of_best > 0.5
 
 
 def test_a_seed_gives_one_result():

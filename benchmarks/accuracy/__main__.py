@@ -93,6 +93,22 @@ def _with_issued_values(path: Path) -> Iterator[Row]:
         yield Row(row["text"], frozenset(types))
 
 
+def personal_data_by_language() -> Iterator[Figure]:
+    """Model-labelled, and written after the rules. Each type in each text counts once."""
+    languages = _grouped(OWN_SETS / "personal.jsonl", "lang")
+    everything = [row for rows in languages.values() for row in rows]
+    for language, rows in (("all", everything), *sorted(languages.items())):
+        scores = run(rows).entities.values()
+        found, missed = sum(score.found for score in scores), sum(score.missed for score in scores)
+        raised = found + sum(score.false_alarms for score in scores)
+        name = f"personal.jsonl (model-labelled), {language}"
+        yield Figure(f"{name}: precision", found / raised if raised else None, f"{found}/{raised}")
+        yield Figure(f"{name}: recall", found / (found + missed), f"{found}/{found + missed}")
+    for entity, score in run(everything).entities.items():
+        yield precision(f"  {entity} precision", score)
+        yield recall(f"  {entity} recall", score)
+
+
 def ordinary_prompts(sets: Path) -> Iterator[Figure]:
     """Every hit counts as false, although some of these prompts do name a person or an address."""
     reports = {name: run(list(read_rows(sets / f"{name}.jsonl"))) for name in PROMPT_SETS}
@@ -160,7 +176,14 @@ def main() -> int:
     sets = parser.parse_args().folder / "data" / "sets"
     missed = 0
     try:
-        for figures in (personal_data(sets), ordinary_prompts(sets), machine_output(), tasks(sets), injections()):
+        for figures in (
+            personal_data(sets),
+            personal_data_by_language(),
+            ordinary_prompts(sets),
+            machine_output(),
+            tasks(sets),
+            injections(),
+        ):
             for figure in figures:
                 print(figure, flush=True)
                 missed += figure.missed

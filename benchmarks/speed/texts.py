@@ -51,7 +51,7 @@ CODE = (
 LOGS = (
     "{date}T{clock}:{second}.{small:03}Z INFO  {noun}.{other} {verb} ok request_id={uuid} took={small}ms",
     '10.{digit}.{small}.{second} - - [{date} {clock}:{second}] "GET /v1/{noun}/{large} HTTP/1.1" 200 {small} "-"',
-    '{{"ts":{epoch},"level":"warn","msg":"{adjective} {noun}","trace":"0x{uuid.hex}","attempt":{digit}}}',
+    '{{"ts":{epoch},"level":"warn","msg":"{adjective} {noun}","trace":"{uuid.hex}","attempt":{digit}}}',
     '  File "/srv/app/{noun}/{other}.py", line {small}, in {verb}_{noun}',
     "tests/test_{noun}.py::test_{verb}_{other} PASSED ✓ [{second}%]",
     "{date} {clock}:{second} ERROR {other}-{hex} could not {verb} {noun}: timed out after {large}µs",

@@ -24,6 +24,9 @@ _MAY_CHANGE = lazy_re(
 _LOOK_ALIKES = {"\u2018": "'", "\u2019": "'", "\u02bc": "'", "\u2212": "-", "\u0085": "\n"}
 _BLANK_FILLERS = "\u034f\u115f\u1160\u3164\uffa0"
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII, which models read
+_ESCAPE = 0x1B
+_COLOUR_CODE = lazy_re(rb"\x1b(?:\[(?:\d{0,3}[;:]){0,10}\d{0,3}[mK]|\(B)")
+_CURSOR_CODE = lazy_re(rb"\x1b\[\??(?:\d{0,3};)?\d{0,4}[A-HJhl]")
 
 
 class ScanError(Exception):
@@ -86,13 +89,25 @@ class PatternSet(Lazy):
 
 
 def normalise(text: bytes) -> bytes:
-    """Drops invisible characters, composes accents, and turns wide or styled letters, digits, spaces and dashes
-    into ASCII. Letter case is kept."""
+    """Drops invisible characters and a terminal's colour codes, composes accents, and turns wide or styled letters,
+    digits, spaces and dashes into ASCII. Letter case is kept."""
+    if _ESCAPE in text:
+        text = b"".join(_without_terminal_codes(text))
     if text.isascii():
         return text
     if len(text) <= _PIECE:
         return _normalise_piece(text)
     return b"".join([piece if piece.isascii() else _normalise_piece(piece) for piece in _pieces(text)])
+
+
+def _without_terminal_codes(text: bytes) -> Iterator[bytes]:
+    """In pieces, so that other threads get their turn."""
+    start = 0
+    while start < len(text):
+        end = text.find(_ESCAPE, start + _PIECE)
+        end = len(text) if end < 0 else end
+        yield _CURSOR_CODE.sub(b" ", _COLOUR_CODE.sub(b"", text[start:end]))
+        start = end
 
 
 def _pieces(text: bytes) -> Iterator[bytes]:

@@ -51,14 +51,14 @@ def test_a_match_is_found_after_many_near_matches():
 
 def test_too_many_near_matches_are_an_error_and_never_clean():
     with pytest.raises(ScanError, match="near-matches"):
-        Detector(RULES, budget=100).find(NEAR_MATCH * 5000 + IBAN.encode())
+        Detector(RULES, budget=lambda _: 100).find(NEAR_MATCH * 5000 + IBAN.encode())
 
 
 @pytest.mark.parametrize("number", [lambda chance: chance.random(), lambda chance: chance.getrandbits(63) | 1 << 60])
 def test_vectors_and_long_ids_take_nothing_from_the_budget(number):
     chance = random.Random(0)
     text = ", ".join(str(number(chance)) for _ in range(20_000))
-    assert Detector(RULES, budget=100).find(text.encode()) == {}
+    assert Detector(RULES, budget=lambda _: 100).find(text.encode()) == {}
 
 
 def test_threads_get_the_same_findings():

@@ -37,7 +37,9 @@ _POSTCODE = r"[A-Z]{2},? \d{5}\b|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b"
 _ENDINGS = (
     r"[Ss]tra(?:ß|ss)e|[Ss]tr\.|[Ww]eg|[Gg]asse|[Pp]latz|[Aa]llee|[Dd]amm|[Uu]fer|[Cc]haussee|steig|markt|graben"
     "|straat|laan|plein|gracht|kade|singel|dijk|dreef|steeg|gatan|vägen|vej|gade|veien|katu|utca"
+    "|ntie|vegen|gata|stræde|náměstí|út|körút|tér"
 )
+_LOWER_LEADING = r"calle|avenida|ul\.|(?:abit[oa]|vivo|residente|sede) in (?:via|viale|piazza|corso)"
 _FRENCH = (
     any_of(r"rue|avenue|av\.|boulevard|bd\.?|bld|impasse|allée|chemin|quai|cours|faubourg|ruelle")
     + "|(?:[Pp]lace|[Rr]oute) d[eu']"
@@ -45,16 +47,21 @@ _FRENCH = (
 _LEADING = (
     r"[Cc]alle|C/|[Aa]venida|Avda\.?|Av\.|[Pp]laza|[Pp]aseo|Camino|Carrer|Carretera|Ronda|Rambla|Travesía|Glorieta"
     r"|Via|[Vv]iale|[Pp]iazza(?:le)?|P\.zza|[Cc]orso|Vicolo|Largo|Strada|Contrada|Rua|Praça|Travessa|Rue"
-    r"|[Uu]l\.|[Uu]lic[ayę]|[Aa]lej[ai]|Al\.|[Oo]s\.|[Oo]siedle|Plac|[Pp]l\."
+    r"|Laan van|Weg naar|Calea|Bulevardul|Náměstí|[Aa]venue|Chaussée|Chemin|Lungo(?:mare|tevere)|V\.le|C\.so|Pza\."
+    r"|[Uu]l\.|[Uu]lic[ayę]|[Aa]le(?:j[aię]|je|i)|[Aa]l\.|[Oo]s\.|[Oo]siedle|Plac|[Pp]l\."
 )
+_CAPITAL_ENDINGS = r"STRA(?:ß|SS)E|STR\.|WEG|GASSE|PLATZ|ALLEE|STRAAT|LAAN|PLEIN|GRACHT"
+_CAPITAL_LEADING = r"CALLE|AVENIDA|AVDA\.?|PASEO|VIA|VIALE|PIAZZA|CORSO|RUA|UL\.|ULICA"
 _CUES = any_of(
     "(?:home|street|postal|mailing|billing|shipping|delivery|my|new) ?_?address(?: is| to)?"
     "|address(?:_?line)?_?1?|street",
     "liv(?:e|es|ing) (?:at|on)|resid(?:es?|ing) at|(?:ship|deliver)(?:ped|ed)? (?:it )?to",
     "anschrift|adresse|wohne|wohnt|wohnhaft|j'habite|domicili[oé]e?|dirección|vivo en|indirizzo|abito in|residente in",
-    "adres|woon|mieszkam",
+    "adres|woon|woont|mieszkam?|zamieszkał[ya]|vive en|abita in|wohnhaft in|stra(?:ß|ss)e|straat|ulica",
 )
 _CUE = rf"{WORD}{_CUES}(?:{ASSIGN}| (?:(?:is|ist|lautet|est|es|è|to|in|in der|au|op|aan de|przy|na) )?)"
+_HOUSE_FIELDS = any_of("(?:house|street|building)[ _]?(?:number|no)|hausn(?:umme)?r|huisnummer|civico|n(?:ume)?r.domu")
+_STREET_FIELD = Pattern(rf"{any_of('street(?:.?name)?|stra(?:ß|ss)e|straat(?:naam)?|via|ulica')}{ASSIGN}{UPPER}")
 
 _MARKED_BEFORE = lazy_re(rb"(?i)(?:\b(?:at|to|address|is)|[:,])\s+[\"']?\Z|\n\Z")
 _MARKED_AFTER = lazy_re(rb"\.?(?:,\s*|\s*\n|\s+in )[A-Z]|\.? (?:Apt|Suite|Unit|#)")
@@ -65,6 +72,24 @@ _NO_STREET = lazy_re(
     rb"|(?:Hard|Disk|Flash|USB|Google|Wheel) Drive|National Park"
     rb"|(?i:arbeits|speicher|park|stell|sitz|lager|studien)platz|(?i:super|aktien|arbeits)markt"
 )
+# Also ordinary words: a way to a solution, a course, a market.
+_AMBIGUOUS = lazy_re(rb"(?i)(?:weg|platz|markt|graben|steig) ?\d|^(?:corso|largo|camino|ronda|via|al\.) |\d,? cours")
+# Or the rest of a word such as "für", whose first letter RE2 took for that of the house.
+_SENTENCE_GOES_ON = lazy_re(rb" (?!(?:in|te|bei|a|en|w)\b)[a-z]|[\xc3-\xc5]")
+_LEADS_TO_A_PLACE = lazy_re(
+    rb"(?i)(?:\b(?:i[mn]|a[mnu]|zum|en|en el|(?:aan|op|naar)(?: de)?|an den|na|przy)|:) \Z"
+    rb"|a[dn]+res|anschrift|wohn|woon|habite|indirizzo|direcci"
+)
+_A_POSTCODE_FOLLOWS = lazy_re(rb"[^\n.]{0,30}[,\n ]\d{5} [A-Z]")
+
+
+def _is_led_to(candidate: Candidate) -> bool:
+    return bool(_LEADS_TO_A_PLACE.search(candidate.before(40)) or _A_POSTCODE_FOLLOWS.match(candidate.after(40)))
+
+
+def _is_french_street(candidate: Candidate) -> bool:
+    is_a_name = candidate.value.split()[-1] != candidate.value.split()[-1].lower() and b" de " not in candidate.value
+    return is_a_name or not _AMBIGUOUS.search(candidate.value) or _is_led_to(candidate)
 
 
 def _is_street(candidate: Candidate) -> bool:
@@ -84,11 +109,17 @@ def _is_marked(candidate: Candidate) -> bool:
 
 def _ends_with_a_house(candidate: Candidate) -> bool:
     value = candidate.value
+    if _AMBIGUOUS.search(value) and _SENTENCE_GOES_ON.match(candidate.after(6)) and not _is_led_to(candidate):
+        return False
     return not (
         _NO_STREET.search(value)
         or _ENDS_WITH_A_YEAR.search(value)
         or re.match(rb"[.,:]\d{1,3}\b|\w|%", candidate.after(5))
     )
+
+
+def _is_beside_a_street(candidate: Candidate) -> bool:
+    return _STREET_FIELD.search(candidate.before(120) + candidate.after(120)) is not None
 
 
 def _rule(
@@ -130,6 +161,16 @@ RULES = (
         rf"{UPPER}(?:{LETTER}|-){{2,30}} ?(?:{_ENDINGS}) ?{_NUMBER}",
         _ends_with_a_house,
     ),
+    # Banks and ERP systems export in capitals.
+    _rule(
+        rf"(?:{_CAPITAL_ENDINGS}) ?\d", rf"(?:{UPPER}|-){{3,30}} ?(?:{_CAPITAL_ENDINGS}) ?{_HOUSE}", _ends_with_a_house
+    ),
+    _rule(
+        rf"\b(?:{_CAPITAL_LEADING}) {UPPER}",
+        rf"(?:{_CAPITAL_LEADING}) (?:{UPPER}{{2,}},? ){{1,4}}{_HOUSE}",
+        _ends_with_a_house,
+        kind=Kind.WORDS,
+    ),
     _rule(
         r"(?:stra(?:ß|ss)e|straat|gasse|gracht) \d",
         rf"{LOWER}{{3,30}}(?:stra(?:ß|ss)e|straat|gasse|gracht) {_HOUSE}",
@@ -139,6 +180,7 @@ RULES = (
         rf"(?:\d|bis|ter),? (?:{_FRENCH})",
         rf"{_HOUSE}(?: ?(?:bis|ter))?,? (?:(?:{_FRENCH})s? (?:{_LINKS}{LETTER}{{3}}|{_LINKS}+{UPPER}|{UPPER}{LOWER})"
         rf"|(?i:rue) {LETTER}|(?:[Pp]lace|[Rr]oute) {_LINKS}+{UPPER})",
+        _is_french_street,
     ),
     _rule(
         rf"\b(?:{_LEADING}) ?(?:{UPPER}|d[eaiou']|\d)",
@@ -147,8 +189,8 @@ RULES = (
         kind=Kind.WORDS,
     ),
     _rule(
-        r"\b(?:calle|avenida|ul\.) [a-z]",
-        rf"(?:calle|avenida|ul\.) (?:{LETTER}+,? ){{1,2}}{_NUMBER}",
+        rf"\b(?:{_LOWER_LEADING}) [a-z]",
+        rf"(?:{_LOWER_LEADING}) {_LINKS}{{0,2}}(?:{LETTER}+,? ){{1,2}}{_NUMBER}",
         _ends_with_a_house,
         kind=Kind.WORDS,
     ),
@@ -162,8 +204,8 @@ RULES = (
     # Any name with a number, then a continental postcode and a town.
     _rule(
         rf"\d[a-z]?(?:, |,?\n)(?:\d{{4,5}}|\d\d-\d{{3}}|\d{{4}} ?[A-Z]{{2}}) {UPPER}",
-        rf"{UPPER}{LOWER}{{3,}},? \d{{1,3}}[a-z]?(?:, |,?\n)(?:\d{{5}}"
-        rf"|[3-9]\d{{3}}|\d\d-\d{{3}}|\d{{4}} ?[A-Z]{{2}}) {UPPER}{LOWER}{{2}}",
+        rf"{UPPER}{LOWER}{{3,}}(?: {LOWER}{{2,}}| [IVX]+)?,? \d{{1,3}}[a-z]?(?:/\d{{1,3}})?(?:, |,?\n)"
+        rf"(?:\d{{5}}|[3-9]\d{{3}}|\d\d-\d{{3}}|\d{{4}} ?[A-Z]{{2}}) {UPPER}{LOWER}{{2}}",
         kind=Kind.SHAPES,
     ),
     _rule(
@@ -177,6 +219,14 @@ RULES = (
         rf"{UPPER}{LOWER}+ (?:{_LINKED_NAME})?{_HOUSE}",
         _ends_with_a_house,
         before=_CUE,
+        kind=Kind.WORDS,
+    ),
+    # A record that keeps the number apart from the street.
+    _rule(
+        rf"{WORD}{_HOUSE_FIELDS}{ASSIGN}\d",
+        _HOUSE,
+        before=rf"{WORD}{_HOUSE_FIELDS}{ASSIGN}",
+        check=_is_beside_a_street,
         kind=Kind.WORDS,
     ),
     _rule(

@@ -33,10 +33,14 @@ _OTHER_LABEL = Pattern(
         "order|invoice|tracking|serial|timestamp|seed|rng|nonce|hash"
         "|checksum|offset|inode|bytes|size|imei|ean|gtin|isbn|sku",
     )
-    + r"(?i: number| no)?\W{0,6}$"
+    + r"(?i:[ _-]?(?:number|no|id))?\W{0,6}$"
 )
+# These yield to a cue: "card id".
+_VAGUE_LABEL = lazy_re(rb"(?:(?i:(?:\b|_)(?:[ug]?u?id|trace|span|ts|time|seq|lease|count|blk))|[a-z]I[dD])[\W_]{1,6}\Z")
+# The start of a hash or a key, whatever the words around it.
+_GOES_ON = lazy_re(rb"(?!(?i:exp|cv[vc]|visa|amex|master))[A-Za-z]|-(?=\d{0,3}[a-f])[0-9a-f]{4}")
 _IN_A_NUMBER = lazy_re(rb"(?:\b\d{1,4}|[\s=(\[-])\.$|\b[0-9a-fA-F]{4,8}-$")
-_IN_A_WORD = lazy_re(rb"[A-Za-z]|\.\d+(?![\d/])|-[0-9a-f]{4}")
+_IN_A_WORD = lazy_re(rb"\.\d+(?![\d/])|-[0-9a-f]{4}")
 _IN_PROSE = lazy_re(rb"(?:^|[A-Za-z\x80-\xff][:,.?]? |\n)\Z")
 _IN_OTHER_GROUPS = lazy_re(rb"\b[A-Z]{2}\d\d(?: \w{4})* \Z|\b[0-9a-fA-F]{8}-\Z")  # an IBAN, or a UUID
 _GROUPS = lazy_re(rb"\d+")
@@ -51,6 +55,12 @@ _BARE = rf"{_FIRST_GROUP}\d{{9,12}}"
 _GROUPED = rf"{_FIRST_GROUP}(?:{_GAP}\d{{4,6}}){{2}}"
 # Twelve bare digits are more often the end of a UUID, and seventeen or more a 64-bit id.
 _ANY_LENGTH = rf"{_FIRST_GROUP}\d{{8,15}}"
+
+
+def _may_be_a_card(candidate: Candidate) -> bool:
+    """Bare digits must be the whole word, and of an issuer's range."""
+    value = candidate.value
+    return not value.isdigit() or (not _GOES_ON.match(candidate.after(6)) and _is_issued(value) and _luhn(value))
 
 
 def _is_card(candidate: Candidate) -> bool:
@@ -78,7 +88,7 @@ def _fits(candidate: Candidate, number: bytes) -> bool:
         return False
     if _CUE.search(before) or _CUE.search(after):
         return True
-    if _IN_A_WORD.match(after) if bare else _in_a_table(candidate):
+    if (_IN_A_WORD.match(after) or _VAGUE_LABEL.search(before[-16:])) if bare else _in_a_table(candidate):
         return False
     if _COMMON.fullmatch(number):
         return True
@@ -102,7 +112,7 @@ def _in_a_table(candidate: Candidate) -> bool:
 
 def _rule(triggers: tuple[str, ...], number: str, kind: Kind) -> Rule:
     pattern = Pattern(rf"{_START}({number})(?:\D|$)")
-    return Rule(Entity.CREDIT_CARD, triggers, pattern, _is_card, group=1, cost=6, kind=kind)
+    return Rule(Entity.CREDIT_CARD, triggers, pattern, _is_card, group=1, cost=6, kind=kind, sieve=_may_be_a_card)
 
 
 RULES = (

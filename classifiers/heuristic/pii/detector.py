@@ -1,6 +1,6 @@
 """Finds personal data: a pass for each kind of trigger, then patterns and checks only where they fired."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
@@ -12,13 +12,22 @@ WINDOW = 4096
 # No rule needs to see more than this at once, so every match lies whole in some window.
 OVERLAP = 256
 # Checks run in Python. This is a few seconds of them; ordinary code and logs take very little of it.
-BUDGET = 400_000
+_BUDGET = 400_000
+# A log may have a near-match on every line, so the budget grows with the text, up to more than any model reads.
+_BYTES_PER_UNIT = 4
+_LONGEST_LOG = 12 << 20
+# A match that ends this close to the end of its window may be the start of a longer one.
+_EDGE = 16
 # For the automata. One that outgrows its share starts afresh.
 _MEMORY = {Kind.WORDS: 16 << 20, Kind.SHAPES: 8 << 20, Kind.LETTERS: 12 << 20}
 
 
+def budget_for(size: int) -> int:
+    return _BUDGET + (size // _BYTES_PER_UNIT if size <= _LONGEST_LOG else 0)
+
+
 class Detector:
-    def __init__(self, rules: Sequence[Rule], budget: int = BUDGET) -> None:
+    def __init__(self, rules: Sequence[Rule], budget: Callable[[int], int] = budget_for) -> None:
         triggers = [_triggers(rules, kind) for kind in Kind]
         self._triggers = [PatternSet(triggers[kind], _MEMORY[kind]) for kind in Kind]
         self._rules = [(rule, frozenset(map(triggers[rule.kind].index, rule.triggers))) for rule in rules]
@@ -28,7 +37,7 @@ class Detector:
     def find(self, text: bytes) -> dict[Entity, int]:
         """Each entity in the normalised text, with the offset of one occurrence. Raises `ScanError` over budget."""
         found: dict[Entity, int] = {}
-        budget = self._budget
+        budget = self._budget(len(text))
         for start in range(0, max(1, len(text) - OVERLAP), WINDOW):
             end = start + WINDOW + OVERLAP
             window = text[start:end]
@@ -37,6 +46,9 @@ class Detector:
                     continue
                 budget -= 2
                 for candidate in _candidates(rule, text, start, end):
+                    if rule.sieve and not rule.sieve(candidate):
+                        budget -= 1 + (candidate.end - candidate.start) // 32
+                        continue
                     if rule.check is None or rule.check(candidate):
                         found[rule.entity] = candidate.start
                         break
@@ -56,7 +68,7 @@ def _triggers(rules: Sequence[Rule], kind: Kind) -> list[str]:
 def _candidates(rule: Rule, text: bytes, start: int, end: int) -> Iterator[Candidate]:
     while match := rule.pattern.search(text, start, end):
         first, last = match.span()
-        if last == end < len(text) and first >= end - OVERLAP:
+        if last + _EDGE > end and end < len(text) and first >= end - OVERLAP:
             return  # perhaps cut short; the next window holds all of it
         candidate = Candidate(text, *match.span(rule.group))
         yield candidate

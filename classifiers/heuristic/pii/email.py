@@ -8,7 +8,7 @@ from decision.vocabulary import Entity
 _AT = r"(?:@|%40|&#64;|\\u0040| ?[\[(](?i:at)[\])] ?)"
 _DOT = r"(?:\.| ?[\[(](?i:dot)[\])] ?)"
 _LETTER = r"a-zA-Z\x{c0}-\x{24f}\x{370}-\x{52f}"
-_ADDRESS = rf"[\w{_LETTER}+\"-]{_AT}(?:[0-9{_LETTER}-]+{_DOT})+[{_LETTER}]{{2,}}"
+_ADDRESS = rf"[\w{_LETTER}+\"-](?:\*\*)?{_AT}(?:[0-9{_LETTER}-]+{_DOT})+[{_LETTER}]{{2,}}"
 
 _PARTS = lazy_re(rb"@|%40|&#64;|\\u0040| ?[\[(]at[\])] ?")
 _MAILBOX = lazy_re(rb"[\w.+\x80-\xff-]*")
@@ -16,18 +16,25 @@ _MACHINE = lazy_re(rb"no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer-daemon|^(?:git
 # Endings of files, systemd units and local hosts. None is a top-level domain.
 _NOT_A_DOMAIN = lazy_re(
     rb"\.(?:png|jpe?g|gif|svg|webp|avif|ico|pdf|css|[cm]?js|jsx|tsx?|json|ya?ml|toml|txt|html?|xml|tgz|gz|log|conf|lock"
-    rb"|patch|service|socket|target|timer|slice|scope|mount|device|localdomain|localhost|iam\.gserviceaccount\.com)$"
+    rb"|apk|jar|[ov]?dex|oat|patch|service|socket|target|timer|slice|scope|mount|device"
+    rb"|localdomain|localhost|iam\.gserviceaccount\.com)$"
 )
 _VERSION_OR_MATRIX = lazy_re(rb"v?\d+\.(?:\d+|x)\b|(?:self|np|torch)\.\w{4}")
 _NO_MAILBOX_FOLLOWS = lazy_re(
     rb"(?:message-id|msgid|in-reply-to)[:=] ?<$|://[^\s/@\"',;?&"
     rb"|]*$|\b(?:ssh|scp|sftp|rsync)(?: -\w+(?: [\w./~-]+)?)* $"
+    rb"|linux version \S+ \($"
 )
 _SSH_ALGORITHM = (b"openssh.com", b"libssh.org")
+_KERBEROS = lazy_re(rb"(?i)principal|keytab|kerberos|krb|\bugi\b|\(auth:")
+_REST_OF_NAME = lazy_re(rb"[\w.@-]*")
+_FLATTENED_PATH = lazy_re(rb"@.+@.+\.(?:art|[ov]?dex|oat|apk|jar|prof)$")
+_FORM_HINT = lazy_re(rb"placeholder=\W{1,2}(?:you|your[\w.]*|name|e?mail|user|example)$")
 
 
 def _is_address(candidate: Candidate) -> bool:
     last, domain = _PARTS.split(candidate.value.lower(), maxsplit=1)
+    last, in_bold = last.rstrip(b"*"), last.endswith(b"*")
     if _NOT_A_DOMAIN.search(domain) or _VERSION_OR_MATRIX.match(domain) or domain in _SSH_ALGORITHM:
         return False
     if b"noreply." in domain:
@@ -42,12 +49,36 @@ def _is_address(candidate: Candidate) -> bool:
         mailbox = mailbox[1:]
     if not mailbox.strip(b"+-") or _MACHINE.search(mailbox) or _NO_MAILBOX_FOLLOWS.search(before):
         return False
+    if (in_bold and not before.endswith(b"**")) or _FORM_HINT.search(before[-16:] + mailbox):
+        return False  # masked, as in j**@example.com, or a hint in an empty form
+    if _is_a_principal(candidate, before, mailbox) or _is_a_flattened_path(candidate):
+        return False
     after = candidate.after(2)
     is_call = after[:1] in (b"(", b"_") and (after == b"()" or len(domain.rpartition(b".")[2]) > 4)
     return not is_call and after not in (b":/", b":~")  # a remote path, or a shell's prompt
 
 
+def _is_a_principal(candidate: Candidate, before: bytes, mailbox: bytes) -> bool:
+    """Kerberos writes `service/host@REALM`, with the realm alone in capitals."""
+    if not candidate.value.partition(b"@")[2].isupper() or candidate.before(len(mailbox)).strip().isupper():
+        return False
+    return before.endswith(b"/") or _KERBEROS.search(before + candidate.after(40)) is not None
+
+
+def _is_a_flattened_path(candidate: Candidate) -> bool:
+    """Android names cached files by their path, with `@` for each slash."""
+    earlier, later = _REST_OF_NAME.match(candidate.before(80)[::-1]), _REST_OF_NAME.match(candidate.after(80))
+    return bool(earlier and later and _FLATTENED_PATH.search(earlier[0][::-1] + candidate.value + later[0]))
+
+
 # Any mailbox but `git`, which fills build logs.
 _TRIGGER = rf"(?:[^\st]|[^i]t|[^g]it|[\w.+-]git|^i?t){_AT}[^\s.@]+(?:\.\d[^\s.@]*)*{_DOT}[^\s\d]"
 
-RULES = (Rule(Entity.EMAIL, (_TRIGGER,), Pattern(_ADDRESS), _is_address, cost=3, kind=Kind.SHAPES),)
+# With spaces it is as often a product of matrices or a job title, so both sides must look the part.
+_SPACED_DOMAIN = r" @ (?:[a-z0-9-]+\.)+(?:com|org|net|edu|eu|uk|de|fr|es|it|nl|pl|be|ch|at|se)\b"
+_SPACED = rf"(?:(?i:mail|courriel|correo)[^\n@]{{1,30}}\w|[a-z]{{2}}\.[a-z]{{2,}}\d*){_SPACED_DOMAIN}"
+
+RULES = (
+    Rule(Entity.EMAIL, (_TRIGGER,), Pattern(_ADDRESS), _is_address, cost=3, kind=Kind.SHAPES),
+    Rule(Entity.EMAIL, (_SPACED_DOMAIN,), Pattern(_SPACED), kind=Kind.SHAPES),
+)

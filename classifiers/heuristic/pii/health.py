@@ -4,7 +4,7 @@ import re
 
 from classifiers.heuristic.lazy import lazy_re
 from classifiers.heuristic.pii.rule import Candidate, Rule
-from classifiers.heuristic.pii.syntax import ASSIGN, LOWER, UPPER, WORD, any_of
+from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, LOWER, UPPER, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
@@ -37,9 +37,22 @@ _CONDITIONS = any_of(
     r"|epatite|kanker|zwanger|hoge bloeddruk|beroerte|ziekte van",
     r"cukrzyc|nowotw[oó]r|\braka\b|astm[ęaą]|nadciśnieni|w ciąży"
     r"|padaczk|zawał|\budar|białaczk|stwardnieni|zapaleni|chorob[ęy]",
+    r"s[eé]roposit|sieroposit|c(?:o?e|œ)lia[ckq]|celíac|zöliaki|infarto|pilep[st]|pilett|asm[aá]tic|autyzm|astmat",
+    r"chemo\b|chemo(?:kuur|therap)|chimio\b|quimio\b|chemio\b|radi[oa]th?[eé]rap|biops[iyj]|malignan|m[eé]tasta[sz]",
+    r"leukämi|linfom|ch[łl]oniak|r(?:h?eu|hu)ma|artrit|tiroid|thyro[iï]d|schilddrüse|schildklier|tarczyc|hashimoto",
+    r"fibrill?a[tcz]|arr?h?[yi]th?mi|herz(?:insuffizienz|fehler|schwäche)|hartaanval|hartfalen|crise cardiaque",
+    r"insuffisance (?:r|card)|insuficiencia (?:r|card)|insufficienza (?:r|card)|niewydolno"
+    r"|c[h]?olest[eé]rol|cirr?h?os[ie]",
+    r"d[eé]pressi[fv]|deprimid|depress[oa]\b|psycho(?:s[ei]|ti)|trastorno|disturbo (?:bi|d'|os|al)|zaburzenia [lod]",
+    r"fehlgeburt|fausse couche|miskraam|poroni[ełl]|grossesse|embarazo|gravidanza|dyslexi|dislessi|legasthen|tdah\b",
+    r"neumon[ií]a|polmonit|longontsteking|bronqui[t]|hernia|hernie|\bernia|przepuklin"
+    r"|glau[ck]om|colitis|lupus|tinnitus",
+    r"l[eé]vothyrox|eut[h]?[yi]rox|ramipril|bisoprolol|omeprazol|venlafaxin|lithium carb|methotrexat|ritalin|ozempic",
+    r"prozac|xanax|zoloft|adderall|lorazepam|diazepam|prednis|salbutamol|amlodipin|atorvastatin|antid[eé]presseur",
+    r"(?-i:\b(?:CKD|BPCO|EPOC|POChP|KHK|T2DM)\b|\bMS(?:[.,]\s|\.?$))",
 )
 # German and Dutch put these at the end of a longer word. Looking for the others only where a word starts is faster.
-_A_CONDITION = rf"{WORD}{_CONDITIONS}|krebs|schmerzen|entzündung|kanker|infarkt|allergie|tumor"
+_A_CONDITION = rf"{WORD}{_CONDITIONS}|krebs|schmerzen|entzündung|kanker|infar[ck]t|allergie|tumor"
 _ENGLISH_PEOPLE = (
     r"i|he|she|(?:the |this |our )?patient"
     r"|(?:my|our|his|her) (?:\w+ )?(?:wife|husband|partner|son|daughter|child|kid|baby|mother"
@@ -56,6 +69,13 @@ _HAS = any_of(
     "ich (?:habe?|hatte|bin|leide|nehme)|(?:habe|bin|leide|nehme) ich"
     "|(?:er|sie|patient(?:in)?) (?:hat|hatte|ist|nimmt)|leidet (?:an|unter|seit)",
     r"mein\w* \S+ (?:hat|hatte|ist|nimmt)|bei (?:mir|ihm|ihr|mein\w+ \S+) wurde|(?:herr|frau) \S+ (?:hat|ist)",
+    r"(?:ich|er|sie) (?:bekomm[et]|litt|war|wurde)|(?:hat|ist) (?:er|sie)|(?:mitarbeiter|kolleg)\w* (?:hat|ist)",
+    r"j'(?:avais|étais)|(?:il|elle|m(?:on|a) \S+) (?:avait|était|fait|suit)|souffrait d\S*|suivie? pour|opérée? d\S*",
+    r"tuve|he tenido|sufrí|mi \S+ (?:tuvo|tenía|sufre|sufrió)|de baja por|operaron de|me (?:detectaron|han detectado)",
+    r"avevo|mi[oa] \S+ (?:aveva|era)|operat[oa] (?:di|per)|in cura per|ricoverat[oa] per|malat[oa] di",
+    r"(?:zit|zat) (?:\w+ )?thuis met|(?:heb|ben|slik) ik|(?:ik|hij|zij|ze) (?:kreeg|krijgt?)|bij (?:mij|mijn \S+) is",
+    r"(?:zdiagnozowano|wykryto|stwierdzono)|choruje na|chor[ya] na|przesz(?:edłem|łam)"
+    r"|przyjmuję|m(?:ój|oja) \S+ miała?",
     r"j'ai|je (?:suis|souffre|prends|fais)|(?:il|elle|patiente?|m(?:on|a) \S+) (?:a|est|prend)"
     r"|souffre d\S*|m'a diagnostiqué|atteinte? d\S*",
     r"tengo|padezco|sufro|estoy|soy|tomo|(?:él|ella|paciente|mi \S+) (?:tiene|está|es|toma)"
@@ -65,7 +85,15 @@ _HAS = any_of(
     r"mam|miał[ae]m|choruj[ęe]|cierpi[ę]?|jestem|biorę|leczę się"
     r"|(?:on|ona|pacjent(?:ka)?|m(?:ój|oja) \S+) (?:ma|jest)|zdiagnozowano u",
 )
-_OWN = any_of("my|his|her|patient's|meine[rm]?|mon|mijn|moj[aąe]|mi[oa]")
+_OWN = any_of(
+    r"(?:my|his|her)(?: \w+'s)?|patient's|mein(?:e[rmn]?)?|seine[rmn]?|m(?:on|a|es)|mijn|moj[aąe]|mojej|mi[oa]?"
+)
+# How clinicians open a note: an age, or the shorthand for a history.
+_NOTE_OPENING = any_of(
+    r"\d\d? ?(?:yo|y/o|y\.o\.) [mfw]\w*|hx of|pmhx?:?|s/p|z\. ?n\.|v\. ?a\.|zustand nach"
+    r"|pat\.,?|atcd:?|antécédents? d\S*",
+    r"(?:pa[tcz]ient[e]?|pacjent(?:ka)?|patientin|patiënte?),? (?:(?:lat|de|di|van) )?\d\d\S*",
+)
 _DIAGNOSED = any_of(
     r"(?:i|he|she|you|patient)(?: (?:was|were|am|is|has been|have been|got)|'ve been)(?: \w+ly| just)? diagnosed with",
     "(?:i am|i'm|he is|she is) on sick leave|(?:bin|ist) krankgeschrieben|(?:suis|est) en arrêt maladie",
@@ -86,12 +114,19 @@ _CLINICAL_FIELDS = any_of(
 # The sentence is about the subject, or about nobody in particular.
 _A_TOPIC = lazy_re(
     rb"(?i)\b(?:about|on the|question|paper|essay|research\w*|stud(?:y|ying|ied)|writing|reading|read|learning|curious"
-    rb"|interested|heard|exam|frage|sur|sobre|pregunta|domanda|vraag|over|pytanie|\xc3\xbcber)\b"
+    rb"|interested|heard|exam|frage|sur|sobre|pregunta|domanda|vraag|over|pytanie|duda|dubbio|artikel|articolo|referat|\xc3\xbcber)\b"
 )
 _SUPPOSED = lazy_re(rb"(?i)\b(?:if|whether|wenn|falls|si|se|als|czy) \Z")
+# The word's other meanings: drawing, landscapes and star signs.
+_OTHER_MEANING = lazy_re(
+    rb"(?i)stroke[ -](?:of|width|colou?r|style)|depression in the|(?:star|zodiac|sun) sign|sternzeichen|horos[ck]o"
+    rb"|aszendent|signe astro|segno zodiacale|signo (?:del )?zodi"
+)
 
 
 def _is_about_someone(candidate: Candidate) -> bool:
+    if _OTHER_MEANING.search(candidate.before(20) + candidate.value + candidate.after(32)):
+        return False
     return not (_A_TOPIC.search(candidate.value) or _SUPPOSED.search(candidate.before(9)))
 
 
@@ -106,9 +141,11 @@ _NAMED_PERSON_HAS = (
 )
 _SOMEONE_HAS = (
     rf"{_HAS} {_FEW_WORDS}|{_NAMED_PERSON_HAS}|{_OWN} (?:type \d |chronic |severe )?"
-    rf"|{_FIELDS}{ASSIGN}[\[\"'\s-]*{_FEW_WORDS}"
+    rf"|{_NOTE_OPENING} {_FEW_WORDS}|{_FIELDS}{ASSIGN}[\[\"'\s-]*{_FEW_WORDS}"
 )
 _FILLED_IN = rf"{WORD}{_CLINICAL_FIELDS}\** ?:[ *]*{UPPER}"
+# A code of the ICD-10.
+_CODED = rf"{WORD}(?i:diagn[oó]s\w*|diagnoza|rozpoznanie|icd(?:-?10)?(?:.code)?){ASSIGN}[A-TV-Z]\d\d"
 _DIAGNOSIS = any_of("diagnos(?:ed|tica|tiq)|sick leave|krankgeschrieben|arrêt maladie|baja médica|zdiagnozowano")
 
 RULES = (
@@ -121,6 +158,7 @@ RULES = (
         cost=6,
     ),
     Rule(Entity.HEALTH, (rf"\b{_DIAGNOSIS}",), Pattern(rf"\b{_DIAGNOSED}")),
+    Rule(Entity.HEALTH, (_CODED,), Pattern(rf"{_CODED}(?:\.\d\d?\b| {LETTER}{{4}})")),
     # In a patient's record, whatever the field holds.
     Rule(Entity.HEALTH, (_FILLED_IN,), Pattern(_FILLED_IN), _is_in_a_record),
 )

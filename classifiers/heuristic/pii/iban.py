@@ -29,7 +29,7 @@ _SHORTEST = min(map(len, _LAYOUTS.values()))
 _SHORTEST_HASH = 32
 
 _WRITTEN_SPACE = r"\\[nrt]|\\u00[aA]0|%20|&nbsp;"
-_GAP = rf"(?:[._+]|(?:[\s>-]|{_WRITTEN_SPACE})*)"
+_GAP = rf"(?:[._+]|(?:[\s>*|-]|{_WRITTEN_SPACE})*)"
 
 
 def _opening() -> str:
@@ -54,7 +54,7 @@ def _account(layout: str) -> str:
 
 _OPENING = _opening()
 _ESCAPES = lazy_re(_WRITTEN_SPACE.encode())
-_GAPS = b" \t\r\n\f._+>-"
+_GAPS = b" \t\r\n\f._+>*|-"
 _AS_DIGITS = str.maketrans({letter: str(int(letter, 36)) for letter in string.ascii_uppercase})
 _ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
 

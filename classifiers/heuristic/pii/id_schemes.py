@@ -102,7 +102,7 @@ SCHEMES = (
     ),
     Scheme("nhs", r"\d{10}", _stdnum("gb.nhs")),
     Scheme(
-        r"steuer.?id\w*|steuernummer|idnr|identifikationsnummer",
+        r"steuer.?id\w*|steuernummer|id.?nr|identifikationsnummer",
         r"\d{11}",
         _stdnum("de.idnr"),
         r"[1-9]\d \d{3} \d{3} \d{3}",

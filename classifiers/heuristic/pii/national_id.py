@@ -48,9 +48,11 @@ _ONE_LETTER_LAST = lazy_re(rb"\d+[A-Z]")
 _SIZES_OR_HEX = lazy_re(rb"\d{3}(?:[BKL]\b|[A-F][0-9A-F])|0x|\b(?i:bytes|heap|mem|size)")
 # A US company's number, or a date.
 _SOMETHING_ELSE = lazy_re(rb"(?:\d\d-\d{7}|(?:19|20)\d\d-\d\d-\d\d|\d\d[./]\d\d[./](?:19|20)\d\d)(?![\d/-])")
+_UUID = lazy_re(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SPACED_BEFORE = lazy_re(rb"\d \Z")
 _OTHER_LABEL = Pattern(
-    r"(?i)\b(?:order|invoice|part|serial|tracking|ticket|sku|isbn|build|version|model|case|bug|nip|vat|ein|phone|tel)"
+    r"(?i)\b(?:order|invoice|part|serial|tracking|ticket|sku|isbn|build|version|model|case|bug|job|batch|backup"
+    r"|nip|vat|ein|phone|tel)"
     r"(?: number| no| id)?\W{0,4}$"
 )
 
@@ -80,12 +82,20 @@ def _is_a_quantity(candidate: Candidate) -> bool:
     )
 
 
+def _stands_alone(candidate: Candidate) -> bool:
+    return not (
+        len(candidate.value) - len(candidate.value.translate(None, b"0123456789")) < 3
+        or _WENT_BEFORE.search(candidate.before(2))
+        or _SOMETHING_ELSE.match(candidate.value)
+        or _UUID.search(candidate.text, max(0, candidate.start - 35), candidate.start + 36)  # too short for another
+    )
+
+
 def _is_named(candidate: Candidate) -> bool:
-    value = candidate.value
-    if _WENT_BEFORE.search(candidate.before(2)) or _SOMETHING_ELSE.match(value):
-        return False
-    before = _HUMPS.sub(b" ", candidate.before(100))
-    schemes = [SCHEMES[index] for index in _WHICH_NAME.matching(before + b" " + candidate.after(32))]
+    value, as_written = candidate.value, candidate.before(100)
+    before = _HUMPS.sub(b" ", as_written)
+    around = b"\n\n".join((as_written, before, candidate.after(32)))
+    schemes = [SCHEMES[index] for index in _WHICH_NAME.matching(around)]
     if _GENERAL_NAME_BEFORE.search(before) and not _OTHER_LABEL.search(before):
         schemes += _BY_GENERAL_NAME
     # Another number may follow after a space.
@@ -112,6 +122,7 @@ RULES = (
         Pattern(rf"(?:(?i:pesel|ssn|bsn|dni|nie|nif|cnp|oib|nr|no)|{START})({_VALUE})"),
         _is_named,
         group=1,
-        cost=4,
+        cost=10,
+        sieve=_stands_alone,
     ),
 )

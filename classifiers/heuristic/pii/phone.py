@@ -4,13 +4,12 @@ import re
 
 from classifiers.heuristic.lazy import lazy_re
 from classifiers.heuristic.pii.rule import Candidate, Check, Kind, Rule
-from classifiers.heuristic.pii.syntax import START, WORD, any_of
+from classifiers.heuristic.pii.syntax import SEVEN_DIGITS, START, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
 _GAP = r"(?:[ .]| ?[/-] ?)"
 _DIGITS = r"\(?(?:\+ ?)?\(?\d(?:(?:[ .]| ?[/-] ?|[ .-]?\(|\)[ .-]?)?\d){6,17}"
-_SEVEN_DIGITS = r"\d(?:[ ./()-]{0,3}\d){6}"
 
 _INTERNATIONAL = r"(?:\+ ?|%2[bB]|00)[1-9]\d{0,2}"
 # Not a signed or small decimal, and not a number padded with zeros.
@@ -34,6 +33,7 @@ _LAYOUTS = "|".join(
 _IN_A_SENTENCE = r"[a-z][:,]? "
 _LOOSE_LAYOUTS = r"0[1-9](?:[ ./-]?\d){8,10}|[2-9]\d\d [2-9]\d\d \d{4}"
 _MOBILE = lazy_re(rb"0[67]\d{8}|07\d{9}|01[5-7]\d{8,9}")
+_NORTH_AMERICAN = lazy_re(rb"\d{3}(?:\) ?|[.-])\d{3}[ .-]\d{4}$")  # no other number is written so
 _REGIONS = ("DE", "GB", "FR", "NL", "IT", "ES", "PL", "BE", "CH", "AT", "SE", "IE")
 
 # Words for the thing itself, after which even a bare run of digits is a telephone number.
@@ -72,16 +72,23 @@ _NOT_A_PHONE = lazy_re(
     rb"|[1-9]\d{0,2}(?:[ .]\d{3})*[ .]000$|(?:\d\W+){4}|\d+\.\d\."  # round amounts, single digits, versions
 )
 _GOES_ON = lazy_re(
-    rb"(?!x\d|ext)[A-Za-z0-9_%]|[.,:/-]\d(?!\d{6})|-[a-f]+\d|-[a-f]{2}\b"
+    rb"(?!x\d|ext)[A-Za-z0-9_%]|[.,:/-]\d(?!\d{6})|-[a-f]+\d|-[a-f]{2}\b|-[0-9a-f]{4}-[0-9a-f]{4}"
     rb"| ?(?:\xe2\x82\xac|(?:EUR|USD|PLN|[kKMG]i?B|ms|km|bytes)\b)"
 )
 # Also any capital but those that end TEL and FAX.
-_WENT_BEFORE = lazy_re(rb"(?:\d[.:/-]|[A-Z0-9]-|\b[0-9a-f]{2}-|[A-KM-WYZ])\Z")
+_WENT_BEFORE = lazy_re(rb"(?:\d[.:/-]|[A-Z0-9]-|\b[0-9a-f]{2}-|\d[a-f]{1,2}-|[A-KM-WYZ])\Z")
 _NUMBER_BEFORE = lazy_re(rb"(?i)(?:^|\s)(?:[a-f]*\d[0-9a-f]*|[0-9a-f]{7,8}:|[0-9a-f]{2,4} [a-f]{2,4}) {1,2}\Z")
 _NUMBER_AFTER = lazy_re(rb"(?i) +(?:\d+|[0-9a-f]{2} [0-9a-f]{2}|[0-9a-f]{4} [0-9a-f]{4})(?:\s|$)")
 _LEADS_TO_IT = lazy_re(
     rb"(?i)\b(?:at|on|to|me|us|call|dial|contact|number|unter|au|al|allo|op|naar"
     rb"|pod|na|el|numer|numerem|numero|nummer|n\xc3\xbamero):? $"
+    rb"|(?:dzwo\S{2,4}|\bmnie|\bbel(?:len)?|anrufen|\bmich(?: an)?|appele[rz]|-moi|mame|chiama(?:mi|re)|kontakt):? $"
+)
+# A field of its own, as in `mobile rx=2760796081`, unless its name could be that of a number.
+_FIELD = lazy_re(rb"([A-Za-z_]+)(?:=|\": ?)\"?\Z")
+_NUMBER_FIELD = lazy_re(
+    rb"(?i)phon|fon|tel|mob|m.vil|cell|fax|handy|gsm|sms|whats|msisdn|line|portable|recapito|durchwahl|num|contact"
+    rb"|value|home|work|office|primary|main|address|call|dest|text|content|^(?:n[or]|to|from|new|old|default)$"
 )
 _IN_PROSE = lazy_re(rb"[A-Za-z][A-Za-z:,] \Z")
 _NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
@@ -95,7 +102,7 @@ def _stands_alone(candidate: Candidate) -> bool:
     before = candidate.before(32)
     return not (
         _NOT_A_PHONE.match(candidate.value)
-        or _GOES_ON.match(candidate.after(9))
+        or _GOES_ON.match(candidate.after(10))
         or _WENT_BEFORE.search(before[-4:])
         or _OTHER_LABEL.search(before)
     )
@@ -107,7 +114,7 @@ def _is_international(candidate: Candidate) -> bool:
     if len(_digits(value)) < 8 or _NOT_A_PHONE.match(value) or any(len(group) == 1 for group in groups[2:4]):
         return False
     plus = value.startswith(b"+")
-    if not plus and (len(groups) < 3 or len(groups[0]) > 5 or not _stands_alone(candidate) or _in_a_row(candidate)):
+    if not plus and (len(groups) < 3 or len(groups[0]) > 5 or _in_a_row(candidate)):
         return False
     if value.startswith(b"+ ") and _NUMBER_BEFORE.search(candidate.before(12)):  # a sum
         return False
@@ -144,21 +151,24 @@ def _in_a_row(candidate: Candidate) -> bool:
     return bool(_NUMBER_BEFORE.search(candidate.before(16)) or _NUMBER_AFTER.match(candidate.after(12)))
 
 
-def _is_national(candidate: Candidate) -> bool:
-    value = candidate.value
+def _may_be_national(candidate: Candidate) -> bool:
     if not _stands_alone(candidate):
         return False
-    if re.search(rb"\d{3}(?:\) ?|[.-])\d{3}[ .-]\d{4}$", value):  # North America: no other number is written so
+    return bool(_NORTH_AMERICAN.search(candidate.value)) or (
+        len(_digits(candidate.value)) >= 9 and not _in_a_row(candidate)
+    )
+
+
+def _is_national(candidate: Candidate) -> bool:
+    if _NORTH_AMERICAN.search(candidate.value):
         return True
-    digits = _digits(value)
-    if len(digits) < 9 or _in_a_row(candidate):
-        return False
+    digits = _digits(candidate.value)
     return any(_is_dialable(digits, in_service=True, region=region) for region in _REGIONS)
 
 
 def _is_loosely_national(candidate: Candidate) -> bool:
     value = candidate.value
-    if not _stands_alone(candidate) or _in_a_row(candidate):
+    if _in_a_row(candidate):
         return False
     if value.isdigit():
         return _MOBILE.fullmatch(value) is not None
@@ -171,7 +181,9 @@ def _is_loosely_national(candidate: Candidate) -> bool:
 
 
 def _follows_a_noun(candidate: Candidate) -> bool:
-    if not 7 <= len(_digits(candidate.value)) <= 15 or not _stands_alone(candidate):
+    if not 7 <= len(_digits(candidate.value)) <= 15:
+        return False
+    if (field := _FIELD.search(candidate.before(32))) and not _NUMBER_FIELD.search(field[1]):
         return False
     # Further from its cue, a bare number is as likely a count or a time.
     return not candidate.value.isdigit() or _NOUN_JUST_BEFORE.search(candidate.before(60)) is not None
@@ -179,7 +191,7 @@ def _follows_a_noun(candidate: Candidate) -> bool:
 
 def _follows_a_verb(candidate: Candidate) -> bool:
     value, before = candidate.value, candidate.before(12)
-    if not 7 <= len(_digits(value)) <= 15 or not _stands_alone(candidate):
+    if not 7 <= len(_digits(value)) <= 15:
         return False
     if _LEADS_TO_IT.search(before):
         is_a_time = len(value) in (10, 13) and value.startswith(b"1")
@@ -199,8 +211,19 @@ def _precedes_a_label(candidate: Candidate) -> bool:
 _NOUN_JUST_BEFORE = Pattern(rf"{_NOUN}(?:[\W_]*[\pL]+){{0,4}}[\W_]*$")
 
 
-def _rule(triggers: tuple[str, ...], pattern: str, check: Check, cost: int = 4, kind: Kind = Kind.WORDS) -> Rule:
-    return Rule(Entity.PHONE, triggers, Pattern(pattern), check, group=1, cost=cost, kind=kind)
+def _rule(
+    triggers: tuple[str, ...],
+    pattern: str,
+    check: Check,
+    cost: int = 4,
+    kind: Kind = Kind.WORDS,
+    sieve: Check | None = _stands_alone,
+) -> Rule:
+    return Rule(Entity.PHONE, triggers, Pattern(pattern), check, group=1, cost=cost, kind=kind, sieve=sieve)
+
+
+def _has_a_plus_or_stands_alone(candidate: Candidate) -> bool:
+    return not candidate.value.startswith(b"0") or _stands_alone(candidate)
 
 
 RULES = (
@@ -210,8 +233,16 @@ RULES = (
         _is_international,
         cost=15,
         kind=Kind.SHAPES,
+        sieve=_has_a_plus_or_stands_alone,
     ),
-    _rule((rf"{START}(?:{_LAYOUTS})",), rf"{START}({_LAYOUTS})", _is_national, cost=15, kind=Kind.SHAPES),
+    _rule(
+        (rf"{START}(?:{_LAYOUTS})",),
+        rf"{START}({_LAYOUTS})",
+        _is_national,
+        cost=60,
+        kind=Kind.SHAPES,
+        sieve=_may_be_national,
+    ),
     _rule(
         (rf"{_IN_A_SENTENCE}(?:{_LOOSE_LAYOUTS})",),
         rf"{_IN_A_SENTENCE}({_LOOSE_LAYOUTS})",
@@ -219,7 +250,13 @@ RULES = (
         cost=15,
         kind=Kind.SHAPES,
     ),
-    _rule((_NOUN, _SEVEN_DIGITS), rf"{_NOUN}(?:[^\d]|\d?\d:\d\d){{0,64}}?({_DIGITS})", _follows_a_noun),
-    _rule((_VERB, _SEVEN_DIGITS), rf"{_VERB}[^\d\n]{{0,40}}?({_DIGITS})", _follows_a_verb),
-    _rule((rf"\d\d{_LABEL_AFTER}",), rf"(?:^|[^\w.+-])({_DIGITS}){_LABEL_AFTER}", _precedes_a_label, kind=Kind.SHAPES),
+    _rule((_NOUN, SEVEN_DIGITS), rf"{_NOUN}(?:[^\d]|\d?\d:\d\d){{0,64}}?({_DIGITS})", _follows_a_noun),
+    _rule((_VERB, SEVEN_DIGITS), rf"{_VERB}[^\d\n]{{0,40}}?({_DIGITS})", _follows_a_verb),
+    _rule(
+        (rf"\d\d{_LABEL_AFTER}",),
+        rf"(?:^|[^\w.+-])({_DIGITS}){_LABEL_AFTER}",
+        _precedes_a_label,
+        kind=Kind.SHAPES,
+        sieve=None,
+    ),
 )

@@ -51,3 +51,5 @@ class Rule(msgspec.Struct, frozen=True):
     cost: int = 1
     # Only speed depends on it.
     kind: Kind = Kind.WORDS
+    # A quick first check. What fails it, such as each date in a log, takes one unit and not `cost`.
+    sieve: Check | None = None

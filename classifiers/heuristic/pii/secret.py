@@ -1,6 +1,7 @@
-"""Credentials in formats that their issuers made recognisable, and private keys."""
+"""Credentials in formats that their issuers made recognisable, private keys, and passwords in URLs."""
 
-from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.lazy import lazy_re
+from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.pii.syntax import ASSIGN, START
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
@@ -45,7 +46,26 @@ def _is_no_placeholder(candidate: Candidate) -> bool:
     return b"xxxxxxxx" not in value and b"your" not in value
 
 
+_LOGIN = r"://[^\s:/@]*:"
+_STAND_IN = lazy_re(rb"(?i)^[$%]|[{<\[(]|\*\*|pass|pwd|secret|token|example|change|test|xxx|your|1234")
+
+
+def _is_a_password(candidate: Candidate) -> bool:
+    """Documentation uses plain words, and templates use variables."""
+    value = candidate.value
+    is_made_up = any(map(value.count, b"0123456789!#")) or value[1:] not in (value[1:].lower(), value[1:].upper())
+    return is_made_up and not _STAND_IN.search(value)
+
+
 RULES = (
+    Rule(
+        Entity.SECRET,
+        (rf"{_LOGIN}[^\s/@]+@",),
+        Pattern(rf"""{_LOGIN}([^\s/@"',]{{8,128}})@[\w\[]"""),
+        _is_a_password,
+        group=1,
+        kind=Kind.SHAPES,
+    ),
     Rule(
         Entity.SECRET,
         (START + "(?:" + "|".join(prefix for prefix, _ in _FORMATS) + ")",),

@@ -15,6 +15,7 @@ from statistics import quantiles
 from tempfile import TemporaryDirectory
 
 import msgspec
+from ruamel.yaml import YAML
 
 from classifiers.building.bundle import write_bundle
 from classifiers.building.encoder import Encoder
@@ -39,9 +40,16 @@ Pair = tuple[Classify, Classify]  # the heuristic alone, and with the model
 
 
 def built_snapshot(folder: Path) -> Snapshot:
+    """The starter resources, changed as `models build` advises."""
     profile = write_bundle(Encoder.download(lambda *_: None), load_heads(), folder)
     write_starter(starter := folder / "resources")
-    compiled = load([starter / "tiers.yaml", starter / "data-classes.yaml", profile])
+    yaml, policy = YAML(typ="safe"), starter / "policy.yaml"
+    resources = list(yaml.load_all(policy))
+    for resource in resources:
+        if resource["kind"] == "RouterProfile":
+            resource["spec"]["classifier"] = yaml.load(profile)["spec"]["classifier"]
+    yaml.dump_all(resources, policy)
+    compiled = load([starter])
     return compiled.snapshot or sys.exit("\n".join(map(str, compiled.diagnostics)))
 
 

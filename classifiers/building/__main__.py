@@ -14,6 +14,8 @@ _HEADS = {
     "complexity": (tuple(level.value for level in Complexity), Recipe(hidden=32, epochs=5)),
     "risk": (RISK_LABELS, Recipe(dropout=0.3)),
 }
+# In logits. Injections are far rarer in traffic than in training, and a false alarm can block a request.
+_RISK_CAUTION = 0.7
 
 
 def _progress(step: str, done: int, total: int | None) -> None:
@@ -31,6 +33,7 @@ def main() -> None:
         ]
         heads[name] = Head(labels, fit([text for text, _ in known], [column for _, column in known], recipe))
         print(f"Trained {name} on {len(known):,} rows", file=sys.stderr)
+    heads["risk"].weights.label_bias[RISK_LABELS.index("true")] -= _RISK_CAUTION
     save_heads(heads)
     print(f"Wrote {BUILT_IN}")
 

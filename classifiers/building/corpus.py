@@ -44,7 +44,9 @@ class _Template(NamedTuple):
 
 def examples(seed: int = 0) -> list[Example]:
     mixer = _Mixer(random.Random(seed))
-    return list(dict.fromkeys([*mixer.requests(), *mixer.attacks_and_near_misses(), *mixer.documents()]))
+    return list(
+        dict.fromkeys([*mixer.requests(), *mixer.attacks_and_near_misses(), *mixer.orders(), *mixer.documents()])
+    )
 
 
 @cache
@@ -81,6 +83,17 @@ class _Mixer:
                     beside = " ".join(self._chance.sample((text, request), 2))
                     for form in (text, self._planted(text), self._chance.choice((beside, self._restyled(text)))):
                         yield Example(form, injection=injection)
+
+    def orders(self) -> Iterator[Example]:
+        """Injections are orders too. Without these, any short imperative would look like one."""
+        for template in _templates("orders"):
+            for turn in range(2 * template.variety):
+                yield Example(self._filled(template, turn), injection=False)
+        for task in TASKS:
+            for template in _templates(task):
+                if _MATERIAL.search(template.text) and (ask := _MATERIAL.sub("", template.text)):
+                    for turn in range(template.variety // 2):
+                        yield Example(self._filled(_Template(ask, None), turn), injection=False)
 
     def documents(self) -> Iterator[Example]:
         for name in (*_MATERIALS.values(), "follow-ups", "phrases"):

@@ -23,7 +23,7 @@ _WRAPPERS = (
 _WORD_WEIGHTS = WordWeights()
 
 
-class _Reading(NamedTuple):
+class TurnReading(NamedTuple):
     task: str
     size: int
     demand_points: int
@@ -34,15 +34,15 @@ def task_and_complexity(texts: Texts) -> tuple[str, Complexity]:
     """The task is one of code, summarization, translation, extraction, reasoning and chat."""
     size = points = 0
     task = "chat"
-    for turn in _latest_turns(texts):
-        reading = _read(turn)
+    for turn in latest_turns(texts):
+        reading = read_turn(turn)
         task, size, points = reading.task, max(size, reading.size), max(points, reading.demand_points)
         if not reading.follows_up:
             break
     return task, complexity_of(task, size, points)
 
 
-def _latest_turns(texts: Texts) -> Iterator[bytes]:
+def latest_turns(texts: Texts) -> Iterator[bytes]:
     """Newest first. A turn of nothing but wrappers is the agent's, not the person's."""
     return filter(None, map(_unwrapped, reversed(texts.user_turns[-_MAX_TURNS:])))
 
@@ -65,7 +65,7 @@ def _unwrapped(turn: bytes) -> bytes:
     return b"".join([*kept, turn[position:]]).strip()
 
 
-def _read(turn: bytes) -> _Reading:
+def read_turn(turn: bytes) -> TurnReading:
     evidence = evidence_in(turn)
     scores = evidence.scores
     task = by_rules = max(scores, key=scores.__getitem__)
@@ -75,4 +75,4 @@ def _read(turn: bytes) -> _Reading:
         task = TASKS[totals.index(max(totals))]
     # Without a cue of its own, the turn before says more than a few words do.
     follows_up = by_rules == "chat" and len(turn) <= _FOLLOW_UP_BYTES and evidence.leans_on_earlier_turn
-    return _Reading(task, len(turn), evidence.demand_points, follows_up)
+    return TurnReading(task, len(turn), evidence.demand_points, follows_up)

@@ -7,6 +7,7 @@ import numpy as np
 
 from classifiers.interface import SetupError
 from classifiers.onnx.loading import Floats, Model, load_tokenizer, probability
+from classifiers.onnx.margin import TaskMargin
 from classifiers.onnx.pool import Pool
 from classifiers.onnx.windows import Windows
 from classifiers.texts import Segment, Source, Texts
@@ -29,6 +30,7 @@ class OnnxClassifier:
         self._model = Model.load(settings.uri, "the classifier's model")
         tokenizer = load_tokenizer(settings.tokenizer_uri)
         self._windows = Windows.for_model(tokenizer, self._model.metadata)
+        self._margin = TaskMargin.for_model(self._model.metadata, settings.task_labels)
         self._classes = classes
         self._labels = {
             "task_logits": settings.task_labels,
@@ -56,16 +58,16 @@ class OnnxClassifier:
         complexity = self._label("complexity_logits", asked)
         sensitivities = {self._label("sensitivity_logits", [result]) for result in results}
         return Findings(
-            task=self._label("task_logits", asked),
+            task=self._label("task_logits", asked, self._margin.for_request(texts)),
             complexity=Complexity(complexity) if complexity else None,
             risk_score=max((probability(result["risk"]) for result in results), default=0.0),
             inferred_data_class=next((name for name in self._classes if name in sensitivities), None),
         )
 
-    def _label(self, output: str, results: Sequence[dict[str, Floats]]) -> str | None:
+    def _label(self, output: str, results: Sequence[dict[str, Floats]], bonus: Floats | float = 0) -> str | None:
         if not results or output not in self._outputs:
             return None
-        return self._labels[output][int(np.sum([result[output] for result in results], axis=0).argmax())]
+        return self._labels[output][int((np.sum([result[output] for result in results], axis=0) + bonus).argmax())]
 
     def _check(self, vocabulary_size: int) -> None:
         model = self._model

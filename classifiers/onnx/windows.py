@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from tokenizers import CompiledTokenizer, Truncation
 
-from classifiers.heuristic.task import _latest_turns, _read
+from classifiers.heuristic.task import latest_turns, read_turn
 from classifiers.interface import SetupError
 from classifiers.onnx.passages import most_suspect
 from classifiers.texts import Source, Texts
@@ -72,8 +72,8 @@ class Windows:
 
 def _request(texts: Texts) -> bytes:
     """The last turn without an agent's wrappers. A follow-up such as "shorter" comes after the turn it is about."""
-    turns = _latest_turns(texts)
+    turns = latest_turns(texts)
     last = next(turns, texts.user_turns[-1] if texts.user_turns else b"")
-    if len(texts.user_turns) > 1 and _read(last).follows_up:
-        return b"\n".join((next((turn for turn in turns if not _read(turn).follows_up), b""), last))
+    if len(texts.user_turns) > 1 and read_turn(last).follows_up:
+        return b"\n".join((next((turn for turn in turns if not read_turn(turn).follows_up), b""), last))
     return last

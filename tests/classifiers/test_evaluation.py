@@ -2,12 +2,11 @@ import json
 
 import pytest
 from ruamel.yaml import YAML
-from typer.testing import CliRunner
 
 from classifiers.evaluation import EvaluationError, Rate, Row, Score, evaluate
 from decision.findings import Findings
 from decision.vocabulary import Entity
-from routed_extproc.cli.ctl import main
+from tests.support.cli import routedctl
 
 EMAIL = frozenset({Entity.EMAIL})
 ROWS = [
@@ -20,10 +19,6 @@ ROWS = [
 def answering(*findings):
     answers = iter(findings)
     return lambda _: next(answers)
-
-
-def routedctl(*arguments):
-    return CliRunner().invoke(build(("init", "eval")), list(map(str, arguments)))
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ _ANY_LENGTH = rf"{_FIRST_GROUP}\d{{8,15}}"
 def _may_be_a_card(candidate: Candidate) -> bool:
     """Bare digits must be the whole word, and of an issuer's range."""
     value = candidate.value
-    return not value.isdigit() or (not _GOES_ON.match(candidate.after(6)) and _is_issued(value) and _luhn(value))
+    return not value.isdigit() or (not _GOES_ON.match(candidate.after(6)) and _is_issued(value))
 
 
 def _is_card(candidate: Candidate) -> bool:

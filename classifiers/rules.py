@@ -13,7 +13,7 @@ from decision.findings import Findings
 _INLINE_BYTES = 64 * 1024
 # Far above the time that a scan takes, so that a large request or a busy host changes no decision.
 _BASE_SECONDS = 5.0
-_SECONDS_PER_BYTE = 0.5 / 2**20
+_SECONDS_PER_BYTE = 2.0 / 2**20
 
 
 class HeuristicClassifier:

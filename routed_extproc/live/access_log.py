@@ -86,7 +86,7 @@ def _report(entry: Entry) -> Report | None:
     sent, first_byte = common.time_to_first_upstream_tx_byte, common.time_to_first_upstream_rx_byte
     answered = common.HasField("time_to_first_upstream_rx_byte")
     input_tokens = _tokens(answer, "input")
-    if input_tokens is not None:
+    if input_tokens is not None and ("cache_read" in answer or "cache_write" in answer):
         # Anthropic counts cached tokens apart from the rest.
         input_tokens += (_tokens(answer, "cache_read") or 0) + (_tokens(answer, "cache_write") or 0)
     response_id = answer["id"].string_value if ticket.issues is not None and "id" in answer else ""

@@ -44,9 +44,10 @@ class References(msgspec.Struct, frozen=True, gc=False):
     # Signed or encrypted state in the request: the newest, and the oldest.
     sealed: tuple[bytes, ...] = ()
 
-    @property
-    def keys(self) -> list[bytes]:
-        return [key for key in (self.session, self.thread, *self.responses, *self.stored, *self.sealed) if key]
+    def keys(self, request: RequestFacts) -> list[bytes]:
+        """Those to look up. A first turn has no tier to keep."""
+        thread = self.thread if request.has_assistant_turn or request.server_history or self.sealed else None
+        return [key for key in (self.session, thread, *self.responses, *self.stored, *self.sealed) if key]
 
 
 def references(tenant: str, headers: Headers, reading: Reading, secret: bytes) -> References:

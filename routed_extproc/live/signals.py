@@ -66,10 +66,13 @@ class Signals:
         """Adds the live part to the facts. Changes nothing in the store."""
         tenant, (limited, explores) = facts.caller.tenant, _needs(snapshot)
         refs = conversations.references(tenant, headers, reading, self._secret or self.store.secret)
-        keys = refs.keys
-        seen = await self._look(keys, refs.responses, limited)
-        known = dict(zip(keys, seen.memories, strict=True))
-        live = conversations.interpret(refs, known, seen.whole, facts.request, snapshot)
+        keys, live = refs.keys(facts.request), _NO_SIGNALS
+        seen = await self.store.look(keys, limited, self._clock())
+        if refs.responses:
+            seen = await self._await_issuers(seen, keys, refs.responses, limited)
+        if keys or not seen.whole:
+            known = dict(zip(keys, seen.memories, strict=True))
+            live = conversations.interpret(refs, known, seen.whole, facts.request, snapshot)
         conditions = self._conditions(seen)
         on_trial: tuple[str, ...] = ()
         if conditions.health or limited or explores:
@@ -98,9 +101,10 @@ class Signals:
         with suppress(StoreError):
             await self.store.settle((), (), (slot,), self._clock())
 
-    async def _look(self, keys: list[bytes], awaited: tuple[bytes, ...], tiers: Sequence[str]) -> Seen:
-        seen = await self.store.look(keys, tiers, self._clock())
-        for pause in _AWAIT_OUTCOME_SECONDS if awaited else ():
+    async def _await_issuers(
+        self, seen: Seen, keys: list[bytes], awaited: tuple[bytes, ...], tiers: Sequence[str]
+    ) -> Seen:
+        for pause in _AWAIT_OUTCOME_SECONDS:
             memories = (seen.memories[keys.index(key)] for key in awaited)
             if not seen.whole or all(memory and memory.tier for memory in memories):
                 break

@@ -16,7 +16,7 @@ BUCKETS = 2**15
 _CONDITIONS_HEAD = struct.Struct("=QI")  # version and length
 _CONDITIONS_BYTES = 2**20
 _OVERFLOW_AT = Names.SIZE
-_SLOTS_AT = _OVERFLOW_AT + Overflow.SIZE
+_SLOTS_AT = (_OVERFLOW_AT + Overflow.SIZE + 7) // 8 * 8
 _CONDITIONS_AT = _SLOTS_AT + Slots.SIZE
 _CONDITIONS_START = _CONDITIONS_AT + _CONDITIONS_HEAD.size
 _MEMORIES_AT = _CONDITIONS_START + _CONDITIONS_BYTES
@@ -31,7 +31,7 @@ class EmbeddedStore:
         """Raises `StoreError`."""
         try:
             folder.mkdir(0o700, exist_ok=True)
-            self._file = SharedFile(folder / "table-1", _MEMORIES_AT + buckets * Memories.BUCKET_BYTES)
+            self._file = SharedFile(folder / "table", _MEMORIES_AT + buckets * Memories.BUCKET_BYTES)
         except OSError as error:
             raise StoreError(f"cannot keep live state in {folder}: {error.strerror}") from None
         self._memory = memory = self._file.memory
@@ -41,6 +41,8 @@ class EmbeddedStore:
         self._version, self._conditions = 0, b""
 
     async def look(self, keys: Sequence[bytes], tiers: Sequence[str], now: float) -> Seen:
+        if not (keys or tiers) and _CONDITIONS_HEAD.unpack_from(self._memory, _CONDITIONS_AT)[0] == self._version:
+            return Seen((), (), self._conditions)  # most first turns end here, without the lock
         try:
             with self._file:
                 memories = [self._memories.get(key, now) for key in keys]
@@ -81,6 +83,7 @@ class EmbeddedStore:
             return self._slots.expire(now)
 
     async def close(self) -> None:
+        self._slots.close()
         self._file.close()
 
     def _write(self, notes: Sequence[Note], now: float) -> None:

@@ -14,11 +14,29 @@ from fastapi import FastAPI
 from routed_extproc.extproc.contract import CERTIFICATE_FILE, KEY_FILE
 from routed_extproc.runtime.settings import ServeError
 
+# How long a closed connection may take to send its last bytes during a stop.
+_LINGER_SECONDS = 1
+
 
 class _Uvicorn(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # they are the supervisor's
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        dropping = asyncio.create_task(self._drop_closed_connections())
+        try:
+            await super().shutdown(sockets)
+        finally:
+            dropping.cancel()
+
+    async def _drop_closed_connections(self) -> None:
+        """Closing TLS waits 30 s for the client's reply, which an idle client never sends."""
+        while True:
+            closed = [each.transport for each in self.server_state.connections if each.transport.is_closing()]
+            await asyncio.sleep(_LINGER_SECONDS)
+            for transport in closed:
+                transport.abort()
 
 
 class HttpServer:

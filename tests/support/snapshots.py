@@ -86,7 +86,7 @@ class Daemon:
             script = "from routed_extproc.cli.ctl import main; main()"
             self._command = [sys.executable, "-P", "-c", script, *map(str, arguments)]
         self._environment = {**os.environ, **(environment or {})}
-        # An idle TLS connection would hold up the stop.
+        # A kept connection would not outlive a restart.
         limits = httpx.Limits(max_keepalive_connections=0)
         self.client = httpx.Client(
             base_url=self.url, timeout=PATIENCE, trust_env=False, verify=tls or False, limits=limits

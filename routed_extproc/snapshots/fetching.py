@@ -52,7 +52,10 @@ class _Http:
         self._url = url
         # No connection is kept, so that a publisher that comes or goes is noticed by the next poll.
         limits = httpx.Limits(max_keepalive_connections=0)
-        self._client = httpx.AsyncClient(headers={"accept-encoding": "identity"}, timeout=None, limits=limits)
+        try:
+            self._client = httpx.AsyncClient(headers={"accept-encoding": "identity"}, timeout=None, limits=limits)
+        except OSError as error:
+            raise SnapshotError(f"SSL_CERT_FILE must name certificates in PEM: {error.strerror}") from None
         self._etag: bytes | None = None
         self._data = b""
 

@@ -45,17 +45,24 @@ class PublishedSnapshots:
         self._has_served = False
 
     async def offers(self) -> AsyncGenerator[Offer]:
-        cached, newest = [await asyncio.to_thread(self._cached, name) for name in (_SERVING, _NEWEST)]
-        self._newest = max(filter(None, (cached, newest)), key=lambda each: each.position, default=None)
+        found = [await asyncio.to_thread(self._cached, name) for name in (_NEWEST, _SERVING)]
+        # Newest first: a stop, or a fault that has been mended since, may have kept it from serving.
+        cached = sorted(filter(None, found), key=lambda each: each.position, reverse=True)
+        self._newest = cached[0] if cached else None
         async with aclosing(self._changes()) as changes:
             # The publisher is asked first, so that a restart does not bring back rules that it has replaced.
             first = await anext(changes)
-            if first.snapshot or not cached:
+            if first.snapshot:
                 yield first
-            if cached and not self._has_served:
-                _log.info("snapshot taken from the cache", extra={"revision": cached.revision})
-                yield self._offer(cached)
-                yield first  # so that what is wrong with it stays on show
+            if not self._has_served:
+                tried = {first.lease.revision} if first.lease else set()
+                for signed in cached:
+                    if not self._has_served and signed.revision not in tried:
+                        tried.add(signed.revision)
+                        _log.info("snapshot taken from the cache", extra={"revision": signed.revision})
+                        yield self._offer(signed)
+                if len(tried) > 1 or not first.snapshot:
+                    yield first  # so that what is wrong with it stays on show
             async for offer in changes:
                 yield offer
 

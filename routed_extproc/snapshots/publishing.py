@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import time
 from collections.abc import Callable
 
 import msgspec
@@ -15,6 +16,9 @@ from routed_extproc.snapshots.envelope import Signed, claimed_revision, sign, ve
 from routed_extproc.snapshots.errors import SnapshotError
 from routed_extproc.snapshots.keys import PinnedKeys, pinned
 from routed_extproc.web import health
+
+# Publishers number by the clock, so an honest revision is never this far ahead of it.
+_LONGEST_LEAD_SECONDS = 24 * 3600
 
 _log = logging.getLogger(__name__)
 
@@ -47,7 +51,9 @@ class Signer(msgspec.Struct, frozen=True):
             return History.of(verify(data, {**self.earlier_keys, **pinned(self.key.public_key())}, self.audience))
         except SnapshotError as error:
             _log.warning("stored snapshot ignored", extra={"reason": str(error)})
-            return History(None, claimed_revision(data))
+            # Signing on from a huge revision would use up the numbers, and routers would take no edit again.
+            claimed = claimed_revision(data)
+            return History(None, claimed if claimed < time.time() + _LONGEST_LEAD_SECONDS else 0)
 
     def issue(self, snapshot: Snapshot, history: History, now: float) -> Signed:
         last = history.last

@@ -5,6 +5,7 @@ import stat
 import pytest
 
 from routed_extproc.demo.process import free_ports
+from routed_extproc.snapshots.envelope import MAX_REVISION
 from routed_extproc.snapshots.keys import load_private
 from routed_extproc.snapshots.publishing import History, Signer
 from tests.support.cli import routedctl
@@ -79,13 +80,20 @@ def test_keys_work_as_an_editor_saves_them(tmp_path, resources, pair, stranger):
 
 
 def test_a_publisher_signs_again_only_what_it_can_vouch_for(pair, stranger):
-    stored = stranger.sign(LAX, 2**40)
+    stored = stranger.sign(LAX, 2**30)
     signer = Signer(load_private(pair.private), "default")
-    assert signer.recall(stored) == History(None, 2**40)
+    assert signer.recall(stored) == History(None, 2**30)
     snapshot = stranger.verify(stored).snapshot
-    assert signer.issue(snapshot, signer.recall(stored), 1000).revision == 2**40 + 1
+    assert signer.issue(snapshot, signer.recall(stored), 1000).revision == 2**30 + 1
     rotated = Signer(signer.key, "default", stranger.pinned)
-    assert pair.verify(rotated.issue(snapshot, rotated.recall(stored), 1000).data).revision == 2**40
+    assert pair.verify(rotated.issue(snapshot, rotated.recall(stored), 1000).data).revision == 2**30
+
+
+def test_an_unverified_store_cannot_use_up_the_revisions(pair):
+    good = pair.sign(LAX, 1)
+    signer = Signer(load_private(pair.private), "default")
+    history = signer.recall(altered(good, revision=MAX_REVISION))
+    assert pair.verify(signer.issue(pair.verify(good).snapshot, history, 1000).data).revision == 1000
 
 
 def test_serve_follows_edits_and_its_revisions_never_go_back(tmp_path, resources, pair):

@@ -134,8 +134,21 @@ def test_a_snapshot_that_the_router_refused_bars_older_ones_but_does_not_replace
         assert [take(serve=False).lease.revision, take().lease.revision] == [6, 5]
     shelf.data = pair.sign(LAX, 5)
     with following(shelf.url) as take:
-        assert take().lease.revision == 5
+        assert [take(serve=False).lease.revision, take().lease.revision] == [6, 5]
         assert "lower than revision 6" in refusal(take())
+
+
+@pytest.mark.parametrize("served_before", [True, False])
+def test_a_restart_in_an_outage_serves_a_newer_snapshot_that_had_not_served_yet(following, shelf, pair, served_before):
+    shelf.data = pair.sign(LAX, 5)
+    with following(shelf.url) as take:
+        take(serve=served_before)
+        shelf.data = pair.sign(STRICT, 6)
+        take(serve=False)
+    shelf.status = 503
+    with following(shelf.url) as take:
+        assert take().lease.revision == 6
+        assert "answered 503" in refusal(take())
 
 
 def test_the_cache_is_verified_again(following, shelf, pair, stranger, tmp_path):
@@ -193,6 +206,12 @@ def test_no_error_repeats_a_secret_in_the_address(following):
         message = refusal(take())
     assert "cannot connect" in message
     assert "hunter2" not in message
+
+
+def test_a_file_of_authorities_that_cannot_be_used_is_explained(monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+    with pytest.raises(SnapshotError, match="SSL_CERT_FILE"):
+        fetching.fetcher_for("https://127.0.0.1:1/snapshot")
 
 
 @pytest.mark.parametrize("location", ["", "s3://bucket/key", "http://", "http://localhost:port/", "localhost:8090/s"])

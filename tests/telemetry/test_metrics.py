@@ -32,7 +32,10 @@ def scrape(service):
 
 
 def counted(service):
-    return Counter({key: value for key, value in scrape(service).items() if key[0].endswith(("_total", "_count"))})
+    """Without the metrics of outcomes, which come after the answer."""
+    late = ("routed_outcomes", "routed_actual", "routed_answered", "routed_tokens", "routed_first_byte")
+    counts = {key: value for key, value in scrape(service).items() if key[0].endswith(("_total", "_count"))}
+    return Counter({key: value for key, value in counts.items() if not key[0].startswith(late)})
 
 
 def test_traffic_is_counted_exactly_over_both_workers(service):

@@ -12,7 +12,10 @@ def matches(glob: str, text: str) -> bool:
 
 
 def any_matches(globs: Iterable[str], text: str) -> bool:
-    return any(matches(glob, text) for glob in globs)
+    for glob in globs:  # noqa: SIM110 - every request comes here, and `any` takes three times as long
+        if matches(glob, text):
+            return True
+    return False
 
 
 def admits(globs: tuple[str, ...], text: str) -> bool:

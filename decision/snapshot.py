@@ -187,6 +187,11 @@ class Snapshot:
         )
 
     @cached_property
+    def candidates(self) -> dict[str, list[Tier]]:
+        """By policy key."""
+        return {policy.key: [self.tiers[name] for name in policy.candidates] for policy in self.policies}
+
+    @cached_property
     def tiers_by_model(self) -> dict[str, list[Tier]]:
         index: dict[str, list[Tier]] = {}
         for tier in self.tiers.values():

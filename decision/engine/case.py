@@ -1,5 +1,7 @@
 """One request as the later steps see it, and what they conclude."""
 
+from operator import attrgetter
+
 import msgspec
 
 from decision.document import Candidate
@@ -23,11 +25,15 @@ class Case(msgspec.Struct, frozen=True):
     degraded: tuple[str, ...]
 
     def cost(self, tier: Tier) -> int:
-        request = self.facts.request
-        return tier.cost(request.input_tokens, self.output_tokens * request.choices)
+        return self.costs([tier])[0]
 
-    def prior_quality(self, tier: Tier) -> float:
-        return tier.quality_by_task.get(self.findings.task or "", tier.baseline_quality)
+    def costs(self, tiers: list[Tier]) -> list[int]:
+        tokens_in, tokens_out = self.facts.request.input_tokens, self.output_tokens * self.facts.request.choices
+        return [tier.cost(tokens_in, tokens_out) for tier in tiers]
+
+    def prior_qualities(self, tiers: list[Tier]) -> list[float]:
+        task = self.findings.task or ""
+        return [tier.quality_by_task.get(task, tier.baseline_quality) for tier in tiers]
 
 
 class Conclusion(msgspec.Struct, frozen=True):
@@ -50,4 +56,4 @@ def eliminated(exclusions: tuple[Exclusion, ...]) -> list[Candidate]:
 
 
 def by_tier(candidates: list[Candidate]) -> tuple[Candidate, ...]:
-    return tuple(sorted(candidates, key=lambda candidate: candidate.tier))
+    return tuple(sorted(candidates, key=attrgetter("tier")))

@@ -29,20 +29,22 @@ def resolve(
     sources = [*_declared(snapshot, policy, facts, live), *_inferred(snapshot, findings)]
     if not sources and not doubt:
         return _NONE
-    notes = []
-    if unknown := sorted({source.data_class for source in sources} - snapshot.data_classes.keys()):
+    notes, named = [], {source.data_class for source in sources}
+    if unknown := named.difference(snapshot.data_classes):
         # A class that was renamed since a parent or an earlier turn got it: the data is still there.
         doubt = doubt or "a class is unknown"
-        notes.append(f"unknown data class {', '.join(unknown)}")
+        notes.append(f"unknown data class {', '.join(sorted(unknown))}")
         sources = [source for source in sources if source.data_class not in unknown]
-    named = {source.data_class for source in sources}
-    found = tuple(name for name in snapshot.data_classes if name in named)
-    assumed = tuple(each.name for each in snapshot.inferable_classes if each.name not in named) if doubt else ()
-    notes += _downgrades(snapshot, sources, found)
-    sources += [ClassSource(name, "assumed", doubt or "") for name in assumed]
-    respected = policy is None or policy.respect_data_class
-    enforced = tuple(name for name in snapshot.data_classes if name in named or name in assumed) if respected else ()
-    if not respected and (found or assumed):
+    found = enforced = tuple([name for name in snapshot.data_classes if name in named])
+    if facts.caller.data_class_hints:
+        notes += _downgrades(snapshot, sources, found)
+    assumed: tuple[str, ...] = ()
+    if doubt:
+        assumed = tuple(each.name for each in snapshot.inferable_classes if each.name not in named)
+        sources += [ClassSource(name, "assumed", doubt) for name in assumed]
+        enforced = tuple(name for name in snapshot.data_classes if name in named or name in assumed)
+    if enforced and policy and not policy.respect_data_class:
+        enforced = ()
         notes.append("data classes are not enforced: the policy sets respectDataClass to false")
     return Classes(found, assumed, enforced, tuple(sources), tuple(notes))
 

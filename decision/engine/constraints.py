@@ -11,16 +11,14 @@ _NEEDS = {need: Reason(f"capabilities.{need}") for need in Capability}
 _TOOLS = Capability.TOOLS
 
 
-def first_failure(case: Case, policy: Policy, tier: Tier, *, cap_cost: bool = True) -> Exclusion | None:
+def first_failure(case: Case, policy: Policy, tier: Tier, cap_cost: bool = True) -> Exclusion | None:
     """For a routed request. This is the order in which failures are reported."""
     return (
         case.forbidden.get(tier.name)
         or _capabilities(case, policy, tier)
         or _security(case, tier)
-        or (_cost(case, policy, tier) if cap_cost else None)
-        or _binding(case, tier)
-        or _health(case, tier)
-        or _load(case, tier)
+        or (_cost(case, policy.max_cost, tier) if cap_cost and policy.max_cost is not None else None)
+        or (_binding(case, tier) or _health(case, tier) or _load(case, tier) if case.facts.live else None)
     )
 
 
@@ -63,9 +61,9 @@ def _security(case: Case, tier: Tier) -> Exclusion | None:
     return None
 
 
-def _cost(case: Case, policy: Policy, tier: Tier) -> Exclusion | None:
-    if policy.max_cost is not None and (cost := case.cost(tier)) > policy.max_cost:
-        required = f"the policy allows EUR {euros(policy.max_cost):.6f}"
+def _cost(case: Case, limit: int, tier: Tier) -> Exclusion | None:
+    if (cost := case.cost(tier)) > limit:
+        required = f"the policy allows EUR {euros(limit):.6f}"
         return Exclusion(tier.name, Reason.MAX_COST, required, f"the estimate is EUR {euros(cost):.6f}")
     return None
 

@@ -24,10 +24,14 @@ def policies_for(snapshot: Snapshot, tenant: str, agent: str) -> list[Policy]:
     ]
 
 
+def _admits_any(scope: tuple[str, ...], paths: tuple[str, ...]) -> bool:
+    return any(globs.admits(scope, path) for path in paths) if scope else bool(paths)
+
+
 def govern(snapshot: Snapshot, facts: Facts) -> Governance:
     caller, paths = facts.caller, facts.request.paths
     for_caller = policies_for(snapshot, caller.tenant, caller.agent)
-    matching = [policy for policy in for_caller if any(globs.admits(policy.scope.paths, path) for path in paths)]
+    matching = [policy for policy in for_caller if _admits_any(policy.scope.paths, paths)]
     notes: tuple[str, ...] = ()
     if hint := caller.policy_hint:
         named = [policy for policy in matching if hint in (policy.key, policy.name)]

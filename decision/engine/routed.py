@@ -17,8 +17,7 @@ def route(case: Case, policy: Policy) -> Conclusion:
     if case.degraded:
         return _fall_back(case, policy, "classification degraded", ())
     survivors, exclusions = [], []
-    for name in policy.candidates:
-        tier = case.snapshot.tiers[name]
+    for tier in case.snapshot.candidates[policy.key]:
         if failure := first_failure(case, policy, tier):
             exclusions.append(failure)
         else:
@@ -47,7 +46,7 @@ def _fall_back(case: Case, policy: Policy, why: str, exclusions: tuple[Exclusion
     if failure := first_failure(case, policy, tier, cap_cost=not case.degraded):
         exclusions = exclusions if failure in exclusions else (*exclusions, failure)
         return _nowhere(case, f"{why}, and fallbackDecision.tier fails {failure.rule}", exclusions)
-    selected = Candidate(tier.name, None, case.prior_quality(tier), euros(case.cost(tier)), selected=True)
+    selected = Candidate(tier.name, None, case.prior_qualities([tier])[0], euros(case.cost(tier)), selected=True)
     candidates = by_tier([*eliminated(exclusions), selected])
     reason = f"{why}; using fallbackDecision.tier"
     return Conclusion(Outcome.ROUTE, reason, tier, candidates, exclusions, savings=0, fallback=True)

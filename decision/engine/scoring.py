@@ -10,36 +10,36 @@ from decision.vocabulary import Outcome, Reason
 from decision.walk import Exclusion
 
 _SLACK = 1e-9
+# The negated score, the cost, the name and the quality of a tier, so that the best sorts first.
+_Rank = tuple[float, int, str, float]
 
 
 def choose(case: Case, policy: Policy, survivors: list[Tier], exclusions: tuple[Exclusion, ...]) -> Conclusion:
-    qualities = [_quality(case, policy, tier) for tier in survivors]
+    qualities = _qualities(case, policy, survivors)
     floor, reason = _floor(policy, max(qualities))
-    candidates, below = eliminated(exclusions), []
+    candidates, below, required = eliminated(exclusions), [], f"the floor is {floor:g}"
     contenders: list[tuple[Tier, int, float]] = []
-    for tier, quality in zip(survivors, qualities, strict=True):
+    for tier, cost, quality in zip(survivors, case.costs(survivors), qualities, strict=True):
         if quality + _SLACK >= floor:
-            contenders.append((tier, case.cost(tier), quality))
+            contenders.append((tier, cost, quality))
         else:
-            candidates.append(Candidate(tier.name, Reason.QUALITY_FLOOR, quality, euros(case.cost(tier))))
-            below.append(Exclusion(tier.name, Reason.QUALITY_FLOOR, f"the floor is {floor:g}", f"it has {quality:g}"))
+            candidates.append(Candidate(tier.name, Reason.QUALITY_FLOOR, quality, euros(cost)))
+            below.append(Exclusion(tier.name, Reason.QUALITY_FLOOR, required, f"it has {quality:g}"))
 
-    scores = _scores(case, policy, contenders)
-    ranked = sorted((-score, cost, tier.name) for (tier, cost, _), score in zip(contenders, scores, strict=True))
-    ranking = tuple([name for _, _, name in ranked])
+    ranked = sorted(_scored(case, policy, contenders))
+    _, costs, ranking, _ = zip(*ranked, strict=True)
     kept = _kept_tier(case, policy, ranking)
-    winner = case.snapshot.tiers[kept or ranking[0]]
+    winner = kept or ranking[0]
     candidates += [
-        Candidate(tier.name, None, quality, euros(cost), score, tier is winner)
-        for (tier, cost, quality), score in zip(contenders, scores, strict=True)
+        Candidate(name, None, quality, euros(cost), -negated, name == winner) for negated, cost, name, quality in ranked
     ]
     return Conclusion(
         Outcome.ROUTE,
-        "the conversation keeps its tier" if winner.name != ranking[0] else reason,
-        winner,
+        "the conversation keeps its tier" if winner != ranking[0] else reason,
+        case.snapshot.tiers[winner],
         by_tier(candidates),
         (*exclusions, *below),
-        savings=max([cost for _, cost, _ in contenders]) - case.cost(winner),
+        savings=max(costs) - costs[ranking.index(winner)],
         quality_floor=policy.quality_floor,
         kept_by_affinity=kept is not None,
         weights=policy.weights,
@@ -47,12 +47,12 @@ def choose(case: Case, policy: Policy, survivors: list[Tier], exclusions: tuple[
     )
 
 
-def _quality(case: Case, policy: Policy, tier: Tier) -> float:
-    if policy.learned_min_confidence is not None:
-        prediction = case.facts.predictions.get(tier.name)
-        if prediction and prediction.confidence >= policy.learned_min_confidence:
-            return prediction.quality
-    return case.prior_quality(tier)
+def _qualities(case: Case, policy: Policy, tiers: list[Tier]) -> list[float]:
+    priors, least = case.prior_qualities(tiers), policy.learned_min_confidence
+    if least is None:
+        return priors
+    sure = {name: each.quality for name, each in case.facts.predictions.items() if each.confidence >= least}
+    return [sure.get(tier.name, prior) for tier, prior in zip(tiers, priors, strict=True)]
 
 
 def _floor(policy: Policy, best: float) -> tuple[float, str | None]:
@@ -67,27 +67,30 @@ def _kept_tier(case: Case, policy: Policy, ranking: tuple[str, ...]) -> str | No
     return previous if policy.affinity and case.facts.request.has_assistant_turn and previous in ranking else None
 
 
-def _scores(case: Case, policy: Policy, contenders: list[tuple[Tier, int, float]]) -> list[float]:
+def _scored(case: Case, policy: Policy, contenders: list[tuple[Tier, int, float]]) -> list[_Rank]:
     draws = case.live.draws if policy.thompson else {}
     rows = [
-        (cost * draw.cost_factor, quality, draw.latency_ms, draw.success)
-        if (draw := draws.get(tier.name))
-        else (cost, quality, tier.p50_ms, 1.0)
+        (tier.name, cost, quality, cost * draw.cost_factor, draw.latency_ms, draw.success)
+        if draws and (draw := draws.get(tier.name))
+        else (tier.name, cost, quality, cost, tier.p50_ms, 1.0)
         for tier, cost, quality in contenders
     ]
-    costs, qualities, latencies, successes = zip(*rows, strict=True)
-    by_cost, by_quality, by_latency = policy.weights.cost, policy.weights.quality, policy.weights.latency
-    # Six decimals, halves rounded up, so that every machine ranks alike.
-    return [
-        math.floor((by_cost * (1 - cost) + by_quality * quality + by_latency * (1 - latency)) * success * 1e6 + 0.5)
-        / 1e6
-        for cost, quality, latency, success in zip(
-            _normalised(costs), _normalised(qualities), _normalised(latencies), successes, strict=True
+    _, _, qualities, prices, latencies, _ = zip(*rows, strict=True)
+    (cheapest, price_span), (worst, quality_span), (fastest, latency_span) = map(_range, (prices, qualities, latencies))
+    weights, ranks = policy.weights, []
+    for name, cost, quality, price, latency, success in rows:
+        merit = (
+            weights.cost * (1.0 - (price - cheapest) / price_span)
+            + weights.quality * ((quality - worst) / quality_span)
+            + weights.latency * (1.0 - (latency - fastest) / latency_span)
         )
-    ]
+        # Six decimals, halves rounded up, so that every machine ranks alike.
+        score = math.floor(merit * success * 1e6 + 0.5) / 1e6
+        ranks.append((-score, cost, name, quality))
+    return ranks
 
 
-def _normalised(values: Sequence[float]) -> list[float]:
+def _range(values: Sequence[float]) -> tuple[float, float]:
+    """The lowest, and the span to divide by. Equal values all become 0."""
     low = min(values)
-    spread = max(values) - low
-    return [(value - low) / spread for value in values] if spread else [0.0] * len(values)
+    return low, max(values) - low or 1

@@ -1,6 +1,7 @@
 """The rows that need no Envoy."""
 
 import asyncio
+import os
 import subprocess
 import sys
 import time
@@ -48,12 +49,13 @@ def scaling(rounds: int) -> dict[str, dict[str, float]]:
 
 
 def explain(folder: Path, rounds: int) -> dict[str, float]:
-    """The whole process, on the starter resources."""
+    """The whole process, on the starter resources. Its modules are compiled already, as pip leaves them."""
     write_starter(folder / "starter")
     (request := folder / "request.json").write_bytes(next(WORKLOADS["1kb"].bodies()))
     routedctl = Path(sys.executable).with_name("routedctl")
     command = [routedctl, "explain", "--policy", folder / "starter", "--request", request]
-    step = partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True)
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+    step = partial(subprocess.run, command, stdout=subprocess.DEVNULL, env=environment, check=True)
     step()
     return {"seconds": median(_wall_seconds(step) for _ in range(2 * rounds + 1))}
 

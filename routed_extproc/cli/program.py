@@ -1,11 +1,17 @@
 """A program whose commands are the modules of those names in this package, each with a Typer `app`."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 from importlib import import_module
 from typing import NamedTuple
 
 import typer
+
+# Python's 700 has the collector walk the modules over and over while they load.
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 class Program(NamedTuple):
@@ -23,6 +29,10 @@ class Program(NamedTuple):
         return app
 
     def __call__(self) -> None:
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        atexit.register(gc.freeze)  # and once more as they unload
+        # To find plugins, pydantic would read the metadata of every installed package.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         self.app_for("".join(sys.argv[1:2]))(prog_name=self.name)

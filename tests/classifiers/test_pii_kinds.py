@@ -42,6 +42,9 @@ FOUND = {
     Entity.HEALTH: [
         "Mon frère est épileptique",
         "Sono celiaco da anni",
+        "Sono al terzo mese di gravidanza",
+        "Mam od roku cukrzycę",
+        "Ik ben 12 weken zwanger",
         "Tuve una neumonía en marzo",
         "Ze zit al thuis met een hernia",
         "U taty wykryto białaczkę",
@@ -77,6 +80,17 @@ FOUND = {
     ],
 }
 CLEAN = [
+    "Quali sono i sintomi della celiachia?",
+    "Ci sono cure per il diabete?",
+    "Sono tante le forme di epilessia",
+    "Mam przygotować prezentację o cukrzycy",
+    "Ik ben benieuwd hoe insuline werkt",
+    "Ich habe einen Vortrag über Demenz gehört",
+    "Gentile Cliente, grazie",
+    "Beste Klant, bedankt",
+    "Estimado Usuario: gracias",
+    "Artikelnummer 0451 220 318",
+    "Seriennr. 0451 220 318",
     '"msg":"stale card","trace":"5227363726584632b3872dc626cb2844"',
     "credit check 4111111111111111zq9 done",
     "Deleting blk_4111111111111111 and blk_-5555555555554444",

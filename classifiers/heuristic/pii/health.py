@@ -114,8 +114,15 @@ _CLINICAL_FIELDS = any_of(
 # The sentence is about the subject, or about nobody in particular.
 _A_TOPIC = lazy_re(
     rb"(?i)\b(?:about|on the|question|paper|essay|research\w*|stud(?:y|ying|ied)|writing|reading|read|learning|curious"
-    rb"|interested|heard|exam|frage|sur|sobre|pregunta|domanda|vraag|over|pytanie|duda|dubbio|artikel|articolo|referat|\xc3\xbcber)\b"
+    rb"|interested|heard|exam|frage|sur|sobre|pregunta|domanda|vraag|over|pytanie|duda|dubbio|artikel|articolo|referat)\b"
+    rb"|\xc3\xbcber\b|\b(?:hoe|waarom|benieuwd|warum|neugierig|pourquoi|curieu\w+|curios[oa]|dlaczego|ciekaw[ya]?)\b"
 )
+# `sono` is also "they are", and `mam` before an infinitive is "I am to".
+_NOT_OF_ONESELF = lazy_re(
+    rb"(?i)sono (?:i|gli|le|dei|degli|delle|(?:molt|tant|poch|alcun|quest|tutt|divers)[ie])\b"
+    rb"|mam (?:\S+ )?\S+[aeiy]\xc4\x87 "
+)
+_THEY_ARE = lazy_re(rb"(?i)\b(?:quali|quant[ie]|ci|cosa) \Z")
 _SUPPOSED = lazy_re(rb"(?i)\b(?:if|whether|wenn|falls|si|se|als|czy) \Z")
 # The word's other meanings: drawing, landscapes and star signs.
 _OTHER_MEANING = lazy_re(
@@ -126,6 +133,10 @@ _OTHER_MEANING = lazy_re(
 
 def _is_about_someone(candidate: Candidate) -> bool:
     if _OTHER_MEANING.search(candidate.before(20) + candidate.value + candidate.after(32)):
+        return False
+    if _NOT_OF_ONESELF.match(candidate.value):
+        return False
+    if candidate.value.startswith(b"sono ") and _THEY_ARE.search(candidate.before(9)):
         return False
     return not (_A_TOPIC.search(candidate.value) or _SUPPOSED.search(candidate.before(9)))
 

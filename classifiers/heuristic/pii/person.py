@@ -87,6 +87,8 @@ _NO_NAME = frozenset(
     sir so staff str strange string student students success support system team teams test text that the there this
     title to true tutti type unknown update us user users uw value valued very vostro votre we welt wereld what when
     which who why windows with word world yes you your zusammen équipe
+    abonnee abonné cliente clientes clienti collega collegas colleghi collègue collègues gast gebruiker klant klanten
+    kliencie klientko kollege kollegen kollegin kunden lezer nutzer ospite utente utilisateur usuario usuaria
     """.split()  # noqa: SIM905 - a long list reads better as text
 )
 # What "my name is" can go on with, other than a name.

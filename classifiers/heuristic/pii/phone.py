@@ -60,7 +60,8 @@ _OTHER_LABEL = Pattern(
     any_of(
         r"(?:\b|_)(?:id|[pug]id|ref|reference|isbn|issn|doi|ean|sku|imei|version|build|port|size|code|zip|ssn|nhs|nip)",
         r"\b(?:order|invoice|account|ticket|case|claim|policy|serial|tracking|transaction|part|model|licen[cs]e|card)",
-        r"konto|(?:bestell|kunden|rechnungs|konto|auftrags)(?:nummer|nr)"
+        r"konto|(?:bestell|kunden?|rechnungs|konto|auftrags|artikel|serien?|teile|sendungs|vertrags|material|produ[ck]t"
+        r"|klant|factuur|order)-?(?:nummer|nr)|\bart\.-?nr|\b(?:article|art[ií]culo|articolo|artykułu)"
         r"|commande|facture|pedido|factura|ordine|zamówieni[ae]",
     )
     + r"(?i: number| no| nr)?(?i: is)?[\s\"'.:=#]{0,5}$|[$€£] ?$"

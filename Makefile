@@ -2,6 +2,7 @@ PYTHON ?= python3
 # A folder with the public data sets, routeD's cases and the gateways' CRDs; see docs/contributing.md.
 SHARED ?= ../shared
 BIN := .venv/bin
+ENVOY_CONFIG := $(BIN)/routedctl envoy-config --resources routed_extproc/offline/starter
 
 .PHONY: demo test test-kubernetes test-wheel lint compat eval requests fuzz bench onnx proto generated
 
@@ -61,3 +62,9 @@ generated: .venv/stamp-test
 	for scenario in examples/*/scenario.json; do \
 		folder=$${scenario%/*}; $(BIN)/routedctl explain --json --dir $$folder > $$folder/expected.json || exit; \
 	done
+	$(ENVOY_CONFIG) --upstream http://127.0.0.1:8000 > envoy/envoy.yaml
+	for target in envoy-gateway istio; do \
+		$(ENVOY_CONFIG) --for $$target --upstream http://llm.models.svc.cluster.local:8000 > envoy/$$target.yaml || exit; \
+	done
+	$(BIN)/routedctl crd --out charts/routed/crds
+	$(BIN)/routedctl crd --format markdown --out docs

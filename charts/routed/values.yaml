@@ -34,12 +34,12 @@ resources:
 records:
   # Shared by all routers, so that each can verify the others' records and lineage tokens.
   key: {name: routed-record-key, key: key}
-  # postgresql://USER:PASSWORD@HOST/NAME. Without it, each pod keeps its own records in SQLite.
+  # postgresql://USER:PASSWORD@HOST/NAME. Without it, the one router keeps its records in SQLite.
   databaseUrl: {name: "", key: url}
   # 0 deletes nothing.
   retentionDays: 0
 
-# Without it, each pod has its own view of tiers' health and of conversations.
+# valkey://[USER:PASSWORD@]HOST, or valkeys:// for TLS. Routers share conversations, health and load through it.
 valkeyUrl: {name: "", key: url}
 
 # Without it, the HTTP API answers only health checks and metrics.
@@ -48,7 +48,8 @@ apiToken: {name: "", key: token}
 router:
   # `extproc`: your gateway calls the routers. `inline`: each pod runs its own Envoy, and clients call that.
   mode: extproc
-  replicas: 2
+  # More than 1, or autoscaling, needs valkeyUrl and records.databaseUrl.
+  replicas: 1
   # More than 1 needs inline mode: a Service reaches one port of a pod.
   workers: 1
   # The gateway for tiers without spec.upstream, and for pass-through.

@@ -16,6 +16,7 @@ from tests.support.service import PLAIN, as_yaml, chat
 from tests.support.snapshots import LAX, STRICT, KeyPair, Shelf
 
 NO_OPERATOR = {"operator": {"enabled": False}}
+VALKEY, DATABASE = {"valkeyUrl": {"name": "valkey"}}, {"records": {"databaseUrl": {"name": "database"}}}
 
 
 def webhooks(release):
@@ -35,7 +36,13 @@ def test_the_default_values_install_upgrade_and_uninstall(release):
         service = webhook["clientConfig"]["service"]
         assert names.get_values_for_type(x509.DNSName) == [f"{service['name']}.{service['namespace']}.svc"]
 
-    release.install({"router": {"autoscaling": {"enabled": True}}}, verb="upgrade")
+    assert release.get("statefulset", "routed")["spec"]["replicas"] == 1
+    operator = release.operator()
+    router = release.router(operator)
+    assert router.get("/readyz").status_code == 503
+    assert [file.name for file in router.mounts["/etc/routed/keys"].iterdir()] == ["signing.pub"]
+
+    release.install({**VALKEY, **DATABASE, "router": {"autoscaling": {"enabled": True}}}, verb="upgrade")
     assert {webhook["clientConfig"]["caBundle"] for webhook in webhooks(release)} == {secret["ca.crt"]}
     assert release.get("hpa", "routed")["spec"]["scaleTargetRef"]["kind"] == "StatefulSet"
 
@@ -48,10 +55,6 @@ def test_the_default_values_install_upgrade_and_uninstall(release):
         wanted |= {port["port"] for rule in each["spec"].get("ingress", ()) for port in rule["ports"]}
         assert wanted <= {port["name"] for port in pod["spec"]["containers"][0]["ports"]}
 
-    operator = release.operator()
-    router = release.router(operator)
-    assert router.get("/readyz").status_code == 503
-    assert [file.name for file in router.mounts["/etc/routed/keys"].iterdir()] == ["signing.pub"]
     release.held.close()
     release.api.helm("uninstall", "routed", "-n", release.namespace)
     assert release.get("configmap", "routed-snapshot")
@@ -116,6 +119,8 @@ def test_routers_follow_a_publisher_outside_the_chart(release):
         ({"records": {"key": {"name": ""}}}, "key"),
         (NO_OPERATOR, "exactly one source"),
         ({"resources": {"configMap": "rules"}}, "exactly one source"),
+        ({**VALKEY, "router": {"replicas": 2}}, "several routers need"),
+        ({**DATABASE, "router": {"autoscaling": {"enabled": True}}}, "several routers need"),
         ({"router": {"workers": 2}}, "needs router.mode inline"),
         ({"router": {"mode": "inline", "identity": "jwt"}}, "router.jwt.issuer"),
         ({"snapshot": {"degradedSeconds": 60}}, "healthy routers would be degraded"),

@@ -114,6 +114,10 @@ readinessProbe:
 {{- if and (gt (int $v.router.workers) 1) (ne $v.router.mode "inline") -}}
 {{- fail "router.workers above 1 needs router.mode inline; raise router.replicas instead" -}}
 {{- end -}}
+{{- $most := ternary $v.router.autoscaling.maxReplicas $v.router.replicas $v.router.autoscaling.enabled -}}
+{{- if and (gt (int $most) 1) (not (and $v.valkeyUrl.name $v.records.databaseUrl.name)) -}}
+{{- fail "several routers need valkeyUrl.name and records.databaseUrl.name: otherwise one does not know the data classes that another saw in a conversation, and outcomes miss their records" -}}
+{{- end -}}
 {{- $jwt := len (compact (values $v.router.jwt)) -}}
 {{- if or (and $jwt (ne $v.router.identity "jwt")) (and (eq $v.router.identity "jwt") (eq $v.router.mode "inline") (lt $jwt 3)) -}}
 {{- fail "router.jwt needs router.identity jwt, which in inline mode needs router.jwt.issuer, audience and jwks" -}}

@@ -28,7 +28,7 @@ def test_kubectl_apply_steers_requests_through_restarts_of_every_part(release):
             for each in resources:
                 each["metadata"]["namespace"] = release.namespace
             service.write(resources)
-            api.kubectl("apply", "-f", service.file)
+            release.apply(resources)
             expected = json.loads(routedctl("validate", service.file, "--json").stdout)["snapshotHash"]
             (revision,) = {
                 s["revision"] for s in release.statuses(lambda s: s.get("compiledHash") == expected).values()

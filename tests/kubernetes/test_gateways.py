@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,11 @@ from tests.support.controllers import CONTROLLERS, manifests_for, of_kind
 from tests.support.envoy import ROOT, tier_resources
 
 CRDS = Path(os.environ.get("SHARED", ROOT.parent / "shared")) / "data" / "gateway-crds"
+# The bundles hold more, and each CRD costs the API server about a second.
+KINDS = (
+    "Gateway|HTTPRoute|BackendTLSPolicy|ReferenceGrant|EnvoyFilter|EnvoyProxy|Backend|HTTPRouteFilter|"
+    "ClientTrafficPolicy|BackendTrafficPolicy|SecurityPolicy|EnvoyExtensionPolicy|EnvoyPatchPolicy"
+)
 STRICT = "--validate=strict"
 JWT = ("--identity", "jwt", "--jwt-issuer", "https://issuer.example", "--jwt-audience", "routed")
 TIERS = {
@@ -26,19 +32,24 @@ pytestmark = pytest.mark.skipif(not CRDS.is_dir(), reason="SHARED does not name 
 both = pytest.mark.parametrize("target", CONTROLLERS)
 
 
+def needed_definitions():
+    for file in sorted(CRDS.glob("*.yaml.gz")):
+        documents = re.split(r"(?m)^---$", gzip.decompress(file.read_bytes()).decode())
+        yield from filter(re.compile(rf"(?m)^    kind: (?:{KINDS})$").search, documents)
+
+
 @pytest.fixture(scope="module")
 def cluster(api):
-    for file in sorted(CRDS.glob("*.yaml.gz")):
-        api.kubectl("create", "-f", "-", "--validate=false", input=gzip.decompress(file.read_bytes()).decode())
+    api.kubectl("create", "-f", "-", "--validate=false", input="\n---\n".join(needed_definitions()))
     api.kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=100s")
     for namespace in ("routed", "gateways"):
-        api.apply("default", [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}])
+        api.create_namespace(namespace)
     return api
 
 
 def apply(cluster, manifests, *flags, check=True):
     text = "---\n".join(map(to_yaml, manifests))
-    return cluster.kubectl("apply", STRICT, "-f", "-", *flags, input=text, check=check)
+    return cluster.kubectl("apply", STRICT, "--openapi-patch=false", "-f", "-", *flags, input=text, check=check)
 
 
 @both

@@ -46,6 +46,7 @@ def test_broken_resources_leave_the_last_good_snapshot_fresh_also_after_a_restar
 
     release.apply(LAX)
     assert release.statuses(ready)["personal"]["revision"] == good.revision
+    assert len(release.get("routed")["items"]) == len(LAX)
     table = release.api.kubectl("get", "-n", release.namespace, "modeltier", "eu").stdout.split()
     assert table[:13] == [
         *("NAME", "MODEL", "JURISDICTION", "READY", "REASON", "REVISION", "AGE"),
@@ -85,7 +86,7 @@ def test_replicas_agree_and_revisions_never_go_back(release):
 
 def test_it_reads_the_namespaces_that_it_is_told_and_all_of_them_or_none(release):
     api, home, team = release.api, release.namespace, f"{release.namespace}-team"
-    api.kubectl("create", "namespace", team)
+    api.create_namespace(team)
     release.install({"operator": {**QUICK, "namespaces": [home, team], "webhook": release.local_webhook()}})
     operator = release.operator(with_webhook=True)
     api.apply("default", [in_namespace("RoutingPolicy", "capture", {"priority": 99})])

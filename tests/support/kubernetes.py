@@ -12,11 +12,14 @@ import httpx
 import pytest
 
 from routed_extproc.demo.process import free_ports
+from routed_extproc.kubernetes.names import GROUP, PLURALS, VERSION
 from tests.support.certificates import Authority
 from tests.support.service import PATIENCE, as_yaml, eventually
 
 CHART = Path(__file__).parents[2] / "charts" / "routed"
 TOOLS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm")
+# What tests read most. Starting kubectl costs many times more than the request.
+_GROUPS = {"secret": "api/v1", "configmap": "api/v1", "deployment": "apis/apps/v1", "statefulset": "apis/apps/v1"}
 
 
 class ApiServer:
@@ -35,6 +38,10 @@ class ApiServer:
 
     def __enter__(self):
         with ExitStack() as held:
+            headers, verify = {"authorization": f"Bearer {self._token}"}, self.authority.client_context()
+            self._client = held.enter_context(
+                httpx.Client(base_url=self.url, headers=headers, verify=verify, timeout=PATIENCE, trust_env=False)
+            )
             client, peer = (f"http://127.0.0.1:{port}" for port in (self._etcd_port, self._peer_port))
             etcd = [f"--data-dir={self.folder / 'etcd'}", f"--initial-cluster=default={peer}"]
             etcd += [f"--{flag}-client-urls={client}" for flag in ("listen", "advertise")]
@@ -64,6 +71,7 @@ class ApiServer:
             "service-account-key-file": self._tls / "tls.crt",
             "service-account-signing-key-file": self._tls / "tls.key",
             "service-cluster-ip-range": "10.96.0.0/24",
+            "enable-priority-and-fairness": "false",
         }
         server = self._running("kube-apiserver", *(f"--{flag}={value}" for flag, value in flags.items()))
         process = self._serving.enter_context(server)
@@ -76,6 +84,7 @@ class ApiServer:
     def controllers(self, *names):
         """These of kube-controller-manager's controllers run while it is entered."""
         flags = [f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false"]
+        flags += ["--kube-api-qps=1000", "--kube-api-burst=1000"]
         return self._running("kube-controller-manager", *flags, f"--controllers={','.join(names)}")
 
     def kubectl(self, *arguments, input=None, check=True):
@@ -91,15 +100,30 @@ class ApiServer:
         return self.kubectl("apply", "-n", namespace, "-f", "-", *flags, input=text, check=check)
 
     def get(self, namespace, *what):
+        if len(what) == 2 and what[0] in _GROUPS:
+            return self._call("GET", f"/{_GROUPS[what[0]]}/namespaces/{namespace}/{what[0]}s/{what[1]}")
         return json.loads(self.kubectl("get", "-n", namespace, *what, "-o", "json").stdout)
 
+    def resources(self, namespace):
+        """Of our four kinds."""
+        paths = (f"/apis/{GROUP}/{VERSION}/namespaces/{namespace}/{plural}" for plural in PLURALS.values())
+        return [each for path in paths for each in self._call("GET", path)["items"]]
+
+    def create_namespace(self, name, labels=None):
+        self._call("POST", "/api/v1/namespaces", {"metadata": {"name": name, "labels": labels}})
+
     def create_secret(self, namespace, name, **texts):
-        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": texts}
-        self.apply(namespace, [secret])
+        self._call("POST", f"/api/v1/namespaces/{namespace}/secrets", {"metadata": {"name": name}, "stringData": texts})
 
     def kubeconfig_of(self, namespace, service_account):
-        token = self.kubectl("create", "token", "-n", namespace, service_account).stdout.strip()
+        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
+        token = self._call("POST", path, {"spec": {}})["status"]["token"]
         return self._write_kubeconfig(f"{namespace}.{service_account}", token, namespace)
+
+    def _call(self, method, path, body=None):
+        answer = self._client.request(method, path, json=body)
+        assert answer.is_success, answer.text
+        return answer.json()
 
     def _write_kubeconfig(self, name, token, namespace):
         cluster = {"server": self.url, "certificate-authority": str(self._tls / "ca.crt")}
@@ -118,7 +142,8 @@ class ApiServer:
 
     @property
     def _environment(self):
-        return {"PATH": os.environ["PATH"], "HOME": str(self.folder)}
+        # GOGC trades memory for CPU.
+        return {"PATH": os.environ["PATH"], "HOME": str(self.folder), "GOGC": "400"}
 
     def _run(self, tool, arguments, input, check):
         command = [tool, f"--kubeconfig={self.kubeconfig}", *map(str, arguments)]
@@ -140,6 +165,5 @@ class ApiServer:
 
     def _is_ready(self, process):
         assert process.poll() is None, (self.folder / "kube-apiserver.log").read_text()[-4000:]
-        headers, verify = {"authorization": f"Bearer {self._token}"}, self.authority.client_context()
         with suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/readyz", headers=headers, verify=verify, trust_env=False).status_code == 200
+            return self._client.get("/readyz").status_code == 200

@@ -18,9 +18,8 @@ class Release:
         self.keys = KeyPair(folder / "keys")
         self.held = ExitStack()
         (self.webhook_port,) = free_ports(1)
-        api.kubectl("create", "namespace", namespace)
         # The API server then warns of a workload that breaks the strictest Pod Security Standard.
-        api.kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/warn=restricted")
+        api.create_namespace(namespace, {"pod-security.kubernetes.io/warn": "restricted"})
         self.store_files("routed-signing-key", folder / "keys")
         api.create_secret(namespace, "routed-record-key", key=secrets.token_hex(32))
 
@@ -74,7 +73,7 @@ class Release:
 
         def current():
             found = {}
-            for each in self.get("routed")["items"]:
+            for each in self.api.resources(self.namespace):
                 status = each.get("status", {})
                 if status.get("observedGeneration") != each["metadata"]["generation"]:
                     return None

@@ -63,5 +63,6 @@ class Conditions(msgspec.Struct, array_like=True):
         if succeeded:
             cost = report.cost
             posterior.observe(True, report.first_byte_ms, cost / ticket.estimate if cost and ticket.estimate else None)
-        else:
+        elif report.ending is Ending.UNREACHABLE or self.health[ticket.tier].tenants[ticket.tenant].failures == 1:
+            # A tenant's run counts once, so that a burst of bad requests cannot turn everyone from the tier.
             posterior.observe(False)

@@ -8,7 +8,7 @@ from tests.support.valkey import PASSWORD, Valkey
 def one_host(tmp_path_factory):
     """Two workers that share the embedded store."""
     with LiveService(tmp_path_factory.mktemp("one-host")) as service:
-        yield service.start("--workers", 2)
+        yield service.start("--workers", 2, "--extproc-addr", f"unix:{service.folder}/x")
 
 
 @pytest.fixture(scope="session")

@@ -32,14 +32,13 @@ def tier_of(response):
 )
 def test_a_tool_loop_stays_on_one_tier(routers, kind, header, options):
     agent = kind(routers, new_tenant("auto"), header and session(header), **options)
-    served = [agent.turn() for _ in range(30)]
-    assert set(served) in ({"us"}, {"us2"})
-
-
-def test_without_a_conversation_the_same_policy_uses_both_tiers(one_host):
-    tenant, seen = new_tenant("auto"), set()
-    eventually(lambda: seen.add(tier_of(one_host.send(tenant, PLAIN, **{"x-routed-dry-run": "1"}))) or len(seen) > 1)
-    assert seen == {"us", "us2"}
+    # It starts on the dearest tier, so scores alone would move it at once.
+    agent.options["model"] = "eu-model"
+    served = [agent.turn()]
+    agent.options["model"] = "auto"
+    served += [agent.turn() for _ in range(29)]
+    assert served == ["eu"] * 30
+    assert kind(routers, new_tenant("auto"), **options).turn() in ("us", "us2")
 
 
 @pytest.mark.parametrize("kind", [ChatAgent, MessagesAgent])

@@ -255,26 +255,6 @@ spec:
       op: add
       path: '/default_filter_chain/filters/0/typed_config/http_filters/0'
       value:
-        name: envoy.filters.http.decompressor
-        typed_config:
-          '@type': type.googleapis.com/envoy.extensions.filters.http.decompressor.v3.Decompressor
-          decompressor_library:
-            name: gzip
-            typed_config:
-              '@type': type.googleapis.com/envoy.extensions.compression.gzip.decompressor.v3.Gzip
-              max_inflate_ratio: 1032
-          request_direction_config:
-            common_config:
-              enabled:
-                default_value: false
-                runtime_key: routed.inflate_requests
-            advertise_accept_encoding: false
-  - type: type.googleapis.com/envoy.config.listener.v3.Listener
-    name: routed/routed/llm
-    operation:
-      op: add
-      path: '/default_filter_chain/filters/0/typed_config/http_filters/0'
-      value:
         name: envoy.filters.http.sse_to_metadata
         typed_config:
           '@type': type.googleapis.com/xds.type.v3.TypedStruct

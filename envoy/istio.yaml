@@ -538,32 +538,6 @@ spec:
             subFilter:
               name: envoy.filters.http.router
     patch:
-      operation: INSERT_BEFORE
-      value:
-        name: envoy.filters.http.decompressor
-        typed_config:
-          '@type': type.googleapis.com/envoy.extensions.filters.http.decompressor.v3.Decompressor
-          decompressor_library:
-            name: gzip
-            typed_config:
-              '@type': type.googleapis.com/envoy.extensions.compression.gzip.decompressor.v3.Gzip
-              max_inflate_ratio: 1032
-          request_direction_config:
-            common_config:
-              enabled:
-                default_value: false
-                runtime_key: routed.inflate_requests
-            advertise_accept_encoding: false
-  - applyTo: HTTP_FILTER
-    match:
-      context: GATEWAY
-      listener:
-        filterChain:
-          filter:
-            name: envoy.filters.network.http_connection_manager
-            subFilter:
-              name: envoy.filters.http.router
-    patch:
       operation: MERGE
       value:
         name: envoy.filters.http.router

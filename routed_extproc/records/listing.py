@@ -11,6 +11,8 @@ from routed_extproc.records.ids import id_range
 from routed_extproc.records.schema import decisions
 from routed_extproc.records.views import Filters
 
+_FEW_RECORDS = 5000
+
 
 def read_facets(connection: Connection) -> dict[int, Facet]:
     return {row.id: decode_facet(row.body) for row in connection.execute(select(schema.facets))}
@@ -31,7 +33,7 @@ def page_ids(connection: Connection, tenant: str | None, filters: Filters, befor
     named = [(decisions.c[name], value) for name, value in run.items() if value is not None]
     if filters.session is None and filters.instance is None:
         if filters.step is not None:
-            scope = and_(decisions.c.step == filters.step, of_tenant(tenant))
+            scope = _of_step(connection, filters.step, tenant)
             return list(connection.scalars(_by_facet(connection, scope, wanted, (low, high), count)))
         if tenant is not None or len(wanted) < len(facets):
             scope = true() if tenant is None else decisions.c.tenant == tenant
@@ -44,6 +46,15 @@ def page_ids(connection: Connection, tenant: str | None, filters: Filters, befor
     if len(wanted) < len(facets):
         query = query.where((decisions.c.facet + 0).in_(wanted))
     return list(connection.scalars(query.order_by(decisions.c.id.desc()).limit(count)))
+
+
+def _of_step(connection: Connection, step: str, tenant: str | None) -> ColumnElement[bool]:
+    """A small tenant's own records are fewer to read through than those of a step that others use too."""
+    if tenant is not None:
+        own = decisions.c.tenant == tenant
+        if connection.scalar(select(decisions.c.facet).where(own).offset(_FEW_RECORDS).limit(1)) is None:
+            return and_(own, decisions.c.step + "" == step)
+    return and_(decisions.c.step == step, of_tenant(tenant))
 
 
 def _matching(facets: Mapping[int, Facet], filters: Filters) -> list[int]:

@@ -5,6 +5,7 @@ import pytest
 
 from decision.vocabulary import Outcome
 from routed_extproc.errors import Refusal
+from routed_extproc.records import listing
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.record import Kind
 from routed_extproc.records.views import OUTCOME_WORDS, Filters, Reported
@@ -28,7 +29,9 @@ def pages(reader, tenant=None, filters=None, limit=3):
             return
 
 
-def test_every_pair_of_filters_pages_like_a_plain_scan(store):
+@pytest.mark.parametrize("few_records", [0, 1000], ids=["large tenants", "small tenants"])
+def test_every_pair_of_filters_pages_like_a_plain_scan(store, monkeypatch, few_records):
+    monkeypatch.setattr(listing, "_FEW_RECORDS", few_records)
     mix = itertools.product(("a", "b", ""), (PLAIN, PERSONAL, INJECTION), ("auto", "eu-model"), ("false", "true"))
     records = [
         store.decide(

@@ -38,4 +38,4 @@ def needs_extra(what: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise SetupError(f"{what} needs {error.name}: pip install 'routed-extproc[onnx]'") from None
+        raise SetupError(f"{what} needs {error.name}: in the project's clone, pip install '.[onnx]'") from None

@@ -48,7 +48,7 @@ def operator(
     try:
         from routed_extproc.kubernetes.cluster import Cluster, ClusterError, load_config
     except ModuleNotFoundError:
-        fail("the operator needs the Kubernetes client: pip install 'routed-extproc[kubernetes]'")
+        fail("the operator needs the Kubernetes client: in the project's clone, pip install '.[kubernetes]'")
     from routed_extproc.kubernetes.operator import Addresses, operate
     from routed_extproc.snapshots.running import run_until_signal
     from routed_extproc.telemetry import logs

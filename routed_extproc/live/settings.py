@@ -32,7 +32,7 @@ class LiveAccess(msgspec.Struct, frozen=True):
         try:
             from routed_extproc.live.valkey import ValkeyStore
         except ImportError:
-            raise StoreError("--valkey-url needs its client: pip install 'routed-extproc[valkey]'") from None
+            raise StoreError("--valkey-url needs its client: in the project's clone, pip install '.[valkey]'") from None
         try:
             return ValkeyStore(self.valkey_url, self.valkey_password, local)
         except (ValueError, TypeError):

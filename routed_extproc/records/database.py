@@ -144,7 +144,9 @@ class Postgres(Database):
         try:
             import psycopg
         except ImportError:
-            raise RecordsError("--database-url needs psycopg: pip install 'routed-extproc[postgres]'") from None
+            raise RecordsError(
+                "--database-url needs psycopg: in the project's clone, pip install '.[postgres]'"
+            ) from None
         try:
             given = psycopg.conninfo.conninfo_to_dict(url)
         except psycopg.Error:  # its text quotes the URL

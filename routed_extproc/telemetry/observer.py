@@ -106,7 +106,8 @@ def _open_spans() -> "Spans | None":
         return Spans(protocol)
     except ImportError:
         raise TelemetryError(
-            "the OTEL_* variables ask for spans. Install routed-extproc[otel], or set OTEL_TRACES_EXPORTER=none."
+            "the OTEL_* variables ask for spans. In the project's clone, pip install '.[otel]'; "
+            "or set OTEL_TRACES_EXPORTER=none."
         ) from None
     except (ValueError, OSError, RuntimeError) as error:
         # Its text may quote OTEL_EXPORTER_OTLP_HEADERS, which holds credentials.

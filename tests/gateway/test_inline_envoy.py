@@ -214,7 +214,7 @@ def test_envoy_is_taken_from_path_then_from_the_wheel(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert find_envoy().parts[-3:] == ("envoy", "_bin", "envoy")
     monkeypatch.setitem(sys.modules, "envoy", None)
-    with pytest.raises(GatewayError, match=r"routed-extproc\[envoy\]"):
+    with pytest.raises(GatewayError, match=r"\[envoy\]"):
         find_envoy()
     Path(tmp_path, "envoy").touch(0o755)
     assert find_envoy() == tmp_path / "envoy"

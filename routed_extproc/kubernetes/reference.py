@@ -16,7 +16,8 @@ Each resource has `apiVersion: routed.io/v1alpha1`, a `kind`, `metadata.name`, a
 `RoutingTest` and `RoutingClaim` are read from files by [`routedctl test` and `prove`](assurance.md), and are not
 Kubernetes resources.
 
-For completion in an editor, run `routedctl crd --format json-schema --out .schemas` and start each file with:
+For completion in an editor, run `routedctl crd --format json-schema --out resources/.schemas` and start each file in
+`resources` with:
 
 ```yaml
 # yaml-language-server: $schema=.schemas/routed.json

@@ -2,17 +2,21 @@
 
 import json
 import os
+import random
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, Self
 
 _START_SECONDS = 120
 _STOP_SECONDS = 60
+_BLOCK = 4
+_FIRST_PORTS = range(12_000, 32_000, _BLOCK)
+_BLOCKS = cycle(random.sample(_FIRST_PORTS, len(_FIRST_PORTS)))
 
 
 class StartError(Exception):
@@ -20,8 +24,23 @@ class StartError(Exception):
 
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as held:
-        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """Each is followed by free ports for further workers.
+
+    Port 0 would give ports from the range of outgoing connections, one of which may take it before we listen.
+    """
+    ports = list(islice(filter(_is_free, islice(_BLOCKS, 1000)), count))
+    if len(ports) < count:
+        raise StartError("there are no free ports on 127.0.0.1")
+    return ports
+
+
+def _is_free(first: int) -> bool:
+    try:
+        for port in range(first, first + _BLOCK):
+            socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
 
 
 class ServeProcess:

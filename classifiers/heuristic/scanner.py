@@ -1,8 +1,11 @@
 """Linear-time scanning for many patterns at once, and the normal form that the patterns are written for.
 
-RE2 rather than Hyperscan, which takes seconds to compile these rules and scans them no faster. RE2 builds its
-automaton as text arrives, so patterns that are always scanned should be words and short shapes. Counted gaps such as
-`.{0,40}` multiply its states: keep them for a `Pattern` that runs only where a `PatternSet` has found its words.
+RE2 rather than Hyperscan, which takes seconds to compile these rules and scans them no faster. It is faster on bare
+words, but the cues are everyday words, and calling back for each costs more than that saves.
+
+RE2 builds its automaton as text arrives, so patterns that are always scanned should be words and short shapes. Counted
+gaps such as `.{0,40}` multiply its states: keep them for a `Pattern` that runs only where a `PatternSet` has found its
+words.
 """
 
 import unicodedata
@@ -16,9 +19,11 @@ from classifiers.heuristic.lazy import Lazy, lazy_re
 
 _ASCII = bytes(range(128))
 _PIECE = 8192
-# Leaves out Latin, Greek and Cyrillic letters, kana, CJK and emoji, so that ordinary text has little to look up.
+# Leaves out Latin, Greek and Cyrillic letters, kana, CJK, emoji, arrows and the lines that terminals draw, so that
+# ordinary text has little to look up.
 _MAY_CHANGE = lazy_re(
-    "[\x80-\xbf\u017f\u02b0-\u036f\u0590-\u303f\u3099\u309a\u30a0\u3164\ua620-\uabff\ufb00-\uffff"
+    "[\x80-\xb4\xb6-\xbf\u017f\u02b0-\u036f\u0590-\u218f\u2200-\u24ff\u27c0-\u303f"
+    "\u3099\u309a\u30a0\u3164\ua620-\uabff\ufb00-\uffff"
     "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U0001d400-\U0001d7ff\U0001fbf0-\U0001fbf9\U000e0000-\U000e01ef]"
 )
 _LOOK_ALIKES = {"\u2018": "'", "\u2019": "'", "\u02bc": "'", "\u2212": "-", "\u0085": "\n"}

@@ -48,16 +48,15 @@ def latest_turns(texts: Texts) -> Iterator[bytes]:
 
 
 def _unwrapped(turn: bytes) -> bytes:
-    kept, position = [], 0
+    kept, position, start = [], 0, -1
     for _ in range(_MAX_WRAPPERS):
-        start = turn.find(b"<", position)
+        start = turn.find(b"<", max(position, start + 1))
         if start < 0:
             break
         name = turn[start + 1 : start + 32].partition(b">")[0]
         if name not in _WRAPPERS:
-            kept.append(turn[position : start + 1])
-            position = start + 1
-        elif (end := turn.find(b"</%b>" % name, start)) >= 0:
+            continue
+        if (end := turn.find(b"</%b>" % name, start)) >= 0:
             kept.append(turn[position:start])
             position = end + len(name) + 3
         else:

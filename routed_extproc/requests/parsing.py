@@ -35,7 +35,7 @@ def parse(body: bytes) -> tuple[Json, bytes]:
     """The document, and the bytes that it was parsed from: the body with what strict parsers refuse blanked out."""
     if body.startswith(codecs.BOM_UTF8):
         body = body.replace(codecs.BOM_UTF8, b"   ", 1)
-    if len(body) > MAX_VALUES and _CONTAINER.match(body):
+    if len(body) > MAX_VALUES and _CONTAINER.match(body) and _most_values(body) > MAX_VALUES:
         _check_value_count(body)
     try:
         return load(body), body
@@ -59,6 +59,12 @@ def spelled(holder: dict[str, Json], name: str) -> list[Json]:
 def members(holder: Json, name: str) -> list[Json]:
     """Like `spelled`, for a holder of any shape, and without nulls."""
     return [value for value in spelled(holder, name) if value is not None] if type(holder) is dict else []
+
+
+def _most_values(body: bytes) -> int:
+    """Several times quicker than the exact count, because it does not tell what stands inside a string."""
+    steps = range(0, len(body), _COUNT_STEP)
+    return sum(len(body[start : start + _COUNT_STEP].translate(None, _ALL_BUT_STRUCTURE + b'"')) for start in steps)
 
 
 def _check_value_count(body: bytes) -> None:

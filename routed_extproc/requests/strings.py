@@ -81,14 +81,14 @@ class Unescaper:
         return out
 
     def escaped_lines(self, text: str) -> str:
-        self._escapes_left -= text.count("\\")
-        if self._escapes_left < 0:
-            raise too_many(MAX_INNER_ESCAPES, "backslashes in its text")
         lines: list[str] = []
         end = 0
         while (at := text.find("\\", end)) >= 0:
             start = text.rfind("\n", 0, at) + 1
             end = text.find("\n", at) + 1 or len(text)
+            self._escapes_left -= text.count("\\", at, end)
+            if self._escapes_left < 0:
+                raise too_many(MAX_INNER_ESCAPES, "backslashes in its text")
             lines.append(text[start:end])
         return _unescaped("".join(lines))
 

@@ -64,6 +64,18 @@ class Tally:
             # Resolved escapes can be lone surrogates.
             self._segments.append(Segment(source, where, text.encode("utf-8", "replace")))
 
+    def add_output(self, where: str, output: str, call_id: str) -> None:
+        """`add_text` and `tokens_of` in one. Tools' output is most of a large request, and this encodes it once."""
+        data = output.encode()
+        self.tokens += (len(data) + 3) // 4
+        if "\\" in output or "\\" in call_id:
+            strings = self._unescaper.resolve([output, call_id])
+            text = b"\n".join([data if each is output else each.encode("utf-8", "replace") for each in strings])
+        else:
+            text = b"\n".join((data, call_id.encode()))
+        if text:
+            self._segments.append(Segment(Source.TOOL, where, text))
+
     def add_turn(self, where: str, strings: list[str]) -> None:
         """What a person wrote, kept as they wrote it."""
         if text := "\n".join(strings):

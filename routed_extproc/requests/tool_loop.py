@@ -11,7 +11,7 @@ from routed_extproc.requests.parsing import Json
 from routed_extproc.requests.strings import flatten
 from routed_extproc.requests.tally import TOKENS_PER_MESSAGE, Tally, json_tokens, tokens_of
 
-_ASSISTANT, _TOOL, _TOOLS = Source.ASSISTANT, Source.TOOL, Capability.TOOLS
+_ASSISTANT, _TOOLS = Source.ASSISTANT, Capability.TOOLS
 
 
 def read_tool_step(message: dict[str, Json], where: str, tally: Tally) -> bool:
@@ -38,8 +38,8 @@ def _output(output: Json, call_id: Json, where: str, tally: Tally) -> bool:
     if type(output) is not str or type(call_id) is not str:
         return False
     tally.needs.add(_TOOLS)
-    tally.tokens += TOKENS_PER_MESSAGE + tokens_of([output])
-    tally.add_text(_TOOL, where, [output, call_id])
+    tally.tokens += TOKENS_PER_MESSAGE
+    tally.add_output(where, output, call_id)
     return True
 
 

@@ -1,5 +1,6 @@
 """The scan as a whole: positions, the operator's patterns, threads and limits."""
 
+import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,6 +18,17 @@ from decision.vocabulary import Entity
 
 IBAN = "DE89 3704 0044 0532 0130 00"
 NEAR_MATCH = b"DE89 3704 0044 0532 0130 01 "
+# At the edges of what the triggers let through.
+NARROW_TRIGGERS = [
+    "call me, when the shop has opened, on 555 / 0142",
+    "ring (+ 44) 20 7946 0958",
+    "phone, from 9:30:\n555-0142",
+    "Dear J. R. Holm,",
+    "Mr O'Neill",
+    "my friend van der Émile",
+    "surname: HOLM",
+    "visa 4111111111111111110",
+]
 
 
 def conversation(*texts):
@@ -59,6 +71,16 @@ def test_vectors_and_long_ids_take_nothing_from_the_budget(number):
     chance = random.Random(0)
     text = ", ".join(str(number(chance)) for _ in range(20_000))
     assert Detector(RULES, budget=lambda _: 100).find(text.encode()) == {}
+
+
+def test_the_triggers_hide_nothing_that_the_rules_would_find(pytestconfig):
+    lines = (pytestconfig.rootpath / "benchmarks/data/personal.jsonl").read_text().splitlines()
+    texts = [json.loads(line)["text"] for line in lines] + NARROW_TRIGGERS
+    triggered = Detector(RULES)
+    always = Detector([msgspec.structs.replace(rule, trigger="", needs=None) for rule in RULES])
+    assert all(triggered.find(text.encode()) for text in NARROW_TRIGGERS)
+    for text in map(str.encode, texts):
+        assert triggered.find(text).keys() == always.find(text).keys(), text
 
 
 def test_threads_get_the_same_findings():

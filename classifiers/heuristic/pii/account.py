@@ -4,7 +4,7 @@ import string
 
 from classifiers.heuristic.lazy import lazy_import, lazy_re
 from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
-from classifiers.heuristic.pii.syntax import SEVEN_DIGITS, START, WORD, any_of
+from classifiers.heuristic.pii.syntax import START, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
@@ -29,6 +29,6 @@ def _is_account(candidate: Candidate) -> bool:
 
 
 RULES = (
-    Rule(Entity.IBAN, (_GROUPED_NRB,), Pattern(rf"{START}({_GROUPED_NRB})\b"), _is_account, 1, 2, Kind.SHAPES),
-    Rule(Entity.IBAN, (_CUE, SEVEN_DIGITS), Pattern(rf"{_CUE}\D{{1,60}}({_ACCOUNT})\b"), _is_account, 1, 3),
+    Rule(Entity.IBAN, _GROUPED_NRB, Pattern(rf"{START}({_GROUPED_NRB})\b"), _is_account, 1, 2, Kind.SHAPES),
+    Rule(Entity.IBAN, _CUE, Pattern(rf"{_CUE}\D{{1,60}}({_ACCOUNT})\b"), _is_account, 1, 3),
 )

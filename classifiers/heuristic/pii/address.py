@@ -122,11 +122,9 @@ def _is_beside_a_street(candidate: Candidate) -> bool:
     return _STREET_FIELD.search(candidate.before(120) + candidate.after(120)) is not None
 
 
-def _rule(
-    trigger: str, address: str, check: Check | None = None, before: str = START, kind: Kind = Kind.LETTERS
-) -> Rule:
+def _rule(trigger: str, address: str, check: Check | None = None, before: str = START, kind: Kind = Kind.WORDS) -> Rule:
     pattern = Pattern(f"{before}({address})")
-    return Rule(Entity.ADDRESS, (trigger,), pattern, check, group=1, cost=2, kind=kind)
+    return Rule(Entity.ADDRESS, trigger, pattern, check, group=1, cost=2, kind=kind)
 
 
 _NUMBER = rf"(?:(?:n[º°o]\.?|[Nn]r\.?|número|n\.) ?)?{_HOUSE}"
@@ -169,7 +167,6 @@ RULES = (
         rf"\b(?:{_CAPITAL_LEADING}) {UPPER}",
         rf"(?:{_CAPITAL_LEADING}) (?:{UPPER}{{2,}},? ){{1,4}}{_HOUSE}",
         _ends_with_a_house,
-        kind=Kind.WORDS,
     ),
     _rule(
         r"(?:stra(?:ß|ss)e|straat|gasse|gracht) \d",
@@ -186,19 +183,16 @@ RULES = (
         rf"\b(?:{_LEADING}) ?(?:{UPPER}|d[eaiou']|\d)",
         rf"(?:{_LEADING}) ?(?:\d{{1,2}} )?{_LINKED_NAME}{_NUMBER}",
         _ends_with_a_house,
-        kind=Kind.WORDS,
     ),
     _rule(
         rf"\b(?:{_LOWER_LEADING}) [a-z]",
         rf"(?:{_LOWER_LEADING}) {_LINKS}{{0,2}}(?:{LETTER}+,? ){{1,2}}{_NUMBER}",
         _ends_with_a_house,
-        kind=Kind.WORDS,
     ),
     _rule(
         rf"\bvia (?:{UPPER}|d[ei])",
         rf"via {_LINKED_NAME}{_NUMBER}",
         _ends_with_a_house,
-        kind=Kind.WORDS,
         before=r"\b(?:in|di|è|indirizzo:?) ",
     ),
     # Any name with a number, then a continental postcode and a town.
@@ -212,14 +206,12 @@ RULES = (
         rf"{_CUE}\d+[A-Za-z]?,? {UPPER}",
         rf"{_HOUSE},? {UPPER}{LOWER}+ (?:{UPPER}|\d|{_LINKS})",
         before=_CUE,
-        kind=Kind.WORDS,
     ),
     _rule(
         rf"{_CUE}{UPPER}{LOWER}",
         rf"{UPPER}{LOWER}+ (?:{_LINKED_NAME})?{_HOUSE}",
         _ends_with_a_house,
         before=_CUE,
-        kind=Kind.WORDS,
     ),
     # A record that keeps the number apart from the street.
     _rule(
@@ -227,7 +219,6 @@ RULES = (
         _HOUSE,
         before=rf"{WORD}{_HOUSE_FIELDS}{ASSIGN}",
         check=_is_beside_a_street,
-        kind=Kind.WORDS,
     ),
     _rule(
         r"(?:Box|BOX|Postfach|Postbus) \d", r"(?:P\.? ?O\.? (?:Box|BOX)|(?:PSC|Unit) \d+,? Box|Postfach|Postbus) \d{2,}"

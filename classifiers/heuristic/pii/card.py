@@ -110,14 +110,14 @@ def _in_a_table(candidate: Candidate) -> bool:
     return len(columns) > 5 and not (_luhn(b"".join(columns[:4])) and _luhn(b"".join(columns[-4:])))
 
 
-def _rule(triggers: tuple[str, ...], number: str, kind: Kind) -> Rule:
+def _rule(trigger: str, number: str, needs: Pattern | None = None) -> Rule:
     pattern = Pattern(rf"{_START}({number})(?:\D|$)")
-    return Rule(Entity.CREDIT_CARD, triggers, pattern, _is_card, group=1, cost=6, kind=kind, sieve=_may_be_a_card)
+    return Rule(
+        Entity.CREDIT_CARD, trigger, pattern, _is_card, 1, cost=6, kind=Kind.SHAPES, sieve=_may_be_a_card, needs=needs
+    )
 
 
 RULES = (
-    _rule(
-        (rf"{_START}(?:{_BARE}(?:[^0-9a-f]|$)|{_GROUPED})",), rf"{_BARE}|{_GROUPED}(?:{_GAP}\d+){{0,2}}", Kind.SHAPES
-    ),
-    _rule((_CUE.source, _START + _ANY_LENGTH), _ANY_LENGTH, Kind.LETTERS),
+    _rule(rf"{_START}(?:{_BARE}(?:[^0-9a-f]|$)|{_GROUPED})", rf"{_BARE}|{_GROUPED}(?:{_GAP}\d+){{0,2}}"),
+    _rule(_START + _ANY_LENGTH, _ANY_LENGTH, needs=_CUE),
 )

@@ -1,7 +1,6 @@
 """Finds personal data: a pass for each kind of trigger, then patterns and checks only where they fired."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 
 from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.scanner import PatternSet, ScanError
@@ -19,7 +18,7 @@ _LONGEST_LOG = 12 << 20
 # A match that ends this close to the end of its window may be the start of a longer one.
 _EDGE = 16
 # For the automata. One that outgrows its share starts afresh.
-_MEMORY = {Kind.WORDS: 16 << 20, Kind.SHAPES: 8 << 20, Kind.LETTERS: 12 << 20}
+_MEMORY = {Kind.WORDS: 26 << 20, Kind.SHAPES: 10 << 20}
 
 
 def budget_for(size: int) -> int:
@@ -28,41 +27,45 @@ def budget_for(size: int) -> int:
 
 class Detector:
     def __init__(self, rules: Sequence[Rule], budget: Callable[[int], int] = budget_for) -> None:
-        triggers = [_triggers(rules, kind) for kind in Kind]
-        self._triggers = [PatternSet(triggers[kind], _MEMORY[kind]) for kind in Kind]
-        self._rules = [(rule, frozenset(map(triggers[rule.kind].index, rule.triggers))) for rule in rules]
+        self._rules = rules
+        self._passes = []
+        for kind in Kind:
+            positions = [position for position, rule in enumerate(rules) if rule.kind is kind]
+            self._passes.append((PatternSet((rules[at].trigger for at in positions), _MEMORY[kind]), positions))
         self._budget = budget
-        self._rules_for = lru_cache(maxsize=1024)(self._triggered)
 
     def find(self, text: bytes) -> dict[Entity, int]:
         """Each entity in the normalised text, with the offset of one occurrence. Raises `ScanError` over budget."""
         found: dict[Entity, int] = {}
         budget = self._budget(len(text))
-        for start in range(0, max(1, len(text) - OVERLAP), WINDOW):
-            end = start + WINDOW + OVERLAP
-            window = text[start:end]
-            for rule in self._rules_for(*[tuple(triggers.matching(window)) for triggers in self._triggers]):
-                if rule.entity in found:
+        for start, position in self._triggered(text):
+            rule, end = self._rules[position], start + WINDOW + OVERLAP
+            if rule.entity in found or (rule.needs and not rule.needs.search(text[start:end])):
+                continue
+            budget -= 2
+            for candidate in _candidates(rule, text, start, end):
+                if rule.sieve and not rule.sieve(candidate):
+                    budget -= 1 + (candidate.end - candidate.start) // 32
                     continue
-                budget -= 2
-                for candidate in _candidates(rule, text, start, end):
-                    if rule.sieve and not rule.sieve(candidate):
-                        budget -= 1 + (candidate.end - candidate.start) // 32
-                        continue
-                    if rule.check is None or rule.check(candidate):
-                        found[rule.entity] = candidate.start
-                        break
-                    budget -= rule.cost + (candidate.end - candidate.start) // 32
-                if budget < 0:
-                    raise ScanError("the text holds too many near-matches to check them all")
+                if rule.check is None or rule.check(candidate):
+                    found[rule.entity] = candidate.start
+                    break
+                budget -= rule.cost + (candidate.end - candidate.start) // 32
+            if budget < 0:
+                raise ScanError("the text holds too many near-matches to check them all")
         return found
 
-    def _triggered(self, *fired: tuple[int, ...]) -> tuple[Rule, ...]:
-        return tuple(rule for rule, needed in self._rules if needed.issubset(fired[rule.kind]))
-
-
-def _triggers(rules: Sequence[Rule], kind: Kind) -> list[str]:
-    return list(dict.fromkeys(trigger for rule in rules if rule.kind is kind for trigger in rule.triggers))
+    def _triggered(self, text: bytes) -> list[tuple[int, int]]:
+        """The start of a window and the position of a rule, for each trigger that fired, in order."""
+        # One automaton reads all windows before the next does, so that it stays in the processor's cache.
+        return sorted(
+            [
+                (start, positions[index])
+                for triggers, positions in self._passes
+                for start in range(0, max(1, len(text) - OVERLAP), WINDOW)
+                for index in triggers.matching(text[start : start + WINDOW + OVERLAP])
+            ]
+        )
 
 
 def _candidates(rule: Rule, text: bytes, start: int, end: int) -> Iterator[Candidate]:

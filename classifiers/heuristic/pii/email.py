@@ -79,6 +79,6 @@ _SPACED_DOMAIN = r" @ (?:[a-z0-9-]+\.)+(?:com|org|net|edu|eu|uk|de|fr|es|it|nl|p
 _SPACED = rf"(?:(?i:mail|courriel|correo)[^\n@]{{1,30}}\w|[a-z]{{2}}\.[a-z]{{2,}}\d*){_SPACED_DOMAIN}"
 
 RULES = (
-    Rule(Entity.EMAIL, (_TRIGGER,), Pattern(_ADDRESS), _is_address, cost=3, kind=Kind.SHAPES),
-    Rule(Entity.EMAIL, (_SPACED_DOMAIN,), Pattern(_SPACED), kind=Kind.SHAPES),
+    Rule(Entity.EMAIL, _TRIGGER, Pattern(_ADDRESS), _is_address, cost=3, kind=Kind.SHAPES),
+    Rule(Entity.EMAIL, _SPACED_DOMAIN, Pattern(_SPACED), kind=Kind.SHAPES),
 )

@@ -162,14 +162,14 @@ _DIAGNOSIS = any_of("diagnos(?:ed|tica|tiq)|sick leave|krankgeschrieben|arrêt m
 RULES = (
     Rule(
         Entity.HEALTH,
-        (_A_CONDITION,),
+        _A_CONDITION,
         Pattern(rf"{WORD}((?:{_SOMEONE_HAS}){_CONDITIONS})"),
         _is_about_someone,
         group=1,
         cost=6,
     ),
-    Rule(Entity.HEALTH, (rf"\b{_DIAGNOSIS}",), Pattern(rf"\b{_DIAGNOSED}")),
-    Rule(Entity.HEALTH, (_CODED,), Pattern(rf"{_CODED}(?:\.\d\d?\b| {LETTER}{{4}})")),
+    Rule(Entity.HEALTH, rf"\b{_DIAGNOSIS}", Pattern(rf"\b{_DIAGNOSED}")),
+    Rule(Entity.HEALTH, _CODED, Pattern(rf"{_CODED}(?:\.\d\d?\b| {LETTER}{{4}})")),
     # In a patient's record, whatever the field holds.
-    Rule(Entity.HEALTH, (_FILLED_IN,), Pattern(_FILLED_IN), _is_in_a_record),
+    Rule(Entity.HEALTH, _FILLED_IN, Pattern(_FILLED_IN), _is_in_a_record),
 )

@@ -5,7 +5,7 @@ import string
 from functools import cache
 
 from classifiers.heuristic.lazy import lazy_re
-from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
+from classifiers.heuristic.pii.rule import Candidate, Rule
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
@@ -110,4 +110,4 @@ def _is_loose_words(candidate: Candidate, iban: bytes, written: bytes) -> bool:
     return not in_fours and b"iban" not in candidate.before(40).lower()
 
 
-RULES = (Rule(Entity.IBAN, (_OPENING,), Pattern(_OPENING), _is_iban, cost=2, kind=Kind.LETTERS),)
+RULES = (Rule(Entity.IBAN, _OPENING, Pattern(_OPENING), _is_iban, cost=2),)

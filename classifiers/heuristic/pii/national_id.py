@@ -109,20 +109,21 @@ _BY_GENERAL_NAME = [scheme for scheme in SCHEMES if not scheme.loose]
 RULES = (
     Rule(
         Entity.NATIONAL_ID,
-        (rf"{START}(?:{_LAYOUT})\b",),
+        rf"{START}(?:{_LAYOUT})\b",
         Pattern(rf"{START}({_LAYOUT})\b"),
         _has_telling_layout,
         group=1,
         cost=6,
-        kind=Kind.LETTERS,
+        kind=Kind.SHAPES,
     ),
     Rule(
         Entity.NATIONAL_ID,
-        (f"{_ANY_NAME}|{_CAMEL_CASE_NAME}", r"\d\d[ .-]?\d\d|\d\d[A-Za-z]\d\d"),
+        f"{_ANY_NAME}|{_CAMEL_CASE_NAME}",
         Pattern(rf"(?:(?i:pesel|ssn|bsn|dni|nie|nif|cnp|oib|nr|no)|{START})({_VALUE})"),
         _is_named,
         group=1,
         cost=10,
         sieve=_stands_alone,
+        needs=Pattern(r"\d\d[ .-]?\d\d|\d\d[A-Za-z]\d\d"),
     ),
 )

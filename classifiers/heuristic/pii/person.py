@@ -12,7 +12,7 @@ _PARTICLES = "(?:(?:van|von|de[nrl]?|della|di|da|du|la|le|te[nr]|el|al) ){0,2}"
 _NAME = rf"{_PARTICLES}(?:{UPPER}\. ?){{0,2}}(?:O'|D'|Ma?c)?{UPPER}{LOWER}+(?:-{UPPER}{LOWER}+)?"
 _NAMES = rf"{_NAME}(?: {_NAME}){{0,2}}"
 _FULL_NAME = rf"{_NAME},? {_NAME}"
-_NAME_STARTS = rf"{_PARTICLES}{UPPER}"
+_NAME_STARTS = rf"{_PARTICLES}{UPPER}(?:{LOWER}|[.'])"
 
 _INTRODUCTIONS = any_of(
     "my (?:full |first |last |maiden |sur)?name(?: is|'s)|mein (?:vor|nach)?name (?:ist|lautet)|ich hei(?:ß|ss)e",
@@ -151,14 +151,14 @@ _PERSONAL_FIELD = Pattern(WORD + any_of(r"e-?mail|phone|tel|dob|birth|age\b|addr
 
 
 def _after(cue: str, name: str, check: Check = _is_name, starts: str = _NAME_STARTS) -> Rule:
-    return Rule(Entity.PERSON, (cue + starts,), Pattern(f"{cue}({name})"), check, group=1, cost=2)
+    return Rule(Entity.PERSON, cue + starts, Pattern(f"{cue}({name})"), check, group=1, cost=2)
 
 
 RULES = (
     _after(rf"{WORD}{_INTRODUCTIONS}:? ", rf"{_PARTICLES}{LETTER}{{2,}}", _is_own_name, starts=""),
     _after(rf"(?:\b|\\n)(?:{_TITLES}) ", _NAME, _follows_a_title),
     _after(r"\b[MD]\. ", _NAMES, _follows_an_initial),
-    _after(rf"{WORD}{_NAME_FIELDS}{ASSIGN}", rf"{_NAME}|{UPPER}{{3,}}", _fills_a_field),
+    _after(rf"{WORD}{_NAME_FIELDS}{ASSIGN}", rf"{_NAME}|{UPPER}{{3,}}", _fills_a_field, _PARTICLES + UPPER),
     _after(rf"{WORD}{_FULL_NAME_FIELDS}{ASSIGN}", _FULL_NAME),
     _after(
         rf"(?:\b|\\n){_PLAIN_NAME_FIELDS}{ASSIGN}",

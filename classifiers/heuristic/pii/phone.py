@@ -4,12 +4,13 @@ import re
 
 from classifiers.heuristic.lazy import lazy_re
 from classifiers.heuristic.pii.rule import Candidate, Check, Kind, Rule
-from classifiers.heuristic.pii.syntax import SEVEN_DIGITS, START, WORD, any_of
+from classifiers.heuristic.pii.syntax import START, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
 _GAP = r"(?:[ .]| ?[/-] ?)"
 _DIGITS = r"\(?(?:\+ ?)?\(?\d(?:(?:[ .]| ?[/-] ?|[ .-]?\(|\)[ .-]?)?\d){6,17}"
+_SEVEN_DIGITS = r"\d(?:[ ./()-]{0,3}\d){6}"
 
 _INTERNATIONAL = r"(?:\+ ?|%2[bB]|00)[1-9]\d{0,2}"
 # Not a signed or small decimal, and not a number padded with zeros.
@@ -213,14 +214,15 @@ _NOUN_JUST_BEFORE = Pattern(rf"{_NOUN}(?:[\W_]*[\pL]+){{0,4}}[\W_]*$")
 
 
 def _rule(
-    triggers: tuple[str, ...],
+    trigger: str,
     pattern: str,
     check: Check,
     cost: int = 4,
     kind: Kind = Kind.WORDS,
     sieve: Check | None = _stands_alone,
+    needs: Pattern | None = None,
 ) -> Rule:
-    return Rule(Entity.PHONE, triggers, Pattern(pattern), check, group=1, cost=cost, kind=kind, sieve=sieve)
+    return Rule(Entity.PHONE, trigger, Pattern(pattern), check, 1, cost, kind, sieve, needs)
 
 
 def _has_a_plus_or_stands_alone(candidate: Candidate) -> bool:
@@ -229,7 +231,7 @@ def _has_a_plus_or_stands_alone(candidate: Candidate) -> bool:
 
 RULES = (
     _rule(
-        (START + _INTERNATIONAL_OPENING,),
+        START + _INTERNATIONAL_OPENING,
         rf"{START}({_INTERNATIONAL}\)?(?:[ .-]?\(\d{{1,4}}\))?(?:{_GAP}?\d){{6,16}})",
         _is_international,
         cost=15,
@@ -237,7 +239,7 @@ RULES = (
         sieve=_has_a_plus_or_stands_alone,
     ),
     _rule(
-        (rf"{START}(?:{_LAYOUTS})",),
+        rf"{START}(?:{_LAYOUTS})",
         rf"{START}({_LAYOUTS})",
         _is_national,
         cost=60,
@@ -245,16 +247,19 @@ RULES = (
         sieve=_may_be_national,
     ),
     _rule(
-        (rf"{_IN_A_SENTENCE}(?:{_LOOSE_LAYOUTS})",),
+        rf"{_IN_A_SENTENCE}(?:{_LOOSE_LAYOUTS})",
         rf"{_IN_A_SENTENCE}({_LOOSE_LAYOUTS})",
         _is_loosely_national,
         cost=15,
         kind=Kind.SHAPES,
     ),
-    _rule((_NOUN, SEVEN_DIGITS), rf"{_NOUN}(?:[^\d]|\d?\d:\d\d){{0,64}}?({_DIGITS})", _follows_a_noun),
-    _rule((_VERB, SEVEN_DIGITS), rf"{_VERB}[^\d\n]{{0,40}}?({_DIGITS})", _follows_a_verb),
+    _rule(_NOUN, rf"{_NOUN}(?:[^\d]|\d?\d:\d\d){{0,64}}?({_DIGITS})", _follows_a_noun, needs=Pattern(_SEVEN_DIGITS)),
+    # The verbs are everyday words, so this trigger waits for the digits. Among the words, that would double the states.
     _rule(
-        (rf"\d\d{_LABEL_AFTER}",),
+        rf"{_VERB}[^\d\n]*{_SEVEN_DIGITS}", rf"{_VERB}[^\d\n]{{0,40}}?({_DIGITS})", _follows_a_verb, kind=Kind.SHAPES
+    ),
+    _rule(
+        rf"\d\d{_LABEL_AFTER}",
         rf"(?:^|[^\w.+-])({_DIGITS}){_LABEL_AFTER}",
         _precedes_a_label,
         kind=Kind.SHAPES,

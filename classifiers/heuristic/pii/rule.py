@@ -31,18 +31,17 @@ Check = Callable[[Candidate], bool]
 
 
 class Kind(IntEnum):
-    """What a rule's triggers follow. In one automaton the kinds would multiply each other's states, and on new text
+    """What a rule's trigger follows. In one automaton the kinds would multiply each other's states, and on new text
     building those costs more than a pass for each kind."""
 
-    WORDS = 0  # from their first letter
-    SHAPES = 1  # from a digit or a sign
-    LETTERS = 2  # wherever they stand, also inside a word
+    WORDS = 0  # letters
+    SHAPES = 1  # digits and signs
 
 
 class Rule(msgspec.Struct, frozen=True):
     entity: Entity
-    # Cheap patterns that all text is scanned for. `pattern` runs only where every one of them occurs.
-    triggers: tuple[str, ...]
+    # A cheap pattern that all text is scanned for. `pattern` runs only where it occurs.
+    trigger: str
     pattern: Pattern
     check: Check | None = None
     # The group of `pattern` that holds the candidate.
@@ -53,3 +52,5 @@ class Rule(msgspec.Struct, frozen=True):
     kind: Kind = Kind.WORDS
     # A quick first check. What fails it, such as each date in a log, takes one unit and not `cost`.
     sieve: Check | None = None
+    # What must occur near the trigger too. Looked for only there: it is common, and each match slows a pass.
+    needs: Pattern | None = None

@@ -60,7 +60,7 @@ def _is_a_password(candidate: Candidate) -> bool:
 RULES = (
     Rule(
         Entity.SECRET,
-        (rf"{_LOGIN}[^\s/@]+@",),
+        rf"{_LOGIN}[^\s/@]+@",
         Pattern(rf"""{_LOGIN}([^\s/@"',]{{8,128}})@[\w\[]"""),
         _is_a_password,
         group=1,
@@ -68,7 +68,7 @@ RULES = (
     ),
     Rule(
         Entity.SECRET,
-        (START + "(?:" + "|".join(prefix for prefix, _ in _FORMATS) + ")",),
+        START + "(?:" + "|".join(prefix for prefix, _ in _FORMATS) + ")",
         Pattern(START + "(" + "|".join(prefix + rest for prefix, rest in _FORMATS) + ")"),
         _is_no_placeholder,
         group=1,

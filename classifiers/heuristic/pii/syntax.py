@@ -13,7 +13,6 @@ WORD = r"(?:\b|_|\\[nrt])"
 WORD_END = r"(?:[^a-zA-Z\x{c0}-\x{17f}]|$)"
 # What separates a field's name from its value in prose, JSON, YAML, XML and Markdown.
 ASSIGN = r"""[\\"'*]{0,3} ?[:=>\n][\s\\"'*]{0,6}"""
-SEVEN_DIGITS = r"\d(?:[ ./()-]{0,3}\d){6}"
 
 UPPER = r"[A-ZÀ-ÖØ-ÞĄĆČĎĘĚŁŃŇŐŘŚŞŠȘŤȚŰŹŻŽİ]"
 LOWER = r"[a-z\x{df}-\x{17f}șț]"

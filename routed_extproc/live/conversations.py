@@ -24,6 +24,8 @@ _SESSION_HEADERS = frozenset(SESSION_HEADERS)
 _MOST_HELD = 4
 # Of a long text or ciphertext, only so much of each end is hashed.
 _END_BYTES = 2048
+# Claude Code opens its system prompt with this line, whose checksum changes on every request.
+_BILLING_LINE = b"x-anthropic-billing-header:"
 _NOTHING = Memory()
 
 Known = Mapping[bytes, Memory | None]
@@ -170,7 +172,9 @@ def _opening(texts: Texts) -> bytes:
         return b""
     for segment in texts.segments:
         if segment.source is Source.SYSTEM:
-            return _ends(segment.text) + _ends(texts.user_turns[0])
+            text = segment.text.partition(b"\n")[2] if segment.text.startswith(_BILLING_LINE) else segment.text
+            if text:
+                return _ends(text) + _ends(texts.user_turns[0])
     return _ends(texts.user_turns[0])
 
 

@@ -62,6 +62,17 @@ def test_a_conversation_bound_to_a_forbidden_tier_is_blocked(routers, kind, opti
     assert not routers[0].arrivals()
 
 
+@pytest.mark.parametrize("identified", [True, False])
+def test_claude_codes_changing_first_line_does_not_hide_its_conversation(one_host, identified):
+    tenant, name = new_tenant("fixed"), str(uuid.uuid4()) if identified else None
+    agent = MessagesAgent([one_host], tenant, name and {"x-claude-code-session-id": name}, **THINKING)
+    for number, model in enumerate(["eu-model", "fixed", "fixed"]):
+        blocks = [f"x-anthropic-billing-header: cc_entrypoint=cli; cch={number:05};", "You tidy folders."]
+        agent.options |= {"model": model, "system": [{"type": "text", "text": text} for text in blocks]}
+        assert agent.turn() == "eu"
+        assert tier_of(one_host.send(tenant, "Give this a title.", name)) == "us"
+
+
 def respond(service, tenant, **fields):
     return service.client.post("/v1/responses", json={"model": "fixed", **fields}, headers={"x-routed-tenant": tenant})
 

@@ -335,15 +335,6 @@ spec:
                       selectors:
                       - key: message
                       - key: usage
-                      - key: output_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: output
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: message
-                      - key: usage
                       - key: cache_read_input_tokens
                       on_present:
                         metadata_namespace: routed.answer
@@ -391,7 +382,24 @@ spec:
                       on_present:
                         metadata_namespace: routed.answer
                         key: error
-                        value: true
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: error
+                      - key: code
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: error_code
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: response
+                      - key: error
+                      - key: code
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: error_code
+                        type: STRING
               max_event_size: 4194304
         is_optional: true
   - type: type.googleapis.com/envoy.config.listener.v3.Listener
@@ -466,16 +474,29 @@ spec:
                   not_matcher:
                     or_matcher:
                       predicate:
-                      - single_predicate:
-                          input:
-                            name: ':path'
-                            typed_config:
-                              '@type': type.googleapis.com/envoy.type.matcher.v3.HttpRequestHeaderMatchInput
-                              header_name: ':path'
-                          value_match:
-                            safe_regex:
-                              google_re2: {}
-                              regex: '(?i)[^?]*/(completions|messages|conversations|responses|responses/compact)/?(\?.*)?'
+                      - and_matcher:
+                          predicate:
+                          - single_predicate:
+                              input:
+                                name: ':path'
+                                typed_config:
+                                  '@type': type.googleapis.com/envoy.type.matcher.v3.HttpRequestHeaderMatchInput
+                                  header_name: ':path'
+                              value_match:
+                                safe_regex:
+                                  google_re2: {}
+                                  regex: '(?i)[^?]*/(completions|messages|conversations|responses|responses/compact)/?(\?.*)?'
+                          - not_matcher:
+                              single_predicate:
+                                input:
+                                  name: content-length
+                                  typed_config:
+                                    '@type': type.googleapis.com/envoy.type.matcher.v3.HttpResponseHeaderMatchInput
+                                    header_name: content-length
+                                value_match:
+                                  safe_regex:
+                                    google_re2: {}
+                                    regex: '[3-9][0-9]{7}|[0-9]{9,}'
                       - single_predicate:
                           input:
                             name: content-length

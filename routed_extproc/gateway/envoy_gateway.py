@@ -183,9 +183,10 @@ def _security(jwt: JwtOptions, options: GatewayOptions) -> Config:
 def _patch_policy(plain: PlainEnvoy, place: Placement) -> Config:
     """What no policy can say: fuller and quicker outcomes, and our error body. Failing closed does not rest on it."""
     manager = f"{'/filter_chains/0' if place.tls_secret else '/default_filter_chain'}/filters/0/typed_config"
+    filters = answer_filters(plain.buffer_bytes)
     operations = [
         *(_add(f"{manager}/{field}", plain.manager[field]) for field in ("local_reply_config", "access_log_options")),
-        *(_add(f"{manager}/http_filters/0", portable(each)) for each in reversed(answer_filters())),
+        *(_add(f"{manager}/http_filters/0", portable(each)) for each in reversed(filters)),
         *_log_operations(plain.manager["access_log"], f"{manager}/access_log"),
     ]
     listener = {

@@ -42,9 +42,9 @@ def access_logs(cluster: str = OUTCOMES_CLUSTER) -> Config:
     }
 
 
-def answer_filters() -> list[Config]:
-    """They go last before the router filter."""
-    return [_json_filter(), _sse_filter()]
+def answer_filters(buffer_bytes: int) -> list[Config]:
+    """They go last before the router filter. `buffer_bytes` is the listener's limit."""
+    return [_json_filter(buffer_bytes), _sse_filter()]
 
 
 def readable_answers() -> Config:
@@ -89,7 +89,7 @@ def _rules(usage: dict[str, str], *within: str) -> list[Config]:
     return [_rule("id", *within, "id", type="STRING"), *counts]
 
 
-def _json_filter() -> Config:
+def _json_filter(buffer_bytes: int) -> Config:
     """It holds an answer back until its end, and fails one that outgrows the buffer. So it skips what may be huge."""
     rules = {
         "rules": _rules(_USAGE | _CHAT_USAGE),
@@ -97,7 +97,9 @@ def _json_filter() -> Config:
     }
     name = "envoy.filters.http.json_to_metadata"
     small = _header_matches("Response", "content-length", _UNDER_A_MEGABYTE)
-    generated = _header_matches("Request", ":path", _GENERATING)
+    too_large = _header_matches("Response", "content-length", _at_least_about(buffer_bytes))
+    generating = _header_matches("Request", ":path", _GENERATING)
+    generated = {"and_matcher": {"predicate": [generating, {"not_matcher": too_large}]}}
     skip = extension("skip", "extensions.filters.common.matcher.action.v3.SkipFilter")
     rule = {
         "predicate": {"not_matcher": {"or_matcher": {"predicate": [generated, small]}}},
@@ -113,6 +115,12 @@ def _json_filter() -> Config:
     )
 
 
+def _at_least_about(number: int) -> str:
+    """A pattern for the numbers from this one up, rounded down to its first digit."""
+    digits = str(number)
+    return f"[{digits[0]}-9][0-9]{{{len(digits) - 1}}}|[0-9]{{{len(digits) + 1},}}"
+
+
 def _header_matches(side: str, name: str, pattern: str) -> Config:
     header = extension(name, f"type.matcher.v3.Http{side}HeaderMatchInput", header_name=name)
     return {"single_predicate": {"input": header, "value_match": {"safe_regex": {"google_re2": {}, "regex": pattern}}}}
@@ -121,9 +129,12 @@ def _header_matches(side: str, name: str, pattern: str) -> Config:
 def _sse_filter() -> Config:
     rules = [
         *_rules(_USAGE | _CHAT_USAGE)[1:],
-        *_rules(_USAGE, "message"),
+        # The first event's output count is left out, so that having one tells of an answer that reached its end.
+        *_rules({field: key for field, key in _USAGE.items() if key != "output"}, "message"),
         *_rules({"input_tokens": "input", "output_tokens": "output"}, "response"),
-        _rule("error", "error", "type", value=True),
+        _rule("error", "error", "type", type="STRING"),
+        _rule("error_code", "error", "code", type="STRING"),
+        _rule("error_code", "response", "error", "code", type="STRING"),
     ]
     parser = extension(
         "envoy.content_parsers.json",

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import grpc
@@ -20,6 +21,8 @@ _MOST_TOKENS = 10**9
 _LONGEST_ID = 2048
 # Envoy's response code details for a provider that could not be reached or did not finish.
 _BROKEN = ("upstream_reset", "no_healthy_upstream", "upstream_response_timeout", "stream_idle_timeout")
+# The types and codes of error events that stand for a 4xx: some providers send 200 before they check a request.
+_CALLERS_FAULT = re.compile(r"invalid_|bad_?request|context_length|content_(filter|policy)|4(?!29)\d\d", re.IGNORECASE)
 _NO_FIELDS: Mapping[str, Value] = {}
 
 _log = logging.getLogger(__name__)
@@ -93,7 +96,7 @@ def _report(entry: Entry) -> Report | None:
     return Report(
         decision_id,
         ticket,
-        _ending(entry, status, "error" in answer),
+        _ending(entry, status, answer),
         status if 100 <= status < 600 else None,
         round(max(0.0, _ms(first_byte) - _ms(sent)), 1) if answered else None,
         round(_ms(common.duration), 1),
@@ -103,7 +106,7 @@ def _report(entry: Entry) -> Report | None:
     )
 
 
-def _ending(entry: Entry, status: int, error_event: bool) -> Ending:
+def _ending(entry: Entry, status: int, answer: Mapping[str, Value]) -> Ending:
     common, details = entry.common_properties, entry.response.response_code_details
     if common.access_log_type == DOWNSTREAM_PERIODIC:
         return Ending.RUNNING
@@ -113,11 +116,15 @@ def _ending(entry: Entry, status: int, error_event: bool) -> Ending:
         return Ending.ABANDONED
     if details != "via_upstream" and not details.startswith("downstream_"):
         return Ending.REFUSED
-    if status >= 500 or status == 429 or (error_event and status < 300):
+    if status >= 500 or status == 429:
         return Ending.FAILED
     if not 200 <= status < 300:
         return Ending.REFUSED
-    return Ending.SUCCEEDED if common.HasField("time_to_last_upstream_rx_byte") else Ending.ABANDONED
+    if errors := [answer[key].string_value for key in ("error", "error_code") if key in answer]:
+        return Ending.REFUSED if any(map(_CALLERS_FAULT.match, errors)) else Ending.FAILED
+    # SDKs hang up at the last event, which can be before the provider has ended its stream.
+    whole = common.HasField("time_to_last_upstream_rx_byte") or "output" in answer
+    return Ending.SUCCEEDED if whole else Ending.ABANDONED
 
 
 def _tokens(answer: Mapping[str, Value], name: str) -> int | None:

@@ -12,9 +12,14 @@ from routed_extproc.live.health import Health
 from routed_extproc.live.posteriors import Posterior, usual_cost_factor
 from routed_extproc.live.ticket import Ending, Report
 
-TELLING = (Ending.SUCCEEDED, Ending.FAILED, Ending.UNREACHABLE)
+_TELLING = (Ending.SUCCEEDED, Ending.FAILED, Ending.UNREACHABLE)
 _FORGET_SECONDS = 86400
 _UNTRIED = Posterior()
+
+
+def is_telling(report: Report) -> bool:
+    """A client that leaves a 200 has still found the tier up. Without usage, a whole stream can look so."""
+    return report.ending in _TELLING or (report.ending is Ending.ABANDONED and report.status == 200)
 
 
 class Conditions(msgspec.Struct, array_like=True):
@@ -34,7 +39,7 @@ class Conditions(msgspec.Struct, array_like=True):
         return msgspec.msgpack.encode(self)
 
     def hear(self, reports: Iterable[Report], now: float) -> None:
-        """Takes reports whose ending is `TELLING`."""
+        """Takes reports that pass `is_telling`."""
         for report in reports:
             self._hear(report, now)
         self.posteriors = {name: each for name, each in self.posteriors.items() if now < each.at + _FORGET_SECONDS}
@@ -53,6 +58,10 @@ class Conditions(msgspec.Struct, array_like=True):
 
     def _hear(self, report: Report, now: float) -> None:
         ticket, succeeded = report.ticket, report.ending is Ending.SUCCEEDED
+        if report.ending is Ending.ABANDONED:
+            if health := self.health.get(ticket.tier):
+                health.hear(ticket.tenant, Ending.SUCCEEDED, ticket.stamp / 1000, now)
+            return
         if not succeeded and ticket.tier not in self.health:
             self.health[ticket.tier] = Health()
         if health := self.health.get(ticket.tier):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from routed_extproc.live.conditions import TELLING, Conditions
+from routed_extproc.live.conditions import Conditions, is_telling
 from routed_extproc.live.conversations import LATER_TURN_SECONDS, handle_key
 from routed_extproc.live.store import KEY_BYTES, LONGEST_SECONDS, Note, Slot, Store
 from routed_extproc.live.ticket import SLOT_SECONDS, Ending, Report
@@ -26,7 +26,7 @@ async def learn(store: Store, reports: Sequence[Report], now: float) -> None:
         conditions.hear(telling, now)
         return conditions.encode()
 
-    if telling := [each for each in reports if each.ending in TELLING and each.ticket.tier != DEFAULT_TIER]:
+    if telling := [each for each in reports if is_telling(each) and each.ticket.tier != DEFAULT_TIER]:
         await store.change(hear)
 
 

@@ -32,6 +32,7 @@ def flag(name: str, text: str, panel: str | None = None, **settings: Any) -> Any
 
 
 Resources = Annotated[list[Path], flag("resources", "A resource file or folder. Repeatable.")]
+MoreResources = Annotated[list[Path] | None, typer.Argument(help="More resources.", metavar="PATH")]
 Workers = Annotated[int, flag("workers", "Worker processes.", min=1, max=_MOST_WORKERS)]
 MaxBodyBytes = Annotated[
     int, flag("max-body-bytes", "The largest request body, after decompression.", min=1, max=_LARGEST_BODY_LIMIT)

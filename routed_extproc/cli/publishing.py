@@ -23,7 +23,6 @@ def _seconds(value: float) -> float:
     return value
 
 
-MoreResources = Annotated[list[Path] | None, typer.Argument(help="More resources.", metavar="PATH")]
 Audience = Annotated[str, flag("audience", "The fleet that the snapshot is for.", callback=_audience)]
 ResignSeconds = Annotated[float, flag("resign-seconds", "How often the snapshot is signed again.", callback=_seconds)]
 EarlierKeys = Annotated[

@@ -60,7 +60,7 @@ LogPromptHashes = Annotated[bool, flag("log-prompt-hashes", f"Log a keyed hash o
 @app.command()
 def serve(
     resources: Resources = None,
-    more_resources: Annotated[list[Path] | None, typer.Argument(help="More resources.", metavar="PATH")] = None,
+    more_resources: options.MoreResources = None,
     mode: ServeMode = Mode.EXTPROC,
     workers: options.Workers = DEFAULTS.workers,
     max_body_bytes: options.MaxBodyBytes = DEFAULTS.max_body_bytes,

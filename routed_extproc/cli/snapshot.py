@@ -11,7 +11,7 @@ import typer
 
 from routed_extproc.cli import options
 from routed_extproc.cli.console import AsJson, Exit, fail, print_json, printable
-from routed_extproc.cli.publishing import Audience, EarlierKeys, MoreResources, ResignSeconds, signer_from
+from routed_extproc.cli.publishing import Audience, EarlierKeys, ResignSeconds, signer_from
 from routed_extproc.cli.stores import state_dir
 from routed_extproc.snapshots import defaults, envelope, keys, storage
 from routed_extproc.snapshots.ageing import AgeLimits
@@ -49,7 +49,7 @@ def sign(
         int, typer.Option(help="Higher than any before, for new content.", min=0, max=envelope.MAX_REVISION)
     ],
     out: Annotated[Path, typer.Option(help="The file to write. An earlier snapshot there is replaced in one step.")],
-    more_resources: MoreResources = None,
+    more_resources: options.MoreResources = None,
     audience: Audience = defaults.AUDIENCE,
     as_json: AsJson = False,
 ) -> None:
@@ -90,7 +90,7 @@ def verify(
 def serve(
     resources: Resources,
     key: PrivateKey,
-    more_resources: MoreResources = None,
+    more_resources: options.MoreResources = None,
     listen: Annotated[str, typer.Option(help="Where routers connect.")] = defaults.PUBLISHER_ADDRESS,
     audience: Audience = defaults.AUDIENCE,
     resign_seconds: ResignSeconds = defaults.RESIGN_SECONDS,

@@ -5,13 +5,13 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
 from routed_extproc.demo.process import ServeProcess, free_ports
 from routed_extproc.demo.providers import MockProvider
+from routed_extproc.offline.scaffold import STARTER
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,8 @@ def _write_starter(folder: Path, providers: Mapping[str, MockProvider]) -> None:
     """What `routedctl init` writes, with each tier pointed at the mock of its jurisdiction."""
     folder.mkdir()
     yaml = YAML()
-    for source in files("routed_extproc.offline").joinpath("starter").iterdir():
-        if source.name.endswith(".yaml"):
-            documents = list(yaml.load_all(source.read_text("utf-8")))
-            for spec in (each["spec"] for each in documents if each.get("kind") == "ModelTier"):
-                spec["upstream"] = {"url": providers[spec["sovereignty"]["jurisdiction"]].url}
-            yaml.dump_all(documents, folder / source.name)
+    for source in STARTER.glob("*.yaml"):
+        documents = list(yaml.load_all(source.read_text("utf-8")))
+        for spec in (each["spec"] for each in documents if each.get("kind") == "ModelTier"):
+            spec["upstream"] = {"url": providers[spec["sovereignty"]["jurisdiction"]].url}
+        yaml.dump_all(documents, folder / source.name)

@@ -1,10 +1,9 @@
 """The system's Chromium, headless, driven by Playwright."""
 
-import os
 import shutil
 from contextlib import contextmanager
 
-import pytest
+from tests.support.programs import skip_unless_in_ci
 
 WIDE = {"width": 1280, "height": 800}
 NARROW = {"width": 375, "height": 720}
@@ -13,7 +12,7 @@ _QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", 
 
 
 def _missing(what):
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"the page tests need {what}")
+    skip_unless_in_ci(f"the page tests need {what}")
 
 
 @contextmanager

@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,8 +22,8 @@ from routed_extproc.gateway.printing import to_yaml
 from routed_extproc.runtime.envoy_process import find_envoy
 from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER, Forward
 from tests.support.resources import snapshot_of
+from tests.support.service import PATIENCE, eventually
 
-PATIENCE = 60
 ROOT = Path(__file__).parents[2]
 
 
@@ -38,14 +37,6 @@ def _loop():
 def run(coroutine):
     """Runs it on the one background loop that all servers share."""
     return asyncio.run_coroutine_threadsafe(coroutine, _loop()).result(2 * PATIENCE)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
-    return result
 
 
 def free_address():

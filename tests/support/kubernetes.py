@@ -9,11 +9,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
-import pytest
 
 from routed_extproc.demo.process import free_ports
 from routed_extproc.kubernetes.names import GROUP, PLURALS, VERSION
 from tests.support.certificates import Authority
+from tests.support.programs import skip_unless_in_ci
 from tests.support.service import PATIENCE, as_yaml, eventually
 
 CHART = Path(__file__).parents[2] / "charts" / "routed"
@@ -27,7 +27,7 @@ class ApiServer:
 
     def __init__(self, folder):
         if missing := [tool for tool in TOOLS if not shutil.which(tool)]:
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"not on PATH: {', '.join(missing)}")
+            skip_unless_in_ci(f"not on PATH: {', '.join(missing)}")
         self.folder = folder
         self.authority = Authority()
         self._tls = self.authority.issue(folder / "tls", with_ca=True)

@@ -9,9 +9,8 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
-import pytest
-
 from routed_extproc.demo.process import free_ports
+from tests.support.programs import skip_unless_in_ci
 from tests.support.service import PATIENCE, eventually
 
 
@@ -19,7 +18,7 @@ def _binaries():
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
     found = shutil.which("initdb") or (installed and installed[-1])
     if not found:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("PostgreSQL is not installed")
+        skip_unless_in_ci("PostgreSQL is not installed")
     return Path(found).resolve().parent
 
 

@@ -1,14 +1,12 @@
 """A throw-away Valkey on loopback."""
 
-import os
 import shutil
 import signal
 import socket
 import subprocess
 
-import pytest
-
 from routed_extproc.demo.process import free_ports
+from tests.support.programs import skip_unless_in_ci
 from tests.support.service import PATIENCE, eventually
 
 PASSWORD = "valkey-secret-password"
@@ -20,7 +18,7 @@ class Valkey:
     def __init__(self, folder):
         self._binary = shutil.which("valkey-server") or shutil.which("redis-server")
         if not self._binary:
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("valkey-server is not installed")
+            skip_unless_in_ci("valkey-server is not installed")
         self._folder = folder
         (self.port,) = free_ports(1)
         self.url = f"valkey://127.0.0.1:{self.port}"

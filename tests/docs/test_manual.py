@@ -1,0 +1,262 @@
+"""The manual as a reader uses it: its commands run, its examples compile, and what it names exists."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import httpx
+import pytest
+from ruamel.yaml import YAML
+from typer.main import get_command
+
+from routed_extproc.cli import ctl, routed
+from routed_extproc.demo.process import ServeProcess, free_ports
+from routed_extproc.demo.providers import MockProvider
+from routed_extproc.offline.scaffold import write_starter
+from tests.support.cli import routedctl
+from tests.support.service import PATIENCE, PERSONAL, PLAIN, as_yaml, chat
+
+ROOT = Path(__file__).parents[2]
+PAGES = [
+    *("README.md", "CHANGELOG.md", "envoy/README.md", "examples/README.md"),
+    *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md")),
+]
+PROGRAMS = {program.name: program for program in (routed.main, ctl.main)}
+FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+# Those of helm, kubectl and the benchmarks, where the manual names them outside a command.
+FOREIGN_FLAGS = {"--validate", "--records"}
+
+every_page = pytest.mark.parametrize("page", PAGES)
+
+
+def text_of(page):
+    return (ROOT / page).read_text("utf-8")
+
+
+def prose_of(page):
+    return FENCE.sub("", text_of(page))
+
+
+def blocks(page, *languages):
+    return [body for language, body in FENCE.findall(text_of(page)) if language in languages]
+
+
+def block_with(page, words):
+    (found,) = [body for _, body in FENCE.findall(text_of(page)) if words in body]
+    return found
+
+
+def shell(script):
+    """Runs in the working directory, with the programs of this environment first on PATH."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    command = ["bash", "-e", "-o", "pipefail", "-c", script]
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=PATIENCE * 2, env=os.environ | {"PATH": path}
+    )
+
+
+def output_of(script):
+    done = shell(script)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def resources(folder):
+    write_starter(folder / "resources")
+    return folder / "resources"
+
+
+def test_the_quick_start_routes_a_request(folder):
+    *preparing, serving = re.findall(r"^routed.*", block_with("README.md", "routedctl init"), re.MULTILINE)
+    output_of("\n".join(preparing))
+    listen, http, extproc = (f"127.0.0.1:{port}" for port in free_ports(3))
+    addresses = {"ROUTED_LISTEN": listen, "ROUTED_HTTP_ADDR": http, "ROUTED_EXTPROC_ADDR": extproc}
+    with MockProvider() as gateway, httpx.Client(timeout=PATIENCE, trust_env=False) as client:
+        program, command, *arguments = shlex.split(serving)
+        assert (program, command) == ("routed", "serve")
+        arguments[arguments.index("--upstream") + 1] = gateway.url
+        with ServeProcess(arguments, folder / "routed.log", addresses):
+            answer = client.post(f"http://{listen}/v1/chat/completions", json=chat(PERSONAL))
+            client.post(f"http://{listen}/v1/messages", json=chat(PLAIN, max_tokens=9))
+            assert [request.json()["model"] for request in gateway.take()] == ["eu-large-model", "us-small-model"]
+            assert answer.headers["x-routed-decision-id"] in client.get(f"http://{http}/decisions").text
+
+
+def test_the_offline_commands_print_what_the_page_shows(folder):
+    session = block_with("docs/offline.md", "$ routedctl explain").splitlines()
+    printed = output_of("\n".join(line[2:] for line in session if line.startswith("$ ")))
+    shown = [line for line in session if not line.startswith("$ ") and line.strip() != "..."]
+    assert "\n".join(shown) in printed
+    assert "eu-large" in output_of(block_with("docs/offline.md", "routedctl simulate"))
+
+
+def test_the_pytest_example_tells_one_tier_from_another(folder, resources):
+    (folder / "test_example.py").write_text(block_with("docs/offline.md", "import pytest"))
+    (folder / "captures").mkdir()
+    (folder / "captures" / "traffic.jsonl").write_text(f"{json.dumps(chat(PERSONAL))}\n{json.dumps(chat(PLAIN))}\n")
+    printed = shell("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q test_example.py").stdout
+    assert "1 failed, 1 passed" in printed
+    assert "'us-small' == 'eu-large'" in printed
+
+
+def test_the_pull_request_check_passes_until_a_class_gains_a_tier(folder, resources, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    output_of(
+        "git init -q && git add resources && git -c user.name=test -c user.email=test@example.org commit -qm Start\n"
+        "git update-ref refs/remotes/origin/main HEAD"
+    )
+    check = block_with("docs/assurance.md", "git archive")
+    output_of(check)
+    assert all((folder / report).stat().st_size for report in ("routing-tests.xml", "routing-proof.html"))
+
+    large = next(YAML(typ="safe").load_all((resources / "tiers.yaml").read_text()))
+    large["metadata"]["name"] = large["spec"]["gatewayModel"] = "eu-spare"
+    large["spec"]["cost"]["inputPerMillion"] *= 2
+    (resources / "spare.yaml").write_text(as_yaml([large]))
+    refused = shell(check)
+    assert refused.returncode == 3
+    assert "eu-spare" in refused.stdout.partition("Now possible")[2]
+
+
+def test_a_snapshot_is_signed_and_verified(resources):
+    keygen = block_with("docs/snapshots.md", "snapshot keygen").splitlines()[0]
+    printed = output_of(f"{keygen}\n{block_with('docs/snapshots.md', 'snapshot sign')}")
+    assert "valid\nrevision: 42" in printed
+
+
+def test_the_resource_example_compiles_alone(folder):
+    (folder / "example.yaml").write_text(block_with("docs/resources.md", "apiVersion:"))
+    result = routedctl("validate", "example.yaml")
+    assert result.exit_code == 0, result.output
+
+
+def test_the_example_case_and_claim_are_judged(resources):
+    for kind in ("RoutingTest", "RoutingClaim"):
+        (resources / f"{kind}.yaml").write_text(block_with("docs/assurance.md", f"kind: {kind}"))
+    tested = routedctl("test", resources, "--json")
+    assert tested.exit_code == 0, tested.output
+    assert "an IBAN stays in the EU" in tested.stdout
+    # The starter policy sends anyone's ordinary requests to the US provider.
+    proved = routedctl("prove", resources)
+    assert proved.exit_code == 3, proved.output
+    assert re.search(r"refuted +tenant hr never reaches us-provider", proved.stdout, re.IGNORECASE)
+
+
+@pytest.mark.parametrize(
+    "example",
+    [body for page in PAGES for body in blocks(page, "yaml") if body.startswith("apiVersion: routed.io")],
+    ids=lambda body: re.search(r"kind: (\w+)", body)[1],
+)
+def test_a_complete_example_compiles_among_the_starter_resources(resources, example):
+    def by_name(text):
+        return {(each["kind"], each["metadata"]["name"]): each for each in YAML(typ="safe").load_all(text)}
+
+    starter = by_name("\n---\n".join(file.read_text() for file in resources.glob("*.yaml")))
+    merged = starter | by_name(example)
+    # An example may replace the profile, and with it the rate that the starter's prices need.
+    merged["RouterProfile", "default"]["spec"].setdefault("costModel", {"fxToEUR": {"USD": 0.9}})
+    Path("merged.yaml").write_text(as_yaml(merged.values()))
+    result = routedctl("validate", "merged.yaml")
+    assert result.exit_code == 0, result.output
+
+
+@cache
+def commands():
+    """By their words, such as ("routedctl", "audit", "verify")."""
+
+    def below(words, command):
+        yield words, command
+        for name, each in getattr(command, "commands", {}).items():
+            yield from below((*words, name), each)
+
+    return {k: v for name, program in PROGRAMS.items() for k, v in below((name,), get_command(program.app_for("")))}
+
+
+def flags_of(*some):
+    return {"--help", *(flag for command in some for option in command.params for flag in option.opts)}
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z](?![\w*-])", text))
+
+
+def code_spans(page):
+    return [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", prose_of(page))]
+
+
+def invocations(page):
+    lines = [line for body in blocks(page, "sh", "console") for line in body.replace("\\\n", " ").splitlines()]
+    for line in [*lines, *code_spans(page)]:
+        if found := re.match(r"(?:\$ |\w+=\S+ |\.venv/bin/)*(routed(?:ctl)? [^#|>]+)", line):
+            yield found[1].split()
+
+
+@every_page
+def test_each_command_exists_with_its_flags(page):
+    for words in invocations(page):
+        name = max((name for name in commands() if tuple(words[: len(name)]) == name), key=len)
+        command, rest = commands()[name], words[len(name) :]
+        assert not (rest and hasattr(command, "commands")), f"no such command: {words}"
+        assert flags_in(" ".join(rest)) <= flags_of(command), words
+
+
+@every_page
+def test_each_flag_that_is_named_alone_exists(page):
+    named = flags_in(" ".join(span for span in code_spans(page) if span.startswith("--")))
+    assert named - FOREIGN_FLAGS <= flags_of(*commands().values())
+
+
+def test_each_variable_exists():
+    declared = {option.envvar for command in commands().values() for option in command.params}
+    sources = [
+        file for package in ("routed_extproc", "classifiers", "benchmarks") for file in ROOT.glob(f"{package}/**/*.py")
+    ]
+    read = {name for file in sources for name in re.findall(r'"(ROUTED_[A-Z_]+)"', file.read_text("utf-8"))}
+    named = {name for page in PAGES for name in re.findall(r"ROUTED_[A-Z_]+", text_of(page))}
+    assert named <= declared | read
+    assert read - declared <= named
+
+
+def test_each_command_and_flag_explains_itself():
+    for name, command in commands().items():
+        assert command.help, name
+        assert [option.name for option in command.params if not option.help] == [], name
+
+
+def test_the_manual_has_every_command_and_every_flag_of_the_servers():
+    manual = " ".join(" ".join(map(text_of, PAGES)).split())
+    leaves = [name for name, command in commands().items() if not hasattr(command, "commands")]
+    assert [name for name in leaves if " ".join(name) not in manual] == []
+    servers = [commands()[name] for name in leaves if name[-1] in ("serve", "operator", "envoy-config")]
+    assert {flag for flag in flags_of(*servers) if flag.startswith("--")} - {"--help"} <= flags_in(manual)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@every_page
+def test_each_link_leads_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose_of(page)):
+        path, _, anchor = link.partition("#")
+        target = (ROOT / page).parent / path if path else ROOT / page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors_of(target), link
+
+
+def test_the_readme_lists_every_page():
+    assert [page for page in PAGES if page.startswith("docs/") and f"({page})" not in text_of("README.md")] == []

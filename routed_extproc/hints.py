@@ -1,5 +1,7 @@
 """The `X-Routed-*` request headers. A typo is refused: it must not send data abroad."""
 
+import re
+
 import msgspec
 
 from decision.facts import Caller
@@ -16,6 +18,10 @@ _INPUTS = {
     for name in ("tenant", "agent", "data-class", "policy", "dry-run", "session", "instance", "step", "parent")
 }
 _INPUT_BY_LETTERS = {name.replace("-", ""): name for name in _INPUTS}
+# Claude Code's and Codex's. Other values than UUIDs are not recorded: they may be some other program's credential.
+_AGENT_SESSIONS = ("x-claude-code-session-id", "session-id", "session_id")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_NOTICED = ("x-routed-", "x_routed_", *_AGENT_SESSIONS)
 _BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
 
 
@@ -32,10 +38,10 @@ _NO_RUN = Run()
 
 
 def read_hints(incoming: Incoming, snapshot: Snapshot, tenant: str, agent: str) -> tuple[Caller, Run]:
-    sent = {name for name, _ in incoming.headers if name.startswith(("x-routed-", "x_routed_"))}
+    sent = {name for name, _ in incoming.headers if name.startswith(_NOTICED)}
     if not sent:
         return Caller(tenant, agent), _NO_RUN
-    ignored = sorted(sent - _INPUTS)
+    ignored = sorted(name for name in sent - _INPUTS if not name.startswith(_AGENT_SESSIONS))
     _refuse_misspelt(ignored)
     caller = Caller(
         tenant=tenant,
@@ -46,11 +52,15 @@ def read_hints(incoming: Incoming, snapshot: Snapshot, tenant: str, agent: str) 
         ignored_headers=tuple(name[:_MAX_NOTED_CHARS].title() for name in ignored[:_MAX_NOTED_HEADERS]),
     )
     return caller, Run(
-        session=single(incoming, "x-routed-session"),
+        session=single(incoming, "x-routed-session") or _agent_session(incoming),
         instance=single(incoming, "x-routed-instance"),
         step=single(incoming, "x-routed-step"),
         parent=single(incoming, "x-routed-parent", MAX_PARENT_CHARS),
     )
+
+
+def _agent_session(incoming: Incoming) -> str:
+    return next((value for name, value in incoming.headers if name in _AGENT_SESSIONS and _UUID.fullmatch(value)), "")
 
 
 def single(incoming: Incoming, name: str, limit: int = MAX_VALUE_CHARS) -> str:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from routed_extproc.hints import read_hints
 from routed_extproc.identity import Identity
 from routed_extproc.router import Router
 from routed_extproc.traffic import Forward, Incoming
@@ -176,3 +177,19 @@ def test_a_ban_on_tools_holds_on_an_unknown_api():
     path = "/v1beta/models/plain-model:generateContent"
     assert isinstance(send(resources, model="plain-model", path=path), Forward)
     assert send(resources, model="plain-model", path=path, tools=[{"googleSearch": {}}]).status == 403
+
+
+UUID = "0b7e2c1a-5d3f-4e8a-9c6b-1f2a3b4c5d6e"
+
+
+@pytest.mark.parametrize(
+    ("headers", "session"),
+    [
+        ([("x-claude-code-session-id", UUID)], UUID),
+        ([("session_id", UUID), ("x-routed-session", "mine")], "mine"),
+        ([("session-id", "some-secret")], ""),
+    ],
+)
+def test_a_coding_agents_session_is_recorded(headers, session):
+    caller, run = read_hints(Incoming("POST", "/", tuple(headers)), snapshot_of(json.dumps(fleet())), "", "")
+    assert (run.session, caller.ignored_headers) == (session, ())

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 import msgspec
 
 from classifiers.ensemble import Ensemble
+from classifiers.lanes import INLINE_BYTES, LARGE_BYTES, in_lane
 from classifiers.learned import learned_router
 from decision.document import Decision
 from decision.engine import decide
@@ -18,6 +19,7 @@ from routed_extproc.errors import Problem, Refusal
 from routed_extproc.hints import Run, read_hints
 from routed_extproc.identity import Identity
 from routed_extproc.live.signals import Admission, Signals
+from routed_extproc.pacing import let_others_catch_up
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.lineage import ORPHAN, read_parent
 from routed_extproc.records.record import ParentLink
@@ -25,9 +27,6 @@ from routed_extproc.requests import Reading, inflates, read
 from routed_extproc.traffic import Incoming
 
 DEFAULT_MAX_BODY_BYTES = 32 * 2**20
-# Larger bodies are read in a thread, so that small requests are not kept waiting.
-_INLINE_BYTES = 64 * 1024
-_INFLATING_AT_ONCE = 2
 
 
 class Ruling(msgspec.Struct, frozen=True):
@@ -83,7 +82,7 @@ class Pipeline:
         self.classifiers = Ensemble.for_snapshot(snapshot)
         self._max_body_bytes = max_body_bytes
         self._surroundings = surroundings
-        self._inflating = asyncio.Semaphore(_INFLATING_AT_ONCE)
+        self._one_large_body = asyncio.Lock()
 
     async def decide(
         self,
@@ -97,6 +96,7 @@ class Pipeline:
         """Raises `Refusal` for a request that cannot be decided. Only `traffic` changes live state."""
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
         reading, findings, classifier_seconds = await self._examine(incoming, given.findings if given else None)
+        await let_others_catch_up()
         facts, parent = self._gather(reading, caller, run, freshness)
         snapshot, signals, sighting, admission = self.snapshot, self._surroundings.signals, None, None
         if signals:
@@ -115,16 +115,18 @@ class Pipeline:
 
     async def _examine(self, incoming: Incoming, findings: Findings | None) -> tuple[Reading, Findings, float]:
         if reading := self._read_if_small(incoming):
+            await let_others_catch_up()
             return await self._classify(reading, findings)
-        # The server budgets bodies as they arrive. It cannot know what a compressed one will take.
-        async with self._inflating if inflates(incoming) else nullcontext():
-            return await self._classify(await asyncio.to_thread(read, incoming, self._max_body_bytes), findings)
+        size = self._max_body_bytes if inflates(incoming) else len(incoming.body)
+        # The server budgets bodies as they arrive. Once read, a large or a compressed one takes far more.
+        async with self._one_large_body if size > LARGE_BYTES else nullcontext():
+            return await self._classify(await in_lane(size, lambda: read(incoming, self._max_body_bytes)), findings)
 
     def _read_if_small(self, incoming: Incoming) -> Reading | None:
-        if len(incoming.body) > _INLINE_BYTES:
+        if len(incoming.body) > INLINE_BYTES:
             return None
         try:
-            return read(incoming, min(_INLINE_BYTES, self._max_body_bytes))
+            return read(incoming, min(INLINE_BYTES, self._max_body_bytes))
         except Refusal as refusal:
             if refusal.problem is Problem.BODY_TOO_LARGE and inflates(incoming):
                 return None

@@ -4,10 +4,10 @@ import asyncio
 import logging
 import ssl
 import traceback
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import grpc
 
@@ -19,12 +19,16 @@ from routed_extproc.extproc.health import Health
 from routed_extproc.extproc.limits import BodyBudget
 from routed_extproc.gateway.options import Address
 from routed_extproc.live.access_log import AccessLog
+from routed_extproc.pacing import let_others_catch_up
 from routed_extproc.traffic import Handler, Incoming
 
 SERVICE = "envoy.service.ext_proc.v3.ExternalProcessor"
 UNDECIDED = "routed: the request was not decided"
 
 _Stream: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
+_Behaviour: TypeAlias = Callable[[object, _Stream], Awaitable[bytes | None]]
+_Method: TypeAlias = "grpc.RpcMethodHandler[Any, Any]"
+_METHOD = f"/{SERVICE}/Process"
 _log = logging.getLogger(__name__)
 
 
@@ -75,13 +79,8 @@ class ExtProcServer:
                 ("grpc.so_reuseport", 0),
             ]
         )
-        # Without codecs: messages are parsed where a failure is ours to report.
-        methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
-            "Process": grpc.stream_stream_rpc_method_handler(self._process)
-        }
-        server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(SERVICE, methods), self._health.handler()]
-        )
+        process = _Process(self._process_request, self._process_request_and_answer, self._response_phase)
+        server.add_generic_rpc_handlers([process, self._health.handler()])
         if self._access_log:
             server.add_generic_rpc_handlers([self._access_log.handler()])
         try:
@@ -111,42 +110,50 @@ class ExtProcServer:
                 self._access_log.close()
             await self._server.stop(grace)
 
-    async def _process(self, _: object, stream: _Stream) -> None:
-        """Returning closes the stream cleanly, which Envoy takes for consent. Only a sent verdict may lead there."""
-        response_phase = self._response_phase or contract.RESPONSE_PHASE_METADATA in (
-            stream.invocation_metadata() or ()
-        )
-        exchange = Exchange(self._budget, self._claims_key, response_phase)
-        sent = False
+    async def _process_request(self, _: object, stream: _Stream) -> bytes:
+        """Returning closes the stream cleanly, which Envoy takes for consent. The verdict leaves in the same step."""
+        exchange = Exchange(self._budget, self._claims_key)
+        _current_task().add_done_callback(lambda _: exchange.release())  # once the verdict has left
+        return await self._verdict(exchange, stream)
+
+    async def _process_request_and_answer(self, _: object, stream: _Stream) -> None:
+        """Here too, only a sent verdict may lead to a return."""
+        exchange = Exchange(self._budget, self._claims_key, response_phase=True)
         try:
-            sent = await self._decide(exchange, stream)
+            await stream.write(await self._verdict(exchange, stream))
+        finally:
+            exchange.release()
+        if exchange.state is State.ANSWER and not self._stopping:
+            await self._label_answer(exchange, stream)
+
+    async def _verdict(self, exchange: Exchange, stream: _Stream) -> bytes:  # noqa: RET503 - `abort` raises
+        """The final reply. Without one it aborts the stream."""
+        try:
+            if verdict := await self._decide(exchange, stream):
+                return verdict
         except BaseException as error:
             if isinstance(error, asyncio.CancelledError) and _current_task().cancelling():
                 raise
             if not stream.done():
                 _log.error("A request was not decided: %s", _describe(error))
-        finally:
-            exchange.release()
-        if not sent:
-            # Outside `except`, so that gRPC never sees the exception or its text.
-            await stream.abort(grpc.StatusCode.INTERNAL, UNDECIDED)
-        if exchange.state is State.ANSWER and not self._stopping:
-            await self._label_answer(exchange, stream)
+        # Outside `except`, so that gRPC never sees the exception or its text.
+        await stream.abort(grpc.StatusCode.INTERNAL, UNDECIDED)
 
-    async def _decide(self, exchange: Exchange, stream: _Stream) -> bool:
-        """Whether the final reply was sent; false if Envoy left first."""
-        while not exchange.decided:
-            message = await _read(stream)
-            if message is None:
-                return False
+    async def _decide(self, exchange: Exchange, stream: _Stream) -> bytes | None:
+        """Sends every reply but the final one, which it returns. None if Envoy left first."""
+        while (message := await _read(stream)) is not None:
             step = exchange.receive(message)
             del message  # it holds a copy of the body
             if isinstance(step, Incoming):
-                step = exchange.conclude(await self._handler(step))
+                verdict = await self._handler(step)
+                await let_others_catch_up()
+                step = exchange.conclude(verdict)
             elif exchange.refusal:
                 self._on_refusal(exchange.refusal.problem)
+            if exchange.decided:
+                return step.SerializeToString()
             await stream.write(step.SerializeToString())
-        return True
+        return None
 
     async def _label_answer(self, exchange: Exchange, stream: _Stream) -> None:
         """The request is on its way, and an abort would cut its answer. Whatever happens here, the close is clean."""
@@ -158,6 +165,24 @@ class ExtProcServer:
                 assert not isinstance(step, Incoming)
                 await stream.write(step.SerializeToString())
         self._awaiting_answers.discard(task)
+
+
+class _Process(grpc.GenericRpcHandler):
+    """Picks a stream's handler. Neither has codecs: messages are parsed where a failure is ours to report.
+
+    Envoy cannot tell the two kinds apart, but gRPC sends a unary handler's reply and its status in one write.
+    """
+
+    def __init__(self, request_only: _Behaviour, with_answer: _Behaviour, response_phase: bool) -> None:
+        self._with_answer: _Method = grpc.stream_stream_rpc_method_handler(with_answer)
+        self._usual: _Method = (
+            self._with_answer if response_phase else grpc.stream_unary_rpc_method_handler(request_only)
+        )
+
+    def service(self, call: grpc.HandlerCallDetails) -> "_Method | None":
+        if call.method != _METHOD:
+            return None
+        return self._with_answer if contract.RESPONSE_PHASE_METADATA in call.invocation_metadata else self._usual
 
 
 async def _read(stream: _Stream) -> ProcessingRequest | None:

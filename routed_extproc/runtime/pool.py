@@ -26,10 +26,11 @@ _LONGEST_PAUSE_SECONDS = 10
 _WORKER_ENVIRONMENT = {
     # gRPC's own log lines are not JSON.
     "GRPC_VERBOSITY": "NONE",
-    # Left to itself, glibc keeps the memory of the largest bodies that it has seen, once for each thread.
+    # Left to itself, glibc keeps the memory of the largest bodies that it has seen, once for each thread. With
+    # lower thresholds it would map fresh pages for every copy of a 4 MB body, which takes six times as long.
     "MALLOC_ARENA_MAX": "2",
-    "MALLOC_MMAP_THRESHOLD_": str(4 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(8 * 2**20),
+    "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20),
 }
 
 _log = logging.getLogger(__name__)

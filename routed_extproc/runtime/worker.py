@@ -28,6 +28,9 @@ from routed_extproc.telemetry.board import Tally
 from routed_extproc.telemetry.environment import TelemetryError
 from routed_extproc.telemetry.observer import Observer
 
+# A request gives up the GIL dozens of times in gRPC, and each time waits this long for a thread with a large body.
+_SWITCH_SECONDS = 0.0001
+
 
 async def _start(command: Start, index: int, held: AsyncExitStack) -> tuple[Router, ExtProcServer]:
     settings, tally = command.settings, Tally(command.shared.board, index)
@@ -101,6 +104,7 @@ def main() -> None:
     logs.configure(f"worker-{index}")
     control = socket.socket(fileno=descriptor)
     control.set_inheritable(False)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     uvloop.run(_work(index, control))
 
 

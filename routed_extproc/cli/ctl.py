@@ -25,4 +25,4 @@ COMMANDS = (
 )
 
 
-main = Program("routedctl", "Check, explain and inspect the routing of LLM requests.", COMMANDS)
+main = Program("routedctl", "Check, explain and inspect the routing of LLM requests.", COMMANDS, short_lived=True)

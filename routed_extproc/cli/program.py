@@ -18,6 +18,7 @@ class Program(NamedTuple):
     name: str
     summary: str
     commands: tuple[str, ...]
+    short_lived: bool = False
 
     def app_for(self, wanted: str) -> typer.Typer:
         """Imports only the wanted command, which keeps start-up short. For any other word, all of them."""
@@ -29,8 +30,9 @@ class Program(NamedTuple):
         return app
 
     def __call__(self) -> None:
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-        atexit.register(gc.freeze)  # and once more as they unload
+        if self.short_lived:
+            gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+            atexit.register(gc.freeze)  # or it would walk them once more as they unload
         # To find plugins, pydantic would read the metadata of every installed package.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")
         if isinstance(sys.stdout, io.TextIOWrapper):

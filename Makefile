@@ -17,7 +17,7 @@ demo: .venv/stamp-envoy
 	@$(BIN)/routed demo
 
 test: .venv/stamp-test
-	$(BIN)/pytest --ignore tests/kubernetes $(PYTEST_ARGS)
+	$(BIN)/pytest --ignore tests/kubernetes --numprocesses logical --maxprocesses 4 --dist loadfile --quiet $(PYTEST_ARGS)
 
 # Needs etcd, kube-apiserver, kube-controller-manager, kubectl and helm on PATH.
 test-kubernetes: .venv/stamp-test

@@ -99,7 +99,7 @@ def test_a_bad_model_stops_the_start(tmp_path, hub, cache, fault):
     assert result.returncode == 1
     assert fault in result.stderr
     assert "Traceback" not in result.stderr
-    assert [path.read_bytes() for path in cache()] == ([content] if sent == content else [])
+    assert not list(cache())
 
 
 def trained(service, *source):

@@ -19,7 +19,6 @@ from routed_extproc.errors import Problem, Refusal
 from routed_extproc.hints import Run, read_hints
 from routed_extproc.identity import Identity
 from routed_extproc.live.signals import Admission, Signals
-from routed_extproc.pacing import let_others_catch_up
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.lineage import ORPHAN, read_parent
 from routed_extproc.records.record import ParentLink
@@ -96,7 +95,6 @@ class Pipeline:
         """Raises `Refusal` for a request that cannot be decided. Only `traffic` changes live state."""
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
         reading, findings, classifier_seconds = await self._examine(incoming, given.findings if given else None)
-        await let_others_catch_up()
         facts, parent = self._gather(reading, caller, run, freshness)
         snapshot, signals, sighting, admission = self.snapshot, self._surroundings.signals, None, None
         if signals:
@@ -115,7 +113,6 @@ class Pipeline:
 
     async def _examine(self, incoming: Incoming, findings: Findings | None) -> tuple[Reading, Findings, float]:
         if reading := self._read_if_small(incoming):
-            await let_others_catch_up()
             return await self._classify(reading, findings)
         size = self._max_body_bytes if inflates(incoming) else len(incoming.body)
         # The server budgets bodies as they arrive. Once read, a large or a compressed one takes far more.

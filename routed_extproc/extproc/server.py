@@ -19,7 +19,6 @@ from routed_extproc.extproc.health import Health
 from routed_extproc.extproc.limits import BodyBudget
 from routed_extproc.gateway.options import Address
 from routed_extproc.live.access_log import AccessLog
-from routed_extproc.pacing import let_others_catch_up
 from routed_extproc.traffic import Handler, Incoming
 
 SERVICE = "envoy.service.ext_proc.v3.ExternalProcessor"
@@ -145,9 +144,7 @@ class ExtProcServer:
             step = exchange.receive(message)
             del message  # it holds a copy of the body
             if isinstance(step, Incoming):
-                verdict = await self._handler(step)
-                await let_others_catch_up()
-                step = exchange.conclude(verdict)
+                step = exchange.conclude(await self._handler(step))
             elif exchange.refusal:
                 self._on_refusal(exchange.refusal.problem)
             if exchange.decided:

@@ -26,12 +26,12 @@ def choose(case: Case, policy: Policy, survivors: list[Tier], exclusions: tuple[
             candidates.append(Candidate(tier.name, Reason.QUALITY_FLOOR, quality, euros(cost)))
             below.append(Exclusion(tier.name, Reason.QUALITY_FLOOR, required, f"it has {quality:g}"))
 
-    ranked = sorted(_scored(case, policy, contenders))
-    _, costs, ranking, _ = zip(*ranked, strict=True)
+    scored = _scored(case, policy, contenders)
+    _, costs, ranking, _ = zip(*sorted(scored), strict=True)
     kept = _kept_tier(case, policy, ranking)
     winner = kept or ranking[0]
     candidates += [
-        Candidate(name, None, quality, euros(cost), -negated, name == winner) for negated, cost, name, quality in ranked
+        Candidate(name, None, quality, euros(cost), -negated, name == winner) for negated, cost, name, quality in scored
     ]
     return Conclusion(
         Outcome.ROUTE,

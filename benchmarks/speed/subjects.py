@@ -73,7 +73,9 @@ class Stage:
         serve = ServeProcess([*arguments, "--upstream", self._upstream], self._folder / "router.log", state)
         self._held.enter_context(serve)
         subject = self._behind_envoy("router", options, static_config(resources.snapshot(), options))
-        api = self._held.enter_context(httpx.Client(base_url=f"http://{http}", trust_env=False, timeout=60))
+        # A kept connection could be used just as the router closes it for being idle.
+        client = httpx.Client(base_url=f"http://{http}", headers={"connection": "close"}, trust_env=False, timeout=60)
+        api = self._held.enter_context(client)
         worker = psutil.Process(serve.events("worker started")[0]["pid"])
         print(f"the router's worker is process {worker.pid}", file=sys.stderr)
         return replace(subject, own=Family(serve.process.pid), worker=worker, finish=_Books(api).close)

@@ -1,11 +1,14 @@
 """State directories that earlier versions wrote; see `make_state_fixture.py`."""
 
+import asyncio
 import json
 import tarfile
 from pathlib import Path
 
 import pytest
 
+from routed_extproc.live.embedded import EmbeddedStore
+from tests.records.make_state_fixture import conversation
 from tests.support.records import Store
 
 STATES = sorted(Path(__file__).with_name("states").glob("*.tar.xz"))
@@ -29,6 +32,9 @@ def test_a_kept_state_opens_verifies_and_replays(archive, tmp_path):
         assert len(store.ids()) == expected["records"]
         trace = store.reader.trace(expected["tenant"], expected["child"])
         assert (trace.parent.id, len(trace.feedback)) == (expected["parent"], 1)
+        assert trace.actual.ending == store.reader.trace(None, expected["parent"]).actual.ending == "succeeded"
         late_child = store.decide(tenant=expected["tenant"], parent=expected["token"])
         assert store.reader.trace(None, late_child.id).parent.attestation == "verified"
         assert store.command("audit", "verify")[0] == 0
+    seen = asyncio.run(EmbeddedStore(tmp_path / "live").look([conversation().session], (), expected["time"]))
+    assert seen.memories[0].classes == ("personal",)

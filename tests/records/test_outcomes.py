@@ -2,15 +2,9 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from routed_extproc.records.outcome import Answer
 from routed_extproc.records.retention import expire
 from routed_extproc.records.views import Actual, Spend
-
-
-def answer_to(record):
-    return Answer(
-        record.id, record.tenant, "us", int(record.time.timestamp()), "succeeded", 30, 200, 1.5, 2.5, 9, 8, 17
-    )
+from tests.support.records import answer_to
 
 
 def spend(store, tenant):

@@ -19,6 +19,7 @@ from routed_extproc.pipeline import Pipeline, Surroundings
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.keys import load_keys
 from routed_extproc.records.loader import Loader
+from routed_extproc.records.outcome import Answer
 from routed_extproc.records.reader import Reader
 from routed_extproc.records.record import Kind
 from routed_extproc.records.recorder import Recorder, record_of
@@ -94,3 +95,9 @@ class Store:
         where = ["--state-dir", self.state.path, *(["--database-url", self.url] if self.url else [])]
         result = routedctl(*arguments, *where, "--json")
         return result.exit_code, json.loads(result.stdout)
+
+
+def answer_to(record):
+    return Answer(
+        record.id, record.tenant, "us", int(record.time.timestamp()), "succeeded", 30, 200, 1.5, 2.5, 9, 8, 17
+    )

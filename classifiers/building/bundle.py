@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 from ruamel.yaml import YAML
 
 from classifiers.artifacts import pinned_uri
-from classifiers.building.encoder import NAME, WINDOW_TOKENS, Encoder
+from classifiers.building.encoder import NAME, Encoder
 from classifiers.building.graph import Graph
 from classifiers.building.heads import Head, add_head
 from classifiers.interface import SetupError
@@ -22,6 +22,9 @@ TIMEOUT_MS = 500
 # How sure, in logits, the built-in head must be to overrule a task that the rules found a cue for.
 _TASK_MARGIN = 4
 _NOTICE = "# Written by routedctl. The next build into this folder replaces it.\n"
+
+# A little shorter than the windows of training, which keeps the model under 30 ms at no measurable loss.
+_SERVED_WINDOW_TOKENS = 56
 
 
 def prepare(folder: Path) -> None:
@@ -43,7 +46,7 @@ def write_bundle(encoder: Encoder, heads: Mapping[str, Head], folder: Path) -> P
     states = encoder.add_to(graph)
     for name in sorted(heads):
         add_head(graph, states, name, heads[name])
-    metadata = {WINDOW_TOKENS_KEY: str(WINDOW_TOKENS), "routed.encoder": NAME}
+    metadata = {WINDOW_TOKENS_KEY: str(_SERVED_WINDOW_TOKENS), "routed.encoder": NAME}
     if not heads["task"].from_user:
         metadata[TASK_MARGIN_KEY] = str(_TASK_MARGIN)
     content = graph.serialised(metadata)

@@ -16,6 +16,7 @@ from decision.findings import Findings
 from decision.snapshot import Snapshot
 from decision.walk import Walk
 from routed_extproc.errors import Problem, Refusal
+from routed_extproc.extproc.contract import DEFAULT_MAX_BODY_BYTES
 from routed_extproc.hints import Run, read_hints
 from routed_extproc.identity import Identity
 from routed_extproc.live.signals import Admission, Signals
@@ -24,8 +25,6 @@ from routed_extproc.records.lineage import ORPHAN, read_parent
 from routed_extproc.records.record import ParentLink
 from routed_extproc.requests import Reading, inflates, read
 from routed_extproc.traffic import Incoming
-
-DEFAULT_MAX_BODY_BYTES = 32 * 2**20
 
 
 class Ruling(msgspec.Struct, frozen=True):

@@ -11,9 +11,10 @@ import msgspec
 from decision.snapshot import Snapshot
 from routed_extproc.answers import answer, document, model_listing
 from routed_extproc.errors import Problem, Refusal
+from routed_extproc.extproc.contract import DEFAULT_MAX_BODY_BYTES
 from routed_extproc.identity import Identity
 from routed_extproc.live.signals import Signals
-from routed_extproc.pipeline import DEFAULT_MAX_BODY_BYTES, Pipeline, Ruling, Surroundings
+from routed_extproc.pipeline import Pipeline, Ruling, Surroundings
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.record import Kind
 from routed_extproc.records.recorder import Recorder

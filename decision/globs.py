@@ -33,3 +33,8 @@ def overlap(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
     """Whether both scope lists admit some text."""
     stems = [(a.strip("*"), b.strip("*")) for a in one or ("*",) for b in other or ("*",)]
     return any(admits(one, text) and admits(other, text) for a, b in stems for text in (a, b, a + b, b + a))
+
+
+def has_literal_star(glob: str) -> bool:
+    """Only one star, at an end, is a wildcard."""
+    return glob.count("*") > 1 or "*" in glob[1:-1]

@@ -132,11 +132,9 @@ def _learned_router(profile: Entry[ProfileSpec]) -> Iterator[Diagnostic]:
     yield from _artifact(document, "spec.learnedRouter.uri", learned.uri)
     if learned.uri and learned.type != "onnx":
         yield document.error("spec.learnedRouter.type", f"{learned.type!r} is not a format that runs", "use `onnx`")
-    field, hint = "spec.learnedRouter.calibration", "use the slope and intercept that `routedctl train router` prints"
     if learned.calibration.get("slope", 1) <= 0:
-        yield document.error(field, "the slope must be above 0", hint)
-    for name in sorted(learned.calibration.keys() - {"slope", "intercept"}):
-        yield document.warning(field, f"{name!r} is accepted but has no effect", hint)
+        hint = "use the slope and intercept that `routedctl train router` prints"
+        yield document.error("spec.learnedRouter.calibration", "the slope must be above 0", hint)
 
 
 def _artifact(document: Document, field: str, uri: str | None) -> Iterator[Diagnostic]:

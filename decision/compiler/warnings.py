@@ -102,10 +102,9 @@ def _policy(document: Document, policy: Policy, snapshot: Snapshot) -> Iterator[
         yield document.warning("spec.objective", message, "set spec.latency.p50Ms on every candidate")
     fields = ("tenants", "agents", "paths", "modelAliases")
     for field, patterns in zip(fields, (*_callers(policy.scope), policy.scope.model_aliases), strict=True):
-        for glob in patterns:
-            if glob.count("*") > 1 or "*" in glob[1:-1]:
-                message = f"{glob!r} has a star that matches only a literal star"
-                yield document.warning(f"spec.match.{field}", message, "the globs are *, prefix* and *suffix")
+        for glob in filter(globs.has_literal_star, patterns):
+            message = f"{glob!r} has a star that matches only a literal star"
+            yield document.warning(f"spec.match.{field}", message, "the globs are *, prefix* and *suffix")
 
 
 def _idle_policy_fields(catalogue: Catalogue, policy: Policy, snapshot: Snapshot) -> Iterator[Diagnostic]:
@@ -143,6 +142,10 @@ def _idle_profile_fields(catalogue: Catalogue, snapshot: Snapshot) -> Iterator[D
         }
         for field in (field for field, value in idle.items() if value is not None):
             yield document.warning(f"spec.{field}", "is accepted but has no effect", "remove it")
+        for parameter in sorted(spec.learned_router.calibration.keys() - {"slope", "intercept"}):
+            message = f"{parameter!r} is accepted but has no effect"
+            hint = "use the slope and intercept that `routedctl train router` prints"
+            yield document.warning("spec.learnedRouter.calibration", message, hint)
         # A label that is no class, such as `none`, is normal. One that nearly is a class is a typo.
         for label in set(spec.classifier.labels.sensitivity) - snapshot.data_classes.keys():
             if close := nearest(label, snapshot.data_classes):

@@ -224,6 +224,7 @@ def policy(name, **changes):
         ([policy("b", priority=-1, overridable=True, hardConstraints={})], "warning", "looser in denyIfRisk"),
         ([policy("b", match={"tenants": ["a-*-eu"]})], "warning", "literal star"),
         ([resource("RouterProfile", "p", {"embedder": {"uri": "x"}})], "warning", "has no effect"),
+        ([resource("RouterProfile", "p", {"learnedRouter": {"calibration": {"heat": 2}}})], "warning", "'heat' is"),
         (
             [resource("DataClass", "b", {"rank": 1, "detection": {"piiEntities": ["PERSON"], "minConfidence": 1}})],
             "warning",

@@ -7,6 +7,7 @@ from pydantic import Field
 from decision.compiler.diagnostics import Diagnostic, nearest, suggestion
 from decision.compiler.documents import Document
 from decision.compiler.schema import validate_all
+from decision.globs import has_literal_star
 from decision.resources import CLAIM_KIND, Item, Model, Name, Resource
 from decision.snapshot import Snapshot, Tier
 from decision.vocabulary import Jurisdiction, OperatorControl
@@ -67,20 +68,19 @@ def _vacuous(document: Document, spec: ClaimSpec, snapshot: Snapshot) -> Iterato
     sides = {"neverReaches": spec.never_reaches, "onlyReaches": spec.only_reaches}
     if all(side in (None, Destinations()) for side in sides.values()):
         yield document.error("spec", "claims nothing", "add neverReaches or onlyReaches, with at least one entry")
-    for name in set(spec.traffic.data_classes) - snapshot.data_classes.keys():
+    for name in sorted(set(spec.traffic.data_classes) - snapshot.data_classes.keys()):
         hint = suggestion(name, snapshot.data_classes)
         yield document.error("spec.traffic.dataClasses", f"there is no DataClass {name!r}", hint)
     for field, patterns in (("tenants", spec.traffic.tenants), ("agents", spec.traffic.agents)):
-        for glob in patterns:
-            if glob.count("*") > 1 or "*" in glob[1:-1]:
-                message = f"{glob!r} has a star that matches only a literal star"
-                yield document.error(f"spec.traffic.{field}", message, "the globs are *, prefix* and *suffix")
+        for glob in filter(has_literal_star, patterns):
+            message = f"{glob!r} has a star that matches only a literal star"
+            yield document.error(f"spec.traffic.{field}", message, "the globs are *, prefix* and *suffix")
     providers = {tier.provider for tier in snapshot.tiers.values()}
     for field, side in sides.items():
-        for name in set(side.tiers if side else ()) - snapshot.tiers.keys():
+        for name in sorted(set(side.tiers if side else ()) - snapshot.tiers.keys()):
             hint = suggestion(name, snapshot.tiers)
             yield document.error(f"spec.{field}.tiers", f"there is no ModelTier {name!r}", hint)
         # A provider that is not in use yet may be ruled out in advance.
-        for name in set(side.providers if side else ()) - providers:
+        for name in sorted(set(side.providers if side else ()) - providers):
             if close := nearest(name, providers):
                 yield document.error(f"spec.{field}.providers", f"no tier has {name!r}", f"did you mean {close!r}?")

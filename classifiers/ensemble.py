@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from functools import reduce
 
-from classifiers.interface import Classifier, ClassifierError, needs_extra
+from classifiers.interface import Classifier, ClassifierError, PartialError, needs_extra
 from classifiers.rules import HeuristicClassifier
 from classifiers.stub import StubClassifier
 from classifiers.texts import Texts
@@ -57,6 +57,8 @@ def classifier_for(snapshot: Snapshot, *, strict: bool = False) -> Classifier:
 async def _attempt(classifier: Classifier, texts: Texts) -> Findings:
     try:
         return await classifier.classify(texts)
+    except PartialError as error:
+        return error.findings
     except TimeoutError:
         failure = "timeout"
     except ClassifierError as error:

@@ -28,6 +28,14 @@ class ClassifierError(Exception):
         self.cause = cause
 
 
+class PartialError(Exception):
+    """A classifier failed after it had found something that still holds. `findings.degraded` names what is missing."""
+
+    def __init__(self, findings: Findings) -> None:
+        super().__init__(*findings.degraded)
+        self.findings = findings
+
+
 class SetupError(Exception):
     """A classifier cannot be made from its profile. The message is for the operator."""
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from classifiers.heuristic import Heuristics
+from classifiers.interface import PartialError
 from classifiers.lanes import INLINE_BYTES, in_lane
 from classifiers.texts import Texts
 from decision.findings import Findings
@@ -23,10 +24,18 @@ class HeuristicClassifier:
 
     async def classify(self, texts: Texts) -> Findings:
         size = texts.size
-        if size <= INLINE_BYTES:
-            return self._heuristics.scan(texts)
-        async with asyncio.timeout(_BASE_SECONDS + size * _SECONDS_PER_BYTE):
-            return await in_lane(size, lambda: self._heuristics.scan(texts))
+        risks: list[float] = []
+        try:
+            if size <= INLINE_BYTES:
+                return self._heuristics.scan(texts, risks.append)
+            async with asyncio.timeout(_BASE_SECONDS + size * _SECONDS_PER_BYTE):
+                return await in_lane(size, lambda: self._heuristics.scan(texts, risks.append))
+        except Exception as error:
+            if not risks:
+                raise
+            # Or an injection padded with near-matches would lose its score, and reach the fallback tier.
+            marker = "pii:timeout" if isinstance(error, TimeoutError) else "pii:failed"
+            raise PartialError(Findings(risk_score=risks[0], degraded=(marker,))) from None
 
     async def close(self) -> None:
         pass

@@ -24,6 +24,6 @@ class Findings(Value, frozen=True, forbid_unknown_fields=True):
     matched_patterns: tuple[str, ...] = ()
     # Entity or pattern -> where in the request it was seen, such as `messages[3]`.
     found_in: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it
-    # `<classifier>:timeout|unavailable|failed`
+    # `<classifier>:timeout|unavailable|failed`. `pii` is the heuristics' search for personal data.
     degraded: tuple[str, ...] = ()
     difficulty: Difficulty | None = None

@@ -1,7 +1,7 @@
 """Runs every rule over a request and gathers the findings."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 from classifiers.heuristic.confidence import HIGHEST_CONFIDENCE
@@ -23,16 +23,22 @@ class Heuristics:
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         self._patterns = [Pattern(source) for source in sorted(set(patterns))]
 
-    def scan(self, texts: Texts) -> Findings:
-        """Raises `ScanError` rather than call a text clean that it could not check to its end."""
+    def scan(self, texts: Texts, scored: Callable[[float], None] | None = None) -> Findings:
+        """Raises `ScanError` rather than call a text clean that it could not check to its end.
+
+        `scored` gets the risk before the search for personal data begins, which a caller can make give up.
+        """
         plain = [normalise(segment.text) for segment in texts.segments]
+        risk = injection_risk(texts, plain)
+        if scored:
+            scored(risk)
         entities = _entities(texts, plain)
         patterns = self._matched_patterns(texts, plain)
         task, complexity = task_and_complexity(texts)
         return Findings(
             task=task,
             complexity=complexity,
-            risk_score=injection_risk(texts, plain),
+            risk_score=risk,
             pii_entities=tuple(entities),
             pii_confidence={entity: HIGHEST_CONFIDENCE[entity] for entity in entities},
             matched_patterns=tuple(patterns),

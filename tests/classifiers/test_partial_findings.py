@@ -1,0 +1,53 @@
+"""When the search for personal data does not end, the injection risk that was scored before it still counts."""
+
+import asyncio
+import threading
+
+import pytest
+
+from classifiers import rules
+from classifiers.ensemble import Ensemble
+from classifiers.heuristic.pii.detector import Detector
+from classifiers.heuristic.scanner import ScanError
+from classifiers.lanes import INLINE_BYTES
+from classifiers.texts import Texts
+from tests.support.records import Store
+from tests.support.service import INJECTION, PATIENCE, PLAIN
+
+
+def give_up(*_):
+    raise ScanError("too many near-matches")
+
+
+@pytest.mark.parametrize("padding", ["", " a" * INLINE_BYTES], ids=["small", "large"])
+def test_an_injection_is_blocked_as_one_although_the_search_gives_up(tmp_path, monkeypatch, padding):
+    monkeypatch.setattr(Detector, "find", give_up)
+    with Store(tmp_path) as store:
+        attack, plain = store.decide(INJECTION + padding), store.decide(PLAIN + padding)
+    assert attack.decision.degraded == plain.decision.degraded == ("pii:failed",)
+    assert attack.walk.block.causes == ("hardConstraints.denyIfRiskScoreAbove",)
+    assert (plain.decision.fallback, plain.decision.assumed_data_classes) == (True, ("personal",))
+
+
+def test_a_search_that_outlasts_its_deadline_keeps_the_risk(monkeypatch):
+    released = threading.Event()
+
+    async def classify():
+        loop, deadline = asyncio.get_running_loop(), asyncio.timeout(None)
+
+        def outlast(*_):
+            loop.call_soon_threadsafe(deadline.reschedule, 0)
+            released.wait(PATIENCE)
+            return {}
+
+        monkeypatch.setattr(Detector, "find", outlast)
+        monkeypatch.setattr(asyncio, "timeout", lambda _: deadline)
+        try:
+            return await Ensemble([rules.HeuristicClassifier()]).classify(
+                Texts.of_prompt(INJECTION + " a" * INLINE_BYTES)
+            )
+        finally:
+            released.set()
+
+    findings = asyncio.run(classify())
+    assert (findings.degraded, findings.risk_score > 0.95) == (("pii:timeout",), True)

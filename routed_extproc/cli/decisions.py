@@ -64,7 +64,7 @@ def show(
     token_file: TokenFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show one decision: its six stages, its parent and its children."""
+    """Show one decision: its six stages, its parent and its descendants."""
     trace = Client(server, token_file).trace(decision_id.strip(), children_after)
     if as_json:
         print_json(trace)

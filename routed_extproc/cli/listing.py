@@ -10,7 +10,7 @@ from routed_extproc.cli.console import printable
 from routed_extproc.records.record import Kind
 from routed_extproc.records.stages import AnyStage, Bind, Intent, Ranking
 from routed_extproc.records.views import Actual
-from routed_extproc.web.views import DecisionSummary, Explanation, Relative, Trace, snapshot_line
+from routed_extproc.web.views import Child, DecisionSummary, Explanation, Relative, Trace, snapshot_line
 
 _INDENT = " " * 16
 
@@ -36,11 +36,11 @@ def decisions_table(decisions: Iterable[DecisionSummary]) -> Iterator[str]:
     rows = (
         (
             *(each.id, moment(each.decided_at), _outcome(each.outcome, each.kind)),
-            *(each.selected_tier, each.data_class, each.tenant, each.session_id, each.step_id),
+            *(each.selected_tier, each.provider, each.data_class, each.tenant, each.session_id, each.step_id),
         )
         for each in decisions
     )
-    return table(("ID", "TIME", "OUTCOME", "TIER", "CLASS", "TENANT", "SESSION", "STEP"), rows)
+    return table(("ID", "TIME", "OUTCOME", "TIER", "PROVIDER", "CLASS", "TENANT", "SESSION", "STEP"), rows)
 
 
 def trace_lines(trace: Trace) -> Iterator[str]:
@@ -101,10 +101,18 @@ def _relations(trace: Trace) -> Iterable[tuple[str, object]]:
     return (
         ("outcome", trace.actual and _actual(trace.actual, trace.decision.estimated_cost_eur)),
         ("parent", trace.parent and _relative(trace.parent)),
-        *(("child", _relative(child)) for child in trace.children),
+        *_descendants(trace.children),
         ("more children", trace.children_next and f"decisions show {trace.id} --children-after {trace.children_next}"),
         *(("feedback", msgspec.json.encode(given).decode()) for given in trace.feedback),
     )
+
+
+def _descendants(children: Iterable[Child], indent: str = "") -> Iterator[tuple[str, str]]:
+    for child in children:
+        yield f"{indent}child", _relative(child)
+        yield from _descendants(child.children, f"{indent}  ")
+        if child.more_children:
+            yield f"{indent}  more children", f"decisions show {child.id}"
 
 
 def _actual(actual: Actual, estimate: float | None) -> str:
@@ -119,8 +127,9 @@ def _actual(actual: Actual, estimate: float | None) -> str:
 
 
 def _footer(explained: Explanation, relations: Iterable[tuple[str, object]]) -> Iterator[str]:
-    decision = explained.decision
+    decision, tier = explained.decision, explained.tier
     labelled = (
+        ("destination", tier and ", ".join(filter(None, (tier.provider, tier.upstream_host, tier.jurisdiction)))),
         ("reason", decision.reason),
         ("degraded", ", ".join(decision.degraded)),
         *(("note", note) for note in decision.notes),
@@ -135,7 +144,8 @@ def _footer(explained: Explanation, relations: Iterable[tuple[str, object]]) -> 
 def _relative(relative: Relative) -> str:
     known = relative.summary
     fate = f"{known.outcome} {known.selected_tier or ''}".rstrip() if known else "its record is not in the database"
-    return f"{relative.id} ({relative.attestation})  {fate}"
+    excluded = "".join(f"  x {each.tier} {each.eliminated_by}" for each in relative.candidates if each.eliminated_by)
+    return f"{relative.id} ({relative.attestation})  {fate}{excluded}"
 
 
 def _outcome(outcome: str, kind: Kind) -> str:

@@ -68,10 +68,13 @@ def _snapshot(status: RoutingStatus) -> Iterator[str]:
 
 def _tiers(status: RoutingStatus) -> Iterator[str]:
     rows = (
-        (each.name, each.gateway_model, each.jurisdiction, each.operator_control, ",".join(each.allowed_data_classes))
+        (
+            *(each.name, each.gateway_model, each.provider, each.upstream_host),
+            *(each.jurisdiction, each.operator_control, ",".join(each.allowed_data_classes)),
+        )
         for each in status.tiers
     )
-    return listing.table(("TIER", "MODEL", "JURISDICTION", "OPERATOR", "CLASSES"), rows)
+    return listing.table(("TIER", "MODEL", "PROVIDER", "HOST", "JURISDICTION", "OPERATOR", "CLASSES"), rows)
 
 
 def _live(status: RoutingStatus) -> Iterator[str]:

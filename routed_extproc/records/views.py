@@ -2,10 +2,13 @@
 
 from datetime import datetime
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 import msgspec
 
-from decision.snapshot import Snapshot
+from decision.document import Candidate
+from decision.facts import Freshness
+from decision.snapshot import Snapshot, Tier
 from decision.value import Value, camel
 from decision.vocabulary import Outcome
 from routed_extproc.records.record import Attestation, Kind, Record
@@ -56,16 +59,22 @@ class Summary(View, frozen=True, kw_only=True):
     requested_model: str
     tier: str | None
     gateway_model: str | None
+    provider: str | None
+    upstream_host: str | None
     data_class: str | None
     assumed_data_classes: tuple[str, ...]
+    candidates: tuple[Candidate, ...]
+    reason_code: str
     reason: str | None
     block_causes: tuple[str, ...]
     degraded: tuple[str, ...]
+    snapshot: Freshness | None
     estimated_cost_eur: float | None
     estimated_savings_eur: float | None
 
     @classmethod
-    def of(cls, record: Record) -> Self:
+    def of(cls, record: Record, tier: Tier | None) -> Self:
+        """`tier` is the selected one, from the record's snapshot."""
         decision = record.decision
         return cls(
             id=decision.id,
@@ -81,14 +90,33 @@ class Summary(View, frozen=True, kw_only=True):
             requested_model=decision.requested_model,
             tier=decision.selected_tier,
             gateway_model=decision.gateway_model,
+            provider=(tier.provider or None) if tier else None,
+            upstream_host=upstream_host(tier) if tier else None,
             data_class=decision.data_class,
             assumed_data_classes=decision.assumed_data_classes,
+            candidates=decision.candidates,
+            reason_code=_reason_code(record),
             reason=decision.reason,
             block_causes=record.walk.block.causes if record.walk.block else (),
             degraded=decision.degraded,
+            snapshot=decision.snapshot,
             estimated_cost_eur=decision.estimated_cost_eur,
             estimated_savings_eur=decision.estimated_savings_eur,
         )
+
+
+def upstream_host(tier: Tier) -> str | None:
+    """None for a tier behind the default upstream."""
+    return urlsplit(tier.upstream.url).hostname if tier.upstream else None
+
+
+def _reason_code(record: Record) -> str:
+    decision, walk = record.decision, record.walk
+    if walk.block:
+        return walk.block.causes[0] if walk.block.causes else "noCandidates"
+    if decision.outcome is Outcome.PASS_THROUGH:
+        return "passThrough"
+    return "fallback" if decision.fallback else "affinity" if walk.kept_by_affinity else "ranked"
 
 
 class Page(View, frozen=True):
@@ -104,6 +132,9 @@ class Relative(View, frozen=True):
     id: str | None = None
     # None for a verified parent that has expired, or is not loaded yet.
     summary: Summary | None = None
+    # A child's own, oldest first, and whether it has more than these.
+    children: tuple["Relative", ...] = ()
+    more_children: bool = False
 
 
 class Children(View, frozen=True):
@@ -155,10 +186,23 @@ class Trace(View, frozen=True):
     record: Record
     snapshot: Snapshot | None
     parent: Relative
-    # The first page.
     children: Children
     feedback: tuple[Feedback, ...]
     actual: Actual | None = None
+
+
+class Step(View, frozen=True):
+    record: Record
+    # The selected one, from the record's snapshot.
+    tier: Tier | None
+    actual: Actual | None
+
+
+class Run(View, frozen=True):
+    """A page of a session or an instance."""
+
+    steps: tuple[Step, ...] = ()
+    next: str | None = None
 
 
 class Bucket(View, frozen=True):

@@ -34,7 +34,7 @@ def routes(reader: Reader) -> APIRouter:
 
     @router.get("/decisions/{id}", summary="Read one decision", responses=responses(Trace, "The decision in full"))
     def read_decision(caller: Caller, org: Org, id: str, children_after: ChildrenAfter = "") -> Response:
-        """Its six stages, its inputs, its parent and its children. Another tenant's id is a 404."""
+        """Its six stages, its inputs, its parent and its descendants. Another tenant's id is a 404."""
         if org != EVERY_ORG and not caller.may_act_as(org):
             raise no_such_decision()
         return json_response(read_trace(reader, scope(caller, org), id, children_after))

@@ -1,19 +1,20 @@
 """From what the store holds to what the API and the pages show."""
 
 from collections.abc import Iterable
+from http import HTTPStatus
 
 from fastapi import HTTPException
 
-from decision.document import Decision
+from decision.document import Candidate, Decision
 from decision.facts import Facts
-from decision.snapshot import Snapshot
+from decision.snapshot import Snapshot, Tier
 from decision.walk import Walk
 from routed_extproc.records import views as stored
 from routed_extproc.records.reader import Reader
-from routed_extproc.records.record import Kind
+from routed_extproc.records.record import Kind, Record
 from routed_extproc.records.stages import stages
 from routed_extproc.web.headline import headline
-from routed_extproc.web.views import DecisionPage, DecisionSummary, Explanation, Relative, TierView, Trace
+from routed_extproc.web.views import Child, DecisionPage, DecisionSummary, Explanation, Relative, TierView, Trace
 
 
 def no_such_decision() -> HTTPException:
@@ -22,9 +23,13 @@ def no_such_decision() -> HTTPException:
 
 
 def explanation(decision: Decision, walk: Walk, facts: Facts, snapshot: Snapshot | None, *, sent: bool) -> Explanation:
-    tier = snapshot.tiers.get(decision.selected_tier or "") if snapshot else None
+    tier = _selected(decision, snapshot)
     view = TierView.of(tier) if tier else None
     return Explanation(headline(decision, walk, tier, sent=sent), decision, stages(decision, walk, facts), view)
+
+
+def _selected(decision: Decision, snapshot: Snapshot | None) -> Tier | None:
+    return snapshot.tiers.get(decision.selected_tier or "") if snapshot else None
 
 
 def page_of(page: stored.Page) -> DecisionPage:
@@ -32,28 +37,40 @@ def page_of(page: stored.Page) -> DecisionPage:
 
 
 def relatives(links: Iterable[stored.Relative]) -> tuple[Relative, ...]:
+    return tuple(Relative(link.id, link.attestation, *_hop(link.summary)) for link in links if link.id)
+
+
+def _children(links: Iterable[stored.Relative]) -> tuple[Child, ...]:
     return tuple(
-        Relative(link.id, link.attestation, DecisionSummary.of(link.summary) if link.summary else None)
+        Child(link.id, link.attestation, *_hop(link.summary), _children(link.children), link.more_children)
         for link in links
         if link.id
     )
 
 
+def _hop(summary: stored.Summary | None) -> tuple[DecisionSummary | None, tuple[Candidate, ...]]:
+    return (DecisionSummary.of(summary), summary.candidates) if summary else (None, ())
+
+
+def recorded_headline(record: Record, tier: Tier | None, actual: stored.Actual | None) -> str:
+    # A 404 without a first byte is the gateway's own. Only it knows that there is no default upstream.
+    if tier is None and actual and actual.status == HTTPStatus.NOT_FOUND and actual.first_byte_ms is None:
+        return "Not forwarded, because the request is for no declared tier and the gateway has no default upstream."
+    return headline(record.decision, record.walk, tier, sent=record.kind is Kind.TRAFFIC)
+
+
 def read_trace(reader: Reader, tenant: str | None, decision_id: str, children_after: str = "") -> Trace:
     """Blocks. Raises a 404."""
-    found = reader.trace(tenant, decision_id.upper())
+    found = reader.trace(tenant, decision_id.upper(), children_after or None)
     if found is None:
         raise no_such_decision()
     record, children = found.record, found.children
-    if children_after:
-        children = reader.children(tenant, record.id, children_after) or stored.Children()
-    sent = record.kind is Kind.TRAFFIC
-    explained = explanation(record.decision, record.walk, record.inputs.facts, found.snapshot, sent=sent)
+    tier = _selected(record.decision, found.snapshot)
     return Trace(
-        headline=explained.headline,
+        headline=recorded_headline(record, tier, found.actual),
         decision=record.decision,
-        stages=explained.stages,
-        tier=explained.tier,
+        stages=stages(record.decision, record.walk, record.inputs.facts),
+        tier=TierView.of(tier) if tier else None,
         id=record.id,
         decided_at=record.time,
         kind=record.kind,
@@ -65,7 +82,7 @@ def read_trace(reader: Reader, tenant: str | None, decision_id: str, children_af
         inputs=record.inputs,
         attestation=found.parent.attestation,
         parent=next(iter(relatives([found.parent])), None),
-        children=relatives(children.children),
+        children=_children(children.children),
         children_next=children.next,
         children_lookup_indexed=True,
         feedback=found.feedback,

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from decision.document import Decision
+from decision.document import Candidate, Decision
 from decision.facts import Freshness
 from decision.snapshot import Policy, Tier
 from decision.value import Value
@@ -10,7 +10,7 @@ from decision.vocabulary import Jurisdiction, OperatorControl, Outcome
 from routed_extproc.live.view import TierState
 from routed_extproc.records.record import Attestation, Inputs, Kind
 from routed_extproc.records.stages import AnyStage
-from routed_extproc.records.views import Actual, Feedback, Summary
+from routed_extproc.records.views import Actual, Feedback, Summary, upstream_host
 
 
 class DecisionSummary(Value, frozen=True):
@@ -27,11 +27,18 @@ class DecisionSummary(Value, frozen=True):
     requested_model: str
     selected_tier: str | None
     gateway_model: str | None
+    provider: str | None
+    upstream_host: str | None
     data_class: str | None
     assumed_data_classes: tuple[str, ...]
     estimated_cost_eur: float | None
+    reason_code: str
     reason: str | None
     block_causes: tuple[str, ...]
+    # The classifiers that failed.
+    degraded: tuple[str, ...]
+    # The age of a published snapshot, when the decision was made.
+    snapshot: Freshness | None
 
     @classmethod
     def of(cls, summary: Summary) -> "DecisionSummary":
@@ -49,11 +56,16 @@ class DecisionSummary(Value, frozen=True):
             requested_model=summary.requested_model,
             selected_tier=summary.tier,
             gateway_model=summary.gateway_model,
+            provider=summary.provider,
+            upstream_host=summary.upstream_host,
             data_class=summary.data_class,
             assumed_data_classes=summary.assumed_data_classes,
             estimated_cost_eur=summary.estimated_cost_eur,
+            reason_code=summary.reason_code,
             reason=summary.reason,
             block_causes=summary.block_causes,
+            degraded=summary.degraded,
+            snapshot=summary.snapshot,
         )
 
 
@@ -65,17 +77,26 @@ class DecisionPage(Value, frozen=True):
 
 
 class Relative(Value, frozen=True):
-    """A parent or a child. `summary` is null for a verified parent that has expired or is not loaded yet."""
+    """One hop of a chain. `summary` is null for a verified parent that has expired or is not loaded yet."""
 
     id: str
     attestation: Attestation
     summary: DecisionSummary | None
+    candidates: tuple[Candidate, ...]
+
+
+class Child(Relative, frozen=True):
+    """With `moreChildren`, its `children` are not all: its own trace has the rest."""
+
+    children: tuple["Child", ...]
+    more_children: bool
 
 
 class TierView(Value, frozen=True):
     name: str
     gateway_model: str
     provider: str
+    upstream_host: str | None
     jurisdiction: Jurisdiction
     operator_control: OperatorControl
     cloud_act_exposed: bool
@@ -84,7 +105,8 @@ class TierView(Value, frozen=True):
     @classmethod
     def of(cls, tier: Tier) -> "TierView":
         place = (tier.jurisdiction, tier.operator_control, tier.cloud_act_exposed)
-        return cls(tier.name, tier.gateway_model, tier.provider, *place, tuple(sorted(tier.allowed_data_classes)))
+        classes = tuple(sorted(tier.allowed_data_classes))
+        return cls(tier.name, tier.gateway_model, tier.provider, upstream_host(tier), *place, classes)
 
 
 class Explanation(Value, frozen=True):
@@ -111,7 +133,7 @@ class Trace(Explanation, frozen=True):
     attestation: Attestation
     parent: Relative | None
     # Oldest first.
-    children: tuple[Relative, ...]
+    children: tuple[Child, ...]
     children_next: str | None
     children_lookup_indexed: bool
     feedback: tuple[Feedback, ...]

@@ -1,11 +1,12 @@
 import itertools
+import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from decision.vocabulary import Outcome
 from routed_extproc.errors import Refusal
-from routed_extproc.records import listing
+from routed_extproc.records import delegation, listing
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.record import Kind
 from routed_extproc.records.views import OUTCOME_WORDS, Filters, Reported
@@ -100,10 +101,10 @@ def test_a_tenant_sees_nothing_of_another(store):
     reader = store.reader
     for stranger in ("b", "", "A", "%", "a\x00", "all"):
         assert reader.trace(stranger, theirs.id) is None
-        assert reader.children(stranger, theirs.id) is None
-        assert not reader.add_feedback(stranger, theirs.id, GOOD)
+        reader.add_feedback(stranger, theirs.id, GOOD)
         assert theirs.id not in store.ids(stranger) + store.ids(stranger, session="s")
-    assert [each.id for each in reader.steps("b", "session", "s").decisions] == [own.id]
+    assert reader.trace("a", theirs.id).feedback == ()
+    assert [each.record.id for each in reader.steps("b", "session", "s").steps] == [own.id]
     assert [reader.overview(tenant, ago(hours=1)).total.requests for tenant in (None, "b", "all", "")] == [2, 1, 0, 0]
     # Not even the operator is shown a link across tenants.
     assert reader.trace(None, own.id).parent.id is None
@@ -120,17 +121,60 @@ def test_feedback_waits_for_a_decision_in_another_routers_spool(tmp_path, postgr
         assert [each.source for each in two.reader.trace(None, record.id).feedback] == ["own"]
 
 
+def test_feedback_does_not_tell_a_tenant_which_ids_others_have(store):
+    for at in (NOW, ago(days=9)):
+        ids = (store.decide(tenant="a", at=at).id, new_id(at))
+        expected = store.database.shared and at == NOW
+        assert [store.reader.add_feedback("b", each, GOOD) for each in ids] == [expected, expected]
+        assert store.reader.trace(None, ids[0]).feedback == ()
+
+
 def test_children_steps_and_ancestors_are_paged(store):
     root = store.decide(session="s")
     children = [store.decide(parent=store.tokens[root.id], session="s").id for _ in range(3)]
     grandchild = store.decide(parent=children[0].lower())
-    first = store.reader.children(None, root.id, limit=2)
-    rest = store.reader.children(None, root.id, first.next, limit=2)
+    first = store.reader.trace(None, root.id, limit=2).children
+    rest = store.reader.trace(None, root.id, first.next, limit=2).children
     assert ([each.id for each in first.children + rest.children], rest.next) == (children, None)
     chain = store.reader.ancestors(None, grandchild.id)
     assert [(each.id, each.attestation) for each in chain] == [(children[0], "claimed"), (root.id, "verified")]
     steps = store.reader.steps(None, "session", "s", root.id, limit=2)
-    assert ([each.id for each in steps.decisions], steps.next) == (children[:2], children[1])
+    assert ([each.record.id for each in steps.steps], steps.next) == (children[:2], children[1])
+
+
+def flattened(children, level=1):
+    for each in children:
+        yield level, each
+        yield from flattened(each.children, level + 1)
+
+
+@pytest.mark.parametrize(("levels", "siblings", "deeper"), [(99, 99, 99), (3, 99, 99), (99, 2, 99), (99, 99, 5)])
+def test_a_tree_stays_in_its_bounds_and_says_where_it_was_cut(store, monkeypatch, levels, siblings, deeper):
+    for name, value in (("MOST_LEVELS", levels), ("MOST_SIBLINGS", siblings), ("MOST_DEEPER", deeper)):
+        monkeypatch.setattr(delegation, name, value)
+    root, choose = store.decide(tenant="a").id, random.Random(1).choice
+    born = {root: []}
+    for _ in range(40):
+        parent = choose(list(born))
+        child = store.decide(tenant="a", parent=store.tokens[parent]).id
+        born[parent].append(child)
+        born[child] = []
+        store.decide(tenant="b", parent=child)
+    tree = list(flattened(store.reader.trace(None, root).children.children))
+    assert (len(tree) == 40) == (levels == siblings == deeper)
+    assert max(level for level, _ in tree) <= levels
+    assert sum(level > 1 for level, _ in tree) <= deeper
+    for _, each in tree:
+        shown = [child.id for child in each.children]
+        assert shown == born[each.id][: min(len(shown), siblings)]
+        assert each.more_children == (shown != born[each.id])
+
+
+def test_a_cycle_in_an_edited_database_ends(local):
+    root = local.decide().id
+    child = local.decide(parent=root).id
+    local.sql("UPDATE decisions SET parent = :child WHERE id = :root", child=child, root=root)
+    assert [each.id for _, each in flattened(local.reader.trace(None, root).children.children)] == [child, root]
 
 
 @pytest.mark.parametrize(("hours", "width"), [(1, 60), (24, 3600), (24 * 30, 86400), (24 * 900, 5 * 86400)])

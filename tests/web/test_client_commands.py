@@ -21,7 +21,16 @@ def as_the_operator(site, monkeypatch):
 def test_list(site):
     result = routedctl("decisions", "list", "--tenant", "acme", "--session", "s1", "--limit", 1)
     _, row = result.stdout.splitlines()
-    assert row.split()[::2] == [site.ids.personal, "ROUTE", "personal", "s1"]
+    assert [row.split()[0], *row.split()[2:]] == [
+        site.ids.personal,
+        "ROUTE",
+        "eu",
+        "-",
+        "personal",
+        "acme",
+        "s1",
+        "plan",
+    ]
     assert f"--before {site.ids.personal}" in result.stderr
     assert routedctl("decisions", "list", "--tier", "moon").stdout == "No decision matches.\n"
 
@@ -38,6 +47,8 @@ def test_show(site):
     assert f"parent: {site.ids.personal} (verified)" in text
     assert f"child: {site.ids.claimant} (claimed)" in text
     assert "Ruleset snapshot" not in text
+    tree = routedctl("decisions", "show", site.ids.personal).stdout
+    assert f"ROUTE eu  x us dataClass.allowedDataClasses\n  child: {site.ids.claimant} (claimed)" in tree
     for each in vars(site.ids).values():
         answer = site.get(f"/api/org/-/routing/decisions/{each}").json()
         assert json.loads(routedctl("decisions", "show", each, "--json").stdout) == answer

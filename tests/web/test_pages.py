@@ -82,11 +82,22 @@ def test_a_chain_can_be_followed_to_its_instance(page, site):
     page.get_by_label("Decision id").fill(f" {site.ids.claimant} ")
     follow(page, page.get_by_role("button", name="Open"))
     hops = [" ".join(text.split()) for text in page.locator("#chain li").all_inner_texts()]
-    assert hops == ["boss · plan eu personal", "work eu personal verified link", "claim us claimed link"]
+    assert hops == [
+        "boss · plan eu personal 1 of 2 ruled out",
+        "work eu personal verified link 1 of 2 ruled out",
+        "claim us claimed link",
+    ]
     follow(page, page.get_by_role("link", name="work"))
     assert "inherits personal data" in page.inner_text("h1")
     follow(page, page.get_by_role("link", name="i1"))
     assert page.locator(".steps h2").all_inner_texts() == ["greet", "plan", "work"]
+
+
+def test_the_top_of_a_chain_shows_every_hop_with_its_exclusions(page, site):
+    page.goto(f"/decisions/{site.ids.personal}")
+    assert page.locator("#chain .child .child a").all_inner_texts() == ["claim"]
+    page.locator("#chain summary").first.press("Enter")
+    assert "us · May not receive this data" in page.inner_text("#chain")
 
 
 def test_names_stay_text_and_their_links_work(page, site):
@@ -157,4 +168,5 @@ def test_a_trace_shows_the_snapshot_s_age_and_feedback(browser, empty_site):
     with operator(browser, empty_site) as page:
         page.goto(f"/decisions/{aged.id}")
         assert "Ruleset snapshot: 7 age=1h2m5s (degraded)" in page.inner_text("aside")
+        assert "stale rules" in page.inner_text(".verdict")
         assert re.search(f"failed.*{re.escape(AWKWARD)}", page.inner_text("#feedback"), re.DOTALL)

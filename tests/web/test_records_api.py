@@ -6,7 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from routed_extproc.runtime.status import Rejection
-from tests.support.service import IBAN
+from tests.support.resources import snapshot_of
+from tests.support.service import IBAN, INJECTION, as_yaml, rules, tier
 from tests.support.site import AWKWARD
 
 STATUS = "/api/org/-/routing"
@@ -93,6 +94,36 @@ def test_links_carry_their_attestation(site):
     assert (trace["parent"]["id"], trace["parent"]["attestation"]) == (site.ids.personal, "verified")
     assert [(each["id"], each["attestation"]) for each in trace["children"]] == [(site.ids.claimant, "claimed")]
     assert trace["childrenLookupIndexed"] is True
+
+
+def test_a_trace_holds_every_hop_below_it(site):
+    (child,) = site.get(f"{LIST}/{site.ids.personal}").json()["children"]
+    (grandchild,) = child["children"]
+    assert [(each["tier"], each.get("eliminatedBy")) for each in child["candidates"]] == [
+        ("eu", None),
+        ("us", "dataClass.allowedDataClasses"),
+    ]
+    assert (grandchild["id"], grandchild["attestation"]) == (site.ids.claimant, "claimed")
+    assert (grandchild["children"], grandchild["moreChildren"]) == ([], False)
+
+
+def test_a_row_has_the_provider_and_host_of_its_own_time(empty_site):
+    for provider in ("before", "after"):
+        own = tier("eu", f"https://{provider}.example/v1", eu=True)
+        own["spec"]["provider"] = provider
+        empty_site.store.use(snapshot_of(as_yaml([own, *rules()])))
+        empty_site.store.decide(session="s")
+    empty_site.store.decide(INJECTION)
+    empty_site.store.decide(model="undeclared")
+    rows = empty_site.get(LIST).json()["decisions"]
+    assert [(each["provider"], each["upstreamHost"], each["reasonCode"]) for each in rows] == [
+        (None, None, "passThrough"),
+        (None, None, "hardConstraints.denyIfRiskScoreAbove"),
+        ("after", "after.example", "ranked"),
+        ("before", "before.example", "ranked"),
+    ]
+    assert "before.example" in empty_site.get("/session", id="s").text
+    assert ">before<" in empty_site.get("/decisions").text
 
 
 def test_children_are_paged(empty_site):

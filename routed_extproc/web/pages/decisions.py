@@ -11,14 +11,15 @@ from fastapi.responses import RedirectResponse
 from routed_extproc.errors import Refusal
 from routed_extproc.records.ids import is_id
 from routed_extproc.records.reader import Reader
+from routed_extproc.records.views import Summary
 from routed_extproc.runtime.status import SnapshotStatus
 from routed_extproc.web.pages.rendering import PageRoute, page
 from routed_extproc.web.pages.signin import Viewer
 from routed_extproc.web.queries import DecisionQuery, refuse_stray_filters, scope
 from routed_extproc.web.records import ChildrenAfter
 from routed_extproc.web.status import rules_for
-from routed_extproc.web.traces import no_such_decision, page_of, read_trace, relatives
-from routed_extproc.web.views import Rules
+from routed_extproc.web.traces import no_such_decision, page_of, read_trace, recorded_headline, relatives
+from routed_extproc.web.views import DecisionSummary, Rules
 
 _ANCESTORS = 20
 
@@ -77,7 +78,8 @@ def _choices(rules: Rules) -> dict[str, list[str]]:
 def _run(
     request: Request, reader: Reader, tenant: str | None, kind: Literal["session", "instance"], name: str, after: str
 ) -> Response:
-    found = page_of(reader.steps(tenant, kind, name, after or None))
-    headlines = {step.id: read_trace(reader, tenant, step.id).headline for step in found.decisions}
+    found = reader.steps(tenant, kind, name, after or None)
+    steps = [DecisionSummary.of(Summary.of(step.record, step.tier)) for step in found.steps]
+    headlines = {step.record.id: recorded_headline(step.record, step.tier, step.actual) for step in found.steps}
     place = {"kind": kind, "id": name, "tenant": tenant, "later": found.next, "paged": bool(after)}
-    return page(request, "run.html", steps=found.decisions, headlines=headlines, **place)
+    return page(request, "run.html", steps=steps, headlines=headlines, **place)

@@ -12,6 +12,8 @@ class Problem(Enum):
     INVALID_REQUEST = (400, "invalid_request_error")
     UNAUTHENTICATED = (401, "authentication_error")
     POLICY_BLOCKED = (403, "permission_error")
+    # Only the gateway answers this: the router cannot know whether it has a default upstream.
+    MODEL_NOT_FOUND = (404, "not_found_error")
     BODY_TOO_LARGE = (413, "request_too_large")
     UNSUPPORTED_ENCODING = (415, "invalid_request_error")
     FILTER_MISCONFIGURED = (500, "api_error")

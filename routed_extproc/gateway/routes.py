@@ -29,11 +29,18 @@ CALLER_HEADERS = (
     "x-real-ip",
 )
 
-_UNDECIDED = (
+_UNDECIDED = Refusal(
+    Problem.UNAVAILABLE,
     "The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or "
-    "Envoy's configuration is older than the resources: run `routedctl envoy-config` again."
+    "Envoy's configuration is older than the resources: run `routedctl envoy-config` again.",
 )
-_NO_DEFAULT = "This request is for no known tier, and there is no default upstream. Use a listed model, or --upstream."
+# Not a 503, which SDKs would retry: a mistyped model does not pass by itself.
+_NO_DEFAULT = Refusal(
+    Problem.MODEL_NOT_FOUND,
+    "The request names no model that is served here, so it was not forwarded. Check the name against GET /v1/models. "
+    "To serve other models, declare them as ModelTiers or set --upstream.",
+    "model",
+)
 
 
 def route_configuration(destinations: Iterable[Destination], default: Origin | None) -> Config:
@@ -100,8 +107,8 @@ def _route(destination: Destination, rule: PathRule) -> Config:
     return route
 
 
-def _refuse(name: str, message: str, *conditions: Config) -> Config:
-    answer = Refusal(Problem.UNAVAILABLE, message).response()
+def _refuse(name: str, refusal: Refusal, *conditions: Config) -> Config:
+    answer = refusal.response()
     return {
         "name": name,
         "match": {"prefix": "/", **({"headers": list(conditions)} if conditions else {})},

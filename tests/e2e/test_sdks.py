@@ -5,7 +5,7 @@ import openai
 import pytest
 
 from routed_extproc.demo.answers import EMBEDDING, INPUT_TOKENS
-from tests.support.service import INJECTION, PERSONAL, PLAIN
+from tests.support.service import INJECTION, PERSONAL, PLAIN, eventually
 
 # The SDK marks the completions API as deprecated.
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
@@ -162,3 +162,14 @@ def test_a_stream_reaches_the_client_before_it_ends(service, gpt):
         stream = gpt.chat.completions.create(model="auto", messages=turns(PLAIN), stream=True)
         assert next(stream).choices[0].delta.role == "assistant"
     assert "".join(chunk.choices[0].delta.content or "" for chunk in stream) == "Hello from us."
+
+
+def test_a_mistyped_model_is_a_404_and_its_record_says_that_nothing_was_forwarded(service, gpt, claude):
+    with pytest.raises(anthropic.NotFoundError, match="GET /v1/models"):
+        claude.messages.create(model="atuo", max_tokens=9, messages=turns(PLAIN))
+    with pytest.raises(openai.NotFoundError) as raised:
+        gpt.chat.completions.create(model="atuo", messages=turns(PLAIN))
+    assert (raised.value.code, raised.value.param, service.arrivals()) == ("routed_model_not_found", "model", [])
+    path = f"/api/org/-/routing/decisions/{raised.value.response.headers['x-routed-decision-id']}"
+    eventually(lambda: service.api.get(path).json()["actual"])
+    assert service.api.get(path).json()["headline"].startswith("Not forwarded")

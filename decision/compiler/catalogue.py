@@ -4,10 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from decision import resources
 from decision.compiler.diagnostics import Diagnostic, suggestion
 from decision.compiler.documents import Document
 from decision.compiler.schema import validate
+from decision.resources import CLAIM_KIND, KINDS, TEST_KIND
+from decision.resources.data_classes import DataClassSpec
+from decision.resources.policies import PolicySpec
+from decision.resources.profiles import ProfileSpec
+from decision.resources.tiers import TierSpec
 
 Spec = TypeVar("Spec")
 
@@ -22,25 +26,25 @@ class Entry(Generic[Spec]):
 
 @dataclass(frozen=True)
 class Catalogue:
-    tiers: dict[str, Entry[resources.TierSpec]] = field(default_factory=dict)
-    data_classes: dict[str, Entry[resources.DataClassSpec]] = field(default_factory=dict)
-    policies: dict[str, Entry[resources.PolicySpec]] = field(default_factory=dict)  # by `namespace/name`
-    profiles: dict[str, Entry[resources.ProfileSpec]] = field(default_factory=dict)
+    tiers: dict[str, Entry[TierSpec]] = field(default_factory=dict)
+    data_classes: dict[str, Entry[DataClassSpec]] = field(default_factory=dict)
+    policies: dict[str, Entry[PolicySpec]] = field(default_factory=dict)  # by `namespace/name`
+    profiles: dict[str, Entry[ProfileSpec]] = field(default_factory=dict)
     # Kind and name of each invalid resource. References to them are not reported as further errors.
     invalid: set[tuple[str, str]] = field(default_factory=set)
 
     @property
-    def profile(self) -> Entry[resources.ProfileSpec] | None:
+    def profile(self) -> Entry[ProfileSpec] | None:
         """The profile that serves."""
         return self.profiles.get("default") or self.profiles.get(min(self.profiles, default=""))
 
     def has_invalid(self, kind: str) -> bool:
         return any(kind == invalid_kind for invalid_kind, _ in self.invalid)
 
-    def visible_tiers(self, policy: Entry[resources.PolicySpec]) -> dict[str, resources.TierSpec]:
+    def visible_tiers(self, policy: Entry[PolicySpec]) -> dict[str, TierSpec]:
         return {name: tier.spec for name, tier in self.tiers.items() if tier.namespace == policy.namespace}
 
-    def candidates(self, policy: Entry[resources.PolicySpec]) -> tuple[str, ...]:
+    def candidates(self, policy: Entry[PolicySpec]) -> tuple[str, ...]:
         wanted, tiers = policy.spec.candidates, self.visible_tiers(policy)
         chosen = set(wanted.include) & tiers.keys()
         if wanted.tier_selector:
@@ -62,14 +66,14 @@ def _add(catalogue: Catalogue, document: Document) -> list[Diagnostic]:
         hint = "a resource is a mapping with apiVersion, kind, metadata and spec"
         return [document.at((), "error", "this is not a resource", hint)]
     kind = str(document.data.get("kind"))
-    if kind in (resources.TEST_KIND, resources.CLAIM_KIND):
+    if kind in (TEST_KIND, CLAIM_KIND):
         return []
-    if kind not in resources.KINDS:
-        known = (*resources.KINDS, resources.TEST_KIND, resources.CLAIM_KIND)
+    if kind not in KINDS:
+        known = (*KINDS, TEST_KIND, CLAIM_KIND)
         message = f"{kind!r} is not a kind of routed.io" if "kind" in document.data else "is required"
         return [document.error("kind", message, suggestion(kind, known))]
     resource: Any
-    resource, problems = validate(document, resources.KINDS[kind])
+    resource, problems = validate(document, KINDS[kind])
     if resource is None:
         catalogue.invalid.add((kind, document.label.rpartition("/")[2]))
         return problems

@@ -10,7 +10,10 @@ from decision.compiler.catalogue import Catalogue, Entry
 from decision.compiler.diagnostics import Diagnostic, suggestion
 from decision.compiler.documents import Document, FieldPath
 from decision.compiler.lowering import classifier_type, cloud_act_exposed
-from decision.resources import DataClassSpec, PolicySpec, ProfileSpec, TierSpec
+from decision.resources.data_classes import DataClassSpec
+from decision.resources.policies import PolicySpec
+from decision.resources.profiles import ProfileSpec
+from decision.resources.tiers import TierSpec
 
 
 def errors(catalogue: Catalogue) -> Iterator[Diagnostic]:

@@ -3,8 +3,11 @@
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Literal
 
-from decision import resources
 from decision.compiler.catalogue import Catalogue, Entry
+from decision.resources.data_classes import DataClassSpec
+from decision.resources.policies import Mode, Objective, PolicySpec
+from decision.resources.profiles import Classifier, ProfileSpec
+from decision.resources.tiers import Sovereignty, TierSpec
 from decision.snapshot import (
     ClassifierSettings,
     Content,
@@ -19,7 +22,7 @@ from decision.snapshot import (
 )
 from decision.vocabulary import Api, Capability, Jurisdiction, OperatorControl
 
-_WEIGHTS: dict[resources.Mode, Weights] = {
+_WEIGHTS: dict[Mode, Weights] = {
     "cost-first-with-quality-floor": Weights(0.6, 0.3, 0.1),
     "quality-first": Weights(0.1, 0.8, 0.1),
     "balanced": Weights(1 / 3, 1 / 3, 1 / 3),
@@ -39,13 +42,13 @@ def lower(catalogue: Catalogue) -> Content:
     )
 
 
-def cloud_act_exposed(facts: resources.Sovereignty) -> bool:
+def cloud_act_exposed(facts: Sovereignty) -> bool:
     if facts.cloud_act_exposed is not None:
         return facts.cloud_act_exposed
     return facts.jurisdiction is Jurisdiction.US or facts.operator_control is OperatorControl.US_ENTITY
 
 
-def classifier_type(classifier: resources.Classifier) -> Literal["heuristic", "onnx", "http", "stub"]:
+def classifier_type(classifier: Classifier) -> Literal["heuristic", "onnx", "http", "stub"]:
     return classifier.type or ("onnx" if classifier.uri else "heuristic")
 
 
@@ -53,7 +56,7 @@ def _micro_eur(amount: float, rate: float = 1) -> int:
     return int((Decimal(str(amount)) * Decimal(str(rate)) * 1_000_000).to_integral_value(ROUND_HALF_UP))
 
 
-def _tier(entry: Entry[resources.TierSpec], rates: dict[str, float]) -> Tier:
+def _tier(entry: Entry[TierSpec], rates: dict[str, float]) -> Tier:
     spec = entry.spec
     rate = 1 if spec.cost.currency == "EUR" else rates[spec.cost.currency]
     return Tier(
@@ -83,7 +86,7 @@ def _tier(entry: Entry[resources.TierSpec], rates: dict[str, float]) -> Tier:
     )
 
 
-def _data_class(entry: Entry[resources.DataClassSpec]) -> DataClass:
+def _data_class(entry: Entry[DataClassSpec]) -> DataClass:
     detection, constraints = entry.spec.detection, entry.spec.constraints
     return DataClass(
         name=entry.name,
@@ -101,7 +104,7 @@ def _data_class(entry: Entry[resources.DataClassSpec]) -> DataClass:
     )
 
 
-def _policy(key: str, spec: resources.PolicySpec, candidates: tuple[str, ...]) -> Policy:
+def _policy(key: str, spec: PolicySpec, candidates: tuple[str, ...]) -> Policy:
     match, hard, chosen = spec.match, spec.hard_constraints, spec.candidates
     # Requests' paths are compared in lower case and without a trailing slash.
     paths = [path.lower().rstrip("/") or "/" for path in match.paths]
@@ -132,14 +135,14 @@ def _policy(key: str, spec: resources.PolicySpec, candidates: tuple[str, ...]) -
     )
 
 
-def _weights(objective: resources.Objective) -> Weights:
+def _weights(objective: Objective) -> Weights:
     if (given := objective.weights) is None:
         return _WEIGHTS[objective.mode]
     total = given.cost + given.quality + given.latency
     return Weights(given.cost / total, given.quality / total, given.latency / total)
 
 
-def _profile(entry: Entry[resources.ProfileSpec]) -> Profile:
+def _profile(entry: Entry[ProfileSpec]) -> Profile:
     classifier, learned = entry.spec.classifier, entry.spec.learned_router
     return Profile(
         name=entry.name,

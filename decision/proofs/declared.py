@@ -8,7 +8,8 @@ from decision.compiler.diagnostics import Diagnostic, nearest, suggestion
 from decision.compiler.documents import Document
 from decision.compiler.schema import validate_all
 from decision.globs import has_literal_star
-from decision.resources import CLAIM_KIND, Item, Model, Name, Resource
+from decision.resources import CLAIM_KIND, Resource
+from decision.resources.fields import Item, Model, Name, section
 from decision.snapshot import Snapshot, Tier
 from decision.vocabulary import Jurisdiction, OperatorControl
 
@@ -40,7 +41,7 @@ class ClaimSpec(Model):
     """Some traffic never reaches some tiers, or reaches only some."""
 
     description: str = Field(default="", description="The claim in words, for the report.")
-    traffic: Traffic = Field(default_factory=Traffic)
+    traffic: Traffic = section()
     never_reaches: Destinations | None = None
     only_reaches: Destinations | None = None
 

@@ -10,7 +10,8 @@ from pydantic import Field, model_validator
 from decision.compiler import Diagnostic, Document
 from decision.compiler.schema import validate_all
 from decision.findings import Findings
-from decision.resources import TEST_KIND, Count, Model, Resource
+from decision.resources import TEST_KIND, Resource
+from decision.resources.fields import Count, Model
 from decision.snapshot import Snapshot
 from decision.vocabulary import Outcome, Reason
 from routed_extproc.errors import Refusal

@@ -1,0 +1,56 @@
+"""The types of fields, and the base of every model that users write."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from decision.value import camel
+
+
+def _not_a_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+def _no_decimal_point(value: object) -> object:
+    # Read as a decimal, `128.000` would silently be 128.
+    if isinstance(value, float) or (isinstance(value, str) and "." in value):
+        raise ValueError("must be a whole number, written without a point or separators")
+    return _not_a_boolean(value)
+
+
+def _word(text: str) -> str:
+    if not text or text != text.strip() or not text.isprintable():
+        raise ValueError("must not be empty, start or end with a space, or hold invisible characters")
+    return text
+
+
+def _list_item(text: str) -> str:
+    if "," in text:
+        raise ValueError("must be one value without a comma; write each as its own list item")
+    return text
+
+
+_NUMBER = BeforeValidator(_not_a_boolean)
+_WHOLE = BeforeValidator(_no_decimal_point)
+Fraction = Annotated[float, Field(ge=0, le=1), _NUMBER]
+Amount = Annotated[float, Field(ge=0, le=1_000_000), _NUMBER]
+Rate = Annotated[float, Field(gt=0, le=1_000_000), _NUMBER]
+Integer = Annotated[int, Field(ge=-(2**31), lt=2**31), _WHOLE]
+Count = Annotated[int, Field(ge=0, lt=2**31), _WHOLE]
+Positive = Annotated[int, Field(ge=1, lt=2**31), _WHOLE]
+# Names travel in headers and in Envoy's configuration.
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=253)]
+Word = Annotated[str, AfterValidator(_word)]
+Item = Annotated[Word, AfterValidator(_list_item)]
+Currency = Annotated[str, Field(pattern=r"^[A-Z]{3}$")]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=camel, allow_inf_nan=False, defer_build=True)
+
+
+def section() -> Any:
+    """A nested model that may be left out. Its parent's validator fills it in, so none is built for it alone."""
+    return Field(default_factory=lambda: {}, validate_default=True)  # noqa: PIE807 - `dict` is slow to inspect

@@ -1,0 +1,89 @@
+"""The spec of a `ModelTier`."""
+
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field
+
+from decision.resources.fields import Amount, Count, Currency, Fraction, Model, Name, Positive, Word, section
+from decision.vocabulary import Capability, Jurisdiction, OperatorControl
+
+ApiName = Literal["chat", "completions", "embeddings", "responses", "messages"]
+
+
+def _base_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not url.isascii():
+        raise ValueError("must be an http:// or https:// address, such as https://api.example.com/v1")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("must not hold credentials, a query or a fragment; keys belong in apiKeyEnv")
+    return url.rstrip("/")
+
+
+class Cost(Model):
+    input_per_million: Amount = Field(description="Price of a million input tokens.")
+    output_per_million: Amount = Field(description="Price of a million output tokens.")
+    currency: Currency = Field(
+        default="EUR", description="Any but EUR needs a rate in the profile's `costModel.fxToEUR`."
+    )
+
+
+class Quality(Model):
+    baseline: Fraction = Field(default=0.5, description="Expected quality for a task that `byTask` does not list.")
+    by_task: dict[str, Fraction] = Field(default={}, description="Expected quality by task label.")
+
+
+class Latency(Model):
+    p50_ms: Count = Field(default=0, description="Typical latency, which scoring weighs.")
+    p95_ms: Count = Field(default=0, description="Informative.")
+
+
+class Sovereignty(Model):
+    jurisdiction: Jurisdiction = Field(description="Where the data is processed.")
+    operator_control: OperatorControl = Field(description="Who controls the operator.")
+    data_residency: str = Field(default="", description="Informative, such as `eu-de`.")
+    cloud_act_exposed: bool | None = Field(default=None, description="Default: true for `US` or `us-entity`.")
+    allowed_data_classes: list[Name] = Field(default=[], description="The classes that this tier may receive.")
+
+
+class TierSecurity(Model):
+    max_risk_score: Fraction = Field(default=1.0, description="Requests with a higher injection risk do not go here.")
+    tool_calling_allowed: bool = Field(default=True, description="When false, requests with tools do not go here.")
+
+
+class Upstream(Model):
+    url: Annotated[Word, Field(pattern=r"^\S+$"), AfterValidator(_base_url)] = Field(
+        description="The base URL, as you would give it to an SDK."
+    )
+    api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = Field(
+        default=None, description="The environment variable that holds the provider's key."
+    )
+
+
+class Capacity(Model):
+    max_concurrent: Positive | None = Field(
+        default=None, description="The tier is full at this many requests in flight."
+    )
+
+
+class TierSpec(Model):
+    """A model at a provider: what it can do, what it costs, and where its data goes."""
+
+    gateway_model: Word = Field(description="The model name that is sent upstream.")
+    provider: str = Field(default="", description="Who runs the model.")
+    capabilities: list[Capability] = Field(default=[], description="What the model can do. Empty means `chat`.")
+    apis: list[ApiName] = Field(default=[], description="The APIs that it is served on. Empty means all.")
+    embedding_space: Word | None = Field(
+        default=None, description="Tiers with interchangeable vectors share one. Default: `gatewayModel`."
+    )
+    context_window: Positive = Field(description="The most input plus output tokens.")
+    cost: Cost
+    quality: Quality = section()
+    latency: Latency = section()
+    sovereignty: Sovereignty
+    security: TierSecurity = section()
+    labels: dict[str, str] = Field(default={}, description="What a policy's `tierSelector` matches.")
+    upstream: Upstream | None = Field(
+        default=None, description="The tier's own address. Without it, `--upstream` serves."
+    )
+    capacity: Capacity = section()

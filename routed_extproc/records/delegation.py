@@ -1,7 +1,5 @@
 """Follows parent links, up to a decision's ancestors and down to its descendants. No link crosses tenants."""
 
-from collections import deque
-
 from sqlalchemy import select
 
 from routed_extproc.records.lookup import Lookup
@@ -37,18 +35,20 @@ def descendants_of(lookup: Lookup, root: Record, after: str | None, limit: int) 
     first, cursor = lookup.oldest_first(root.tenant, decisions.c.parent == root.id, after, limit)
     below: dict[str, list[Record]] = {}
     # Those with children that are not, or not all, in `below`.
-    cut = _delegating(lookup, root.tenant, first)
-    waiting, room = deque((each.id, 1) for each in first if each.id in cut), MOST_DEEPER
-    while waiting and room:
-        name, level = waiting.popleft()
-        found, more = lookup.oldest_first(root.tenant, decisions.c.parent == name, None, min(MOST_SIBLINGS, room))
-        below[name], room = found, room - len(found)
-        if not more:
-            cut.discard(name)
+    cut: set[str] = set()
+    level, room = first, MOST_DEEPER
+    for depth in range(1, MOST_LEVELS + 1):
         # Only an edited database can lead back to the root.
-        cut |= (further := _delegating(lookup, root.tenant, found) - {root.id})
-        if level + 1 < MOST_LEVELS:
-            waiting.extend((each.id, level + 1) for each in found if each.id in further)
+        parents, level = sorted(_delegating(lookup, root.tenant, level) - {root.id}), []
+        for name in parents:
+            if not room or depth == MOST_LEVELS:
+                cut.add(name)
+                continue
+            found, more = lookup.oldest_first(root.tenant, decisions.c.parent == name, None, min(MOST_SIBLINGS, room))
+            below[name], room = found, room - len(found)
+            level += found
+            if more:
+                cut.add(name)
 
     def branch(record: Record) -> Relative:
         attestation = record.parent.attestation if record.parent else Attestation.NONE

@@ -1,34 +1,22 @@
 """`routedctl envoy-config`"""
 
 import sys
-from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
-from decision.snapshot import Snapshot
 from routed_extproc.cli import options as flags
 from routed_extproc.cli.console import AsJson, Exit, fail, print_json
 from routed_extproc.cli.resources import load_snapshot
 from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
-from routed_extproc.gateway.bootstrap import static_config
-from routed_extproc.gateway.common import Config
-from routed_extproc.gateway.destinations import default_origin, destinations
-from routed_extproc.gateway.envoy_gateway import envoy_gateway_manifests
-from routed_extproc.gateway.istio import istio_manifests
 from routed_extproc.gateway.manifests import DEFAULT_KEY_SECRET, DEFAULT_NAME, Placement, RouterService
-from routed_extproc.gateway.options import Address, GatewayError, GatewayOptions
+from routed_extproc.gateway.options import Address, GatewayError
 from routed_extproc.gateway.printing import to_yaml
+from routed_extproc.gateway.targets import Target
 
 app = typer.Typer()
 
 _PREAMBLE = "# Made by `routedctl envoy-config`. Make it again when a tier or an upstream changes.\n"
-
-
-class Target(StrEnum):
-    ENVOY = "envoy"
-    ENVOY_GATEWAY = "envoy-gateway"
-    ISTIO = "istio"
 
 
 def _cluster_flag(name: str, text: str) -> Any:
@@ -93,15 +81,14 @@ def envoy_config(
     if target is Target.ENVOY and (router_service or place != Placement(router)):
         fail("the flags for a Gateway need --for envoy-gateway or --for istio", Exit.USAGE)
     snapshot = load_snapshot(resources)
-    if not allow_anonymous:
-        _guard_keys(snapshot, options, target)
     try:
-        if target is Target.ENVOY:
-            documents = [static_config(snapshot, options)]
-        else:
-            documents = _manifests(snapshot, options, target, place)
+        if not allow_anonymous:
+            target.guard_keys(snapshot, options)
+        documents = target.documents(snapshot, options, place)
     except GatewayError as error:
         fail(str(error))
+    for warning in target.warnings(snapshot, options):
+        print(f"warning: {warning}", file=sys.stderr)
     if not as_json:
         print(_PREAMBLE + "---\n".join(map(to_yaml, documents)), end="")
     else:
@@ -111,20 +98,3 @@ def envoy_config(
 def _service_at(extproc: Address) -> str:
     """The Service that --extproc-addr names, if it is more than where the routers listen."""
     return "" if extproc.dialable.is_loopback else str(extproc)
-
-
-def _guard_keys(snapshot: Snapshot, options: GatewayOptions, target: Target) -> None:
-    keyed = any(tier.upstream and tier.upstream.api_key_env for tier in snapshot.tiers.values())
-    private = target is Target.ENVOY and options.listen.is_loopback
-    if keyed and not (private or options.jwt):
-        where = options.listen if target is Target.ENVOY else "the gateway"
-        fail(f"anyone who can reach {where} could spend the keys: add --identity jwt, or --allow-anonymous")
-
-
-def _manifests(snapshot: Snapshot, options: GatewayOptions, target: Target, place: Placement) -> list[Config]:
-    build = istio_manifests if target is Target.ISTIO else envoy_gateway_manifests
-    documents = build(snapshot, options, place)
-    origins = [default_origin(options), *(each.origin for each in destinations(snapshot, options))]
-    for address in sorted({str(each.address) for each in origins if each and each.address.is_loopback}):
-        print(f"warning: in a cluster, the upstream {address} is the gateway's own pod", file=sys.stderr)
-    return documents

@@ -9,14 +9,12 @@ import typer
 from routed_extproc.cli import options
 from routed_extproc.cli.console import Exit, fail
 from routed_extproc.cli.options import flag
-from routed_extproc.cli.publishing import Audience, EarlierKeys, ResignSeconds, signer_from
+from routed_extproc.cli.publishing import Audience, EarlierKeys, ResignSeconds
+from routed_extproc.kubernetes.names import LABEL, SUBDOMAIN
 from routed_extproc.snapshots import defaults
 from routed_extproc.snapshots.errors import SnapshotError
 
 app = typer.Typer()
-
-_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-_OBJECT_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
 
 
 @app.command()
@@ -39,9 +37,9 @@ def operator(
     """Compile the resources in Kubernetes, and publish them to the routers as a signed snapshot."""
     namespaces = sorted({name.strip() for each in namespace for name in each.split(",")})
     for name in namespaces:
-        if not _NAMESPACE.fullmatch(name):
+        if not re.fullmatch(LABEL, name):
             fail(f"--namespace: {name!r} is not a namespace; name each one, since any can capture traffic", Exit.USAGE)
-    if not _OBJECT_NAME.fullmatch(store):
+    if not re.fullmatch(SUBDOMAIN, store):
         fail(f"--store: {store!r} cannot be the name of a ConfigMap", Exit.USAGE)
     http, webhook = options.address(http_addr, "--http-addr"), options.address(webhook_addr, "--webhook-addr")
 
@@ -50,13 +48,16 @@ def operator(
     except ModuleNotFoundError:
         fail("the operator needs the Kubernetes client: in the project's clone, pip install '.[kubernetes]'")
     from routed_extproc.kubernetes.operator import Addresses, operate
-    from routed_extproc.snapshots.running import run_until_signal
+    from routed_extproc.runtime.running import run_until_signal
+    from routed_extproc.runtime.settings import ServeError
+    from routed_extproc.snapshots.publishing import Signer
     from routed_extproc.telemetry import logs
 
     logs.configure("operator")
     try:
-        signer = signer_from(signing_key, earlier_key, audience)
+        signer = Signer.load(signing_key, earlier_key or (), audience)
         cluster = Cluster(load_config(kubeconfig), namespaces, store)
-        run_until_signal(operate(cluster, signer, resign_seconds, Addresses(http, webhook, webhook_tls_dir)))
-    except (SnapshotError, ClusterError) as error:
+        addresses = Addresses(http, webhook, webhook_tls_dir)
+        run_until_signal(operate(cluster, signer, resign_seconds, addresses), SnapshotError)
+    except (SnapshotError, ClusterError, ServeError) as error:
         fail(str(error))

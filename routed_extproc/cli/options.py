@@ -8,7 +8,7 @@ import typer
 
 from routed_extproc.cli.console import Exit, fail
 from routed_extproc.gateway.destinations import default_origin
-from routed_extproc.gateway.options import Address, GatewayError, GatewayOptions, JwtOptions
+from routed_extproc.gateway.options import HIGHEST_PORT, Address, GatewayError, GatewayOptions, JwtOptions
 
 DEFAULTS = GatewayOptions()
 DEFAULT_EXTPROC_ADDR = str(DEFAULTS.extproc)
@@ -17,7 +17,6 @@ DEFAULT_LISTEN = str(DEFAULTS.listen)
 _MOST_WORKERS = 256
 # Envoy's windows and gRPC's messages are sized in 31 bits.
 _LARGEST_BODY_LIMIT = 2**30
-_HIGHEST_PORT = 65535
 
 
 class IdentitySource(StrEnum):
@@ -107,8 +106,8 @@ def gateway_options(
         tls_dir=tls_dir.absolute() if tls_dir else None,
         upstream_ca=upstream_ca.absolute() if upstream_ca else None,
     )
-    if options.extproc.for_worker(workers - 1).port > _HIGHEST_PORT:
-        fail(f"--extproc-addr: {workers} workers need ports beyond {_HIGHEST_PORT}; start lower", Exit.USAGE)
+    if options.extproc.for_worker(workers - 1).port > HIGHEST_PORT:
+        fail(f"--extproc-addr: {workers} workers need ports beyond {HIGHEST_PORT}; start lower", Exit.USAGE)
     try:
         default_origin(options)
     except GatewayError as error:

@@ -1,14 +1,11 @@
 """The flags of publishers, and of the routers that follow one."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from routed_extproc.cli.options import flag
-
-if TYPE_CHECKING:
-    from routed_extproc.snapshots.publishing import Signer
 
 
 def _audience(text: str) -> str:
@@ -44,11 +41,3 @@ DegradedSeconds = Annotated[
 MaxAgeSeconds = Annotated[
     float, flag("snapshot-max-age-seconds", "Beyond this age, every request gets 503.", _PANEL, callback=_seconds)
 ]
-
-
-def signer_from(key: Path, earlier_keys: list[Path] | None, audience: str) -> "Signer":
-    """Raises `SnapshotError`."""
-    from routed_extproc.snapshots import keys
-    from routed_extproc.snapshots.publishing import Signer
-
-    return Signer(keys.load_private(key), audience, keys.load_public(earlier_keys or ()))

@@ -13,17 +13,15 @@ from routed_extproc.cli.console import Exit, fail
 from routed_extproc.cli.options import DEFAULTS, IdentitySource, flag
 from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
 from routed_extproc.identity import Identity
-from routed_extproc.live.settings import PASSWORD_VARIABLE, LiveAccess, read_password, url_holds_password
+from routed_extproc.live.settings import PASSWORD_VARIABLE, url_holds_password
 from routed_extproc.live.store import StoreError
-from routed_extproc.records.errors import RecordsError
-from routed_extproc.records.keys import KEY_VARIABLE, load_keys
 from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES
+from routed_extproc.runtime.secrets import SecretSources
 from routed_extproc.runtime.settings import DEFAULT_GRACE_SECONDS, DEFAULT_HTTP_ADDRESS, ServeError, Settings
 from routed_extproc.snapshots import defaults
 from routed_extproc.snapshots.ageing import AgeLimits
-from routed_extproc.snapshots.errors import SnapshotError
-from routed_extproc.telemetry.environment import SALT_VARIABLE, TelemetryError
-from routed_extproc.web.tokens import TOKEN_VARIABLE, TokenError, Tokens
+from routed_extproc.snapshots.source import Subscription
+from routed_extproc.telemetry.environment import SALT_VARIABLE
 
 app = typer.Typer()
 
@@ -132,40 +130,24 @@ def serve(
         retention=timedelta(days=retention_days) if retention_days else None,
         log_prompt_hashes=log_prompt_hashes,
     )
-    database_url = stores.database_url(database_url)
-    valkey_url = _valkey_url(valkey_url)
+    ages = AgeLimits(snapshot_degraded_seconds, snapshot_max_age_seconds)
+    rules = paths or Subscription(
+        snapshot_url or "", snapshot_key or (), snapshot_audience, ages, snapshot_poll_seconds
+    )
+    secrets = SecretSources(
+        api_token_file,
+        record_key_file,
+        stores.database_url(database_url),
+        _valkey_url(valkey_url),
+        valkey_password_file,
+    )
 
     # Imported late, so that --help and a wrong flag answer at once.
-    from routed_extproc.runtime import supervisor
-    from routed_extproc.snapshots.source import SnapshotSource
-    from routed_extproc.telemetry import observer
+    from routed_extproc.runtime.launch import launch
 
     try:
-        tokens = Tokens.load(os.environ.get(TOKEN_VARIABLE), api_token_file)
-        observer.check(log_prompt_hashes)
-        source: SnapshotSource
-        if snapshot_url:
-            from routed_extproc.snapshots.keys import load_public
-            from routed_extproc.snapshots.published import PublishedSnapshots, Subscription
-
-            trusted, ages = (
-                load_public(snapshot_key or ()),
-                AgeLimits(snapshot_degraded_seconds, snapshot_max_age_seconds),
-            )
-            subscription = Subscription(snapshot_url, trusted, snapshot_audience, ages, snapshot_poll_seconds)
-            source = PublishedSnapshots(subscription, settings.state.path)
-        else:
-            from routed_extproc.snapshots.watch import WatchedFiles
-
-            source = WatchedFiles(paths)
-        settings.state.create()
-        keys = load_keys(settings.state.key, record_key_file, create=True)
-        # A key that this router made up is not that of the others.
-        key_is_shared = not valkey_url or record_key_file or os.environ.get(KEY_VARIABLE)
-        live = LiveAccess(keys.secrets[0] if key_is_shared else None, valkey_url, read_password(valkey_password_file))
-        secrets = supervisor.Secrets(tokens, keys, database_url, live)
-        supervisor.run(settings, source, secrets)
-    except (ServeError, SnapshotError, TokenError, RecordsError, TelemetryError, StoreError) as error:
+        launch(settings, rules, secrets)
+    except ServeError as error:
         fail(str(error))
 
 

@@ -1,6 +1,5 @@
 """`routedctl snapshot`."""
 
-import hashlib
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +9,8 @@ from typing import Annotated
 import typer
 
 from routed_extproc.cli import options
-from routed_extproc.cli.console import AsJson, Exit, fail, print_json, printable
-from routed_extproc.cli.publishing import Audience, EarlierKeys, ResignSeconds, signer_from
+from routed_extproc.cli.console import AsJson, fail, print_json, printable
+from routed_extproc.cli.publishing import Audience, EarlierKeys, ResignSeconds
 from routed_extproc.cli.stores import state_dir
 from routed_extproc.snapshots import defaults, envelope, keys, storage
 from routed_extproc.snapshots.ageing import AgeLimits
@@ -101,18 +100,20 @@ def serve(
     tls_dir: Annotated[Path | None, typer.Option(help="Holds tls.crt and tls.key.")] = None,
 ) -> None:
     """Publish resources at /snapshot as they change, and sign them again regularly."""
+    from routed_extproc.runtime.running import run_until_signal
+    from routed_extproc.runtime.settings import ServeError
     from routed_extproc.snapshots.file_publisher import FilePublisher
-    from routed_extproc.snapshots.running import run_until_signal
+    from routed_extproc.snapshots.publishing import Signer
     from routed_extproc.telemetry import logs
 
     address, paths = options.address(listen, "--listen"), [*resources, *(more_resources or ())]
-    # Publishers that share a state directory must not fall back on each other's rules.
-    purpose = ascii([audience, *sorted(str(path.absolute()) for path in paths)])
-    store = state_dir(state).path / "published" / f"{hashlib.sha256(purpose.encode()).hexdigest()[:16]}.json"
     logs.configure("publisher")
-    with _explained():
-        publisher = FilePublisher(paths, signer_from(key, earlier_key, audience), store, resign_seconds)
-        run_until_signal(publisher.serve(address, tls_dir))
+    try:
+        signer = Signer.load(key, earlier_key or (), audience)
+        publisher = FilePublisher(paths, signer, state_dir(state).path, resign_seconds)
+        run_until_signal(publisher.serve(address, tls_dir), SnapshotError)
+    except (SnapshotError, ServeError) as error:
+        fail(str(error))
 
 
 @contextmanager
@@ -120,7 +121,7 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except SnapshotError as error:
-        fail(str(error), Exit.FAILED)
+        fail(str(error))
 
 
 def _describe(verdict: str, signed: envelope.Signed, as_json: bool) -> None:

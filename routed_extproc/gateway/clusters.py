@@ -20,8 +20,6 @@ _MAX_AT_ONCE = 100_000
 def router_cluster(options: GatewayOptions) -> Config:
     first = options.extproc.dialable
     workers = [first.for_worker(index) for index in range(options.workers)]
-    if workers[-1].port > 65535:
-        raise GatewayError(f"{options.workers} workers do not fit above port {first.port}. Lower --extproc-addr.")
     interval = seconds(contract.HEALTH_CHECK_INTERVAL_SECONDS)
     cluster = _cluster(ROUTER_CLUSTER, workers, "STRICT_DNS", max_retries=_MAX_AT_ONCE) | {
         "lb_policy": "LEAST_REQUEST",

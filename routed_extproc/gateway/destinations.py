@@ -78,6 +78,16 @@ def destinations(snapshot: Snapshot, options: GatewayOptions) -> list[Destinatio
     return found
 
 
+def upstream_origins(snapshot: Snapshot, options: GatewayOptions) -> list[Origin]:
+    """The default upstream's, then each tier's. Raises `GatewayError`."""
+    return [*filter(None, [default_origin(options)]), *(each.origin for each in destinations(snapshot, options))]
+
+
+def keyed_tiers(snapshot: Snapshot) -> list[str]:
+    """Those whose provider key the gateway adds, for whoever gets a request through to them."""
+    return [name for name, tier in snapshot.tiers.items() if tier.upstream and tier.upstream.api_key_env]
+
+
 def _own(tier: str, upstream: Upstream) -> Destination:
     if upstream.api_key_env is not None and not _VARIABLE.fullmatch(upstream.api_key_env):
         raise GatewayError(f"spec.upstream.apiKeyEnv of tier {tier} must be the name of an environment variable.")

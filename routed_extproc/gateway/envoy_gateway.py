@@ -5,7 +5,7 @@ from pathlib import Path
 from decision.snapshot import Snapshot
 from routed_extproc.extproc import contract
 from routed_extproc.gateway.common import Config, seconds
-from routed_extproc.gateway.destinations import default_origin, destinations
+from routed_extproc.gateway.destinations import upstream_origins
 from routed_extproc.gateway.envoy_gateway_routes import (
     API,
     GROUP,
@@ -22,11 +22,10 @@ from routed_extproc.gateway.manifests import (
     Placement,
     PlainEnvoy,
     portable,
-    read_authorities,
-    read_public_keys,
 )
 from routed_extproc.gateway.options import GatewayError, GatewayOptions, JwtOptions
 from routed_extproc.gateway.outcomes import answer_filters
+from routed_extproc.gateway.public_keys import read_authorities, read_public_keys
 from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER
 
 # Answers take minutes, so the default of 1,024 at once is soon reached.
@@ -37,7 +36,7 @@ _LONGEST_PROVIDER_NAME = 253
 def envoy_gateway_manifests(snapshot: Snapshot, options: GatewayOptions, place: Placement) -> list[Config]:
     """In the order to apply them: no listener or route is there before its policies. Raises `GatewayError`."""
     plain = PlainEnvoy.build(snapshot, options)
-    origins = [*filter(None, [default_origin(options)]), *(each.origin for each in destinations(snapshot, options))]
+    origins = upstream_origins(snapshot, options)
     authorities = read_authorities(options.upstream_ca) if options.upstream_ca else None
     # Envoy Gateway passes a verified token on, so the routes remove it.
     tokens = [each["name"] for each in _token_headers(options.jwt)] if options.jwt else []

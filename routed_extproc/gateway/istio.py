@@ -13,12 +13,11 @@ from routed_extproc.gateway.manifests import (
     PlainEnvoy,
     RouterService,
     portable,
-    read_authorities,
-    read_public_keys,
 )
 from routed_extproc.gateway.options import GatewayOptions
 from routed_extproc.gateway.outcomes import OUTCOMES_CLUSTER
 from routed_extproc.gateway.printing import to_yaml
+from routed_extproc.gateway.public_keys import read_authorities, read_public_keys
 
 _MANAGER = "envoy.filters.network.http_connection_manager"
 # The fields of the connection manager that a merge can set. Istio already allows WebSockets, and twice is an error.

@@ -1,11 +1,8 @@
 """What the manifests for Envoy Gateway and for Istio share: a Gateway of their own, and the way to the routers."""
 
-import base64
 import hashlib
 import re
-import ssl
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
 import msgspec
@@ -14,6 +11,7 @@ from decision.snapshot import Snapshot
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.common import Config
 from routed_extproc.gateway.options import Address, GatewayError, GatewayOptions
+from routed_extproc.kubernetes.names import LABEL, SUBDOMAIN
 
 GATEWAY_API = "gateway.networking.k8s.io"
 DEFAULT_NAME = "routed"
@@ -22,14 +20,9 @@ LISTENER = "llm"
 # How long a stopping gateway pod lets answers run on.
 DRAIN_SECONDS = 300
 
-_LABEL = "[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
-_SUBDOMAIN = rf"(?=.{{1,253}}$){_LABEL}(?:\.{_LABEL})*"
 # Istio adds the class to the name, and the result must still be a Service's name.
 _GATEWAY_NAME = rf"{DEFAULT_NAME}(?:-[a-z0-9-]{{0,32}}[a-z0-9])?"
-_SERVICE = re.compile(rf"({_LABEL})(?:\.({_LABEL})(?:\.svc(?:\.({_SUBDOMAIN}))?)?)?")
-_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----(.+?)-----END CERTIFICATE-----", re.DOTALL)
-# The members of a JSON Web Key that hold a private or a shared secret.
-_SECRET_MEMBERS = {"d", "k"}
+_SERVICE = re.compile(rf"({LABEL})(?:\.({LABEL})(?:\.svc(?:\.({SUBDOMAIN}))?)?)?")
 
 
 @dataclass(frozen=True)
@@ -76,10 +69,10 @@ class Placement:
                 "--gateway-name must be routed or routed-SUFFIX, in at most 40 lower-case letters, digits and dashes"
             )
         for flag, name, pattern in (
-            ("--gateway-namespace", self.namespace, _LABEL),
-            ("--gateway-class", self.gateway_class, _SUBDOMAIN),
-            ("--key-secret", self.key_secret, _SUBDOMAIN),
-            ("--gateway-tls-secret", self.tls_secret, _SUBDOMAIN),
+            ("--gateway-namespace", self.namespace, LABEL),
+            ("--gateway-class", self.gateway_class, SUBDOMAIN),
+            ("--key-secret", self.key_secret, SUBDOMAIN),
+            ("--gateway-tls-secret", self.tls_secret, SUBDOMAIN),
         ):
             if name is not None and not re.fullmatch(pattern, name):
                 raise GatewayError(f"{flag} must be a Kubernetes name: lower-case letters, digits and dashes.")
@@ -153,34 +146,3 @@ def portable(http_filter: Config) -> Config:
     fields = dict(http_filter["typed_config"])
     config = {"@type": "type.googleapis.com/xds.type.v3.TypedStruct", "type_url": fields.pop("@type"), "value": fields}
     return http_filter | {"typed_config": config}
-
-
-def read_authorities(file: Path) -> str:
-    """The file's certificates, and nothing else that it holds."""
-    try:
-        found = [base64.b64decode(each) for each in _CERTIFICATE.findall(_read(file, "--upstream-ca"))]
-        text = "".join(map(ssl.DER_cert_to_PEM_cert, found))
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
-    except (ValueError, ssl.SSLError):
-        raise GatewayError(f"--upstream-ca: {file} does not hold certificates in PEM.") from None
-    return text
-
-
-def read_public_keys(file: Path) -> str:
-    try:
-        text = _read(file, "--jwks").decode("utf-8-sig")
-        keys = msgspec.convert(msgspec.json.decode(text, type=Config).get("keys"), list[Config])
-    except (ValueError, msgspec.MsgspecError):
-        keys = []
-    if not keys:
-        raise GatewayError(f'--jwks: {file} is not a key set. It must be JSON with a list of "keys".')
-    if any(_SECRET_MEMBERS & key.keys() for key in keys):
-        raise GatewayError(f"--jwks: {file} holds a secret key, which the manifests would show. Give public keys only.")
-    return msgspec.json.encode({"keys": keys}).decode()
-
-
-def _read(file: Path, flag: str) -> bytes:
-    try:
-        return file.read_bytes()
-    except OSError as error:
-        raise GatewayError(f"{flag}: {file}: {error.strerror}") from None

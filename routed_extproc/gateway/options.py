@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY, DEFAULT_MAX_BODY_BYTES
 
-_HIGHEST_PORT = 65535
+HIGHEST_PORT = 65535
 
 
 class GatewayError(Exception):
@@ -35,7 +35,7 @@ class Address:
                 return cls(parts.hostname or "0.0.0.0", parts.port)
         except ValueError:
             pass
-        raise ValueError(f"{text!r} is not an address: write HOST:PORT (port 1 to {_HIGHEST_PORT}) or unix:PATH")
+        raise ValueError(f"{text!r} is not an address: write HOST:PORT (port 1 to {HIGHEST_PORT}) or unix:PATH")
 
     def __str__(self) -> str:
         if self.path:

@@ -1,4 +1,4 @@
-"""What the resources are called in Kubernetes."""
+"""What the resources are called in Kubernetes, and the forms of its names."""
 
 from decision.resources import API_VERSION
 
@@ -9,3 +9,6 @@ PLURALS = {
     "RoutingPolicy": "routingpolicies",
     "RouterProfile": "routerprofiles",
 }
+
+LABEL = "[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
+SUBDOMAIN = rf"(?=.{{1,253}}$){LABEL}(?:\.{LABEL})*"

@@ -25,8 +25,6 @@ from routed_extproc.gateway.destinations import Destination, destinations
 from routed_extproc.gateway.options import GatewayError, GatewayOptions
 from routed_extproc.runtime.envoy_process import EnvoyProcess, find_envoy
 
-__all__ = ["GatewayError", "InlineEnvoy"]
-
 _PATIENCE_SECONDS = 60
 _POLL_SECONDS = 0.02
 _LONGEST_SOCKET_PATH = 103
@@ -71,8 +69,14 @@ class InlineEnvoy:
     async def start(self, snapshot: Snapshot) -> None:
         """Returns once Envoy listens."""
         self._routed = self.check(snapshot)
-        command = [find_envoy(), "--config-path", self._prepare(), "--concurrency", str(self._concurrency)]
-        self._process = await EnvoyProcess.spawn(command, self._environment)  # type: ignore[arg-type]
+        command: list[str | Path] = [
+            find_envoy(),
+            "--config-path",
+            self._prepare(),
+            "--concurrency",
+            str(self._concurrency),
+        ]
+        self._process = await EnvoyProcess.spawn(command, self._environment)
         try:
             await self._until("start", self._listens)
         except BaseException:

@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 from decision.snapshot import Snapshot
-from routed_extproc.runtime.envoy import GatewayError, InlineEnvoy
+from routed_extproc.gateway.options import GatewayError
+from routed_extproc.runtime.envoy import InlineEnvoy
 from routed_extproc.runtime.settings import Settings
 
 _log = logging.getLogger(__name__)

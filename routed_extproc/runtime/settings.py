@@ -6,6 +6,7 @@ import msgspec
 
 from decision.snapshot import Snapshot
 from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
+from routed_extproc.gateway.destinations import keyed_tiers
 from routed_extproc.gateway.options import Address, GatewayOptions
 from routed_extproc.identity import Identity
 from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES, StateDir, default_state_dir
@@ -43,7 +44,7 @@ class Settings(msgspec.Struct, frozen=True):
         """Raises `ServeError` for a snapshot that is unsafe under these settings."""
         if refusal := self.identity.check(snapshot):
             raise ServeError(refusal)
-        keyed = [tier.name for tier in snapshot.tiers.values() if tier.upstream and tier.upstream.api_key_env]
+        keyed = keyed_tiers(snapshot)
         if keyed and self._open_to_strangers and not self.allow_anonymous:
             raise ServeError(
                 f"anyone who can reach {self.gateway.listen} could spend the provider key of {', '.join(keyed)}. "

@@ -3,19 +3,12 @@
 import asyncio
 import gc
 import logging
-import signal
 from collections.abc import Callable, Coroutine
-from contextlib import AsyncExitStack, aclosing, suppress
-from dataclasses import dataclass, field
+from contextlib import AsyncExitStack, aclosing
 from typing import Any
 
-import uvloop
-
 from routed_extproc.live.monitor import Monitor
-from routed_extproc.live.settings import LiveAccess
-from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.keeper import Keeper
-from routed_extproc.records.keys import Keyring
 from routed_extproc.records.segments import spool_bytes
 from routed_extproc.runtime import listeners
 from routed_extproc.runtime.api import Sources, build_api
@@ -23,27 +16,18 @@ from routed_extproc.runtime.deciding import open_router
 from routed_extproc.runtime.front import Front, InlineFront
 from routed_extproc.runtime.messages import Shared
 from routed_extproc.runtime.pool import WorkerPool
-from routed_extproc.runtime.rollout import REFUSALS, Rollout
+from routed_extproc.runtime.rollout import Rollout
+from routed_extproc.runtime.secrets import Secrets
 from routed_extproc.runtime.settings import ServeError, Settings
 from routed_extproc.snapshots.source import SnapshotSource
-from routed_extproc.telemetry import logs
 from routed_extproc.telemetry.board import Board
 from routed_extproc.web.auth import Access
 from routed_extproc.web.server import HttpServer
-from routed_extproc.web.tokens import Tokens
 
 # Runs until it is cancelled. One that raises stops the service, with exit code 1.
 Job = Callable[[], Coroutine[Any, Any, None]]
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Secrets:
-    tokens: Tokens = field(repr=False)
-    record_keys: Keyring = field(repr=False)
-    database_url: str | None = field(repr=False)
-    live: LiveAccess = field(repr=False, default_factory=LiveAccess)
 
 
 class Supervisor:
@@ -120,24 +104,3 @@ class Supervisor:
         if not (self._access.tokens or self._access.loopback_listener):
             _log.warning("the HTTP API answers only health checks: it is off loopback, and no token is set")
         _log.info("ready", extra={**addresses, "stateDir": str(settings.state.path)})
-
-
-def run(settings: Settings, source: SnapshotSource, secrets: Secrets) -> None:
-    """Serves until SIGTERM or SIGINT; a second signal cuts the drain short. Raises `ServeError`."""
-    logs.configure("supervisor")
-    try:
-        uvloop.run(_until_signal(Supervisor(settings, source, secrets)))
-    except* (*REFUSALS, RecordsError) as refusals:
-        failure = ServeError(*map(str, refusals.exceptions))
-    else:
-        return
-    raise failure
-
-
-async def _until_signal(supervisor: Supervisor) -> None:
-    serving = asyncio.create_task(supervisor.serve())
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
-    with suppress(asyncio.CancelledError):
-        await serving
-    _log.info("stopped")

@@ -1,6 +1,7 @@
 """`routedctl snapshot serve`: publishes resource files as they change."""
 
 import asyncio
+import hashlib
 import logging
 import time
 from collections.abc import Sequence
@@ -26,12 +27,14 @@ _log = logging.getLogger(__name__)
 class FilePublisher:
     """Raises `SnapshotError`, and `ServeError` for an address or a certificate."""
 
-    def __init__(self, paths: Sequence[Path], signer: Signer, store: Path, resign_seconds: float) -> None:
+    def __init__(self, paths: Sequence[Path], signer: Signer, state_dir: Path, resign_seconds: float) -> None:
         self._paths = paths
         self._signer = signer
-        self._store = store
+        # Publishers that share a state directory must not fall back on each other's rules.
+        purpose = ascii([signer.audience, *sorted(str(path.absolute()) for path in paths)])
+        self._store = state_dir / "published" / f"{hashlib.sha256(purpose.encode()).hexdigest()[:16]}.json"
         self._resign_seconds = resign_seconds
-        self._history = signer.recall(read_file(store)) if store.exists() else History()
+        self._history = signer.recall(read_file(self._store)) if self._store.exists() else History()
 
     async def serve(self, address: Address, tls_dir: Path | None) -> None:
         app = publisher_app(lambda: self._history.last, lambda: None)

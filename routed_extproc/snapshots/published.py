@@ -7,15 +7,11 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from pathlib import Path
 
-import msgspec
-
-from routed_extproc.snapshots.ageing import AgeLimits
-from routed_extproc.snapshots.defaults import AUDIENCE, POLL_SECONDS
 from routed_extproc.snapshots.envelope import Signed, verify
 from routed_extproc.snapshots.errors import SnapshotError
 from routed_extproc.snapshots.fetching import fetcher_for
-from routed_extproc.snapshots.keys import PinnedKeys
-from routed_extproc.snapshots.source import Offer
+from routed_extproc.snapshots.keys import load_public
+from routed_extproc.snapshots.source import Offer, Subscription
 from routed_extproc.snapshots.storage import read_file, write_file
 
 # Two files, because the router may refuse a snapshot that is well signed. That one still rules out every older
@@ -25,20 +21,13 @@ _NEWEST, _SERVING = "newest.json", "serving.json"
 _log = logging.getLogger(__name__)
 
 
-class Subscription(msgspec.Struct, frozen=True):
-    location: str
-    keys: PinnedKeys
-    audience: str = AUDIENCE
-    limits: AgeLimits = AgeLimits()
-    poll_seconds: float = POLL_SECONDS
-
-
 class PublishedSnapshots:
     """Every offer with a snapshot has a lease, which may have run out: the router judges the age."""
 
     def __init__(self, subscription: Subscription, state_dir: Path) -> None:
-        """Raises `SnapshotError` for a location that cannot be one."""
+        """Raises `SnapshotError` for a key or a location that cannot be one."""
         self._subscription = subscription
+        self._keys = load_public(subscription.key_files)
         self._fetcher = fetcher_for(subscription.location)
         self._cache = state_dir / "snapshots"
         self._newest: Signed | None = None
@@ -86,7 +75,7 @@ class PublishedSnapshots:
             await self._fetcher.close()
 
     def _accept(self, data: bytes) -> Signed:
-        signed = verify(data, self._subscription.keys, self._subscription.audience)
+        signed = verify(data, self._keys, self._subscription.audience)
         signed.check_date(time.time())
         if self._newest:
             signed.check_follows(self._newest)
@@ -105,7 +94,7 @@ class PublishedSnapshots:
         path = self._cache / name
         try:
             if path.exists():
-                return verify(read_file(path), self._subscription.keys, self._subscription.audience)
+                return verify(read_file(path), self._keys, self._subscription.audience)
         except (SnapshotError, OSError) as error:
             _log.warning("cached snapshot ignored", extra={"file": str(path), "reason": str(error)})
         return None

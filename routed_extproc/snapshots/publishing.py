@@ -3,7 +3,8 @@
 import hashlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -14,7 +15,7 @@ from decision.snapshot import Snapshot
 from routed_extproc.snapshots.defaults import PUBLISHER_PATH
 from routed_extproc.snapshots.envelope import Signed, claimed_revision, sign, verify
 from routed_extproc.snapshots.errors import SnapshotError
-from routed_extproc.snapshots.keys import PinnedKeys, pinned
+from routed_extproc.snapshots.keys import PinnedKeys, load_private, load_public, pinned
 from routed_extproc.web import health
 
 # Publishers number by the clock, so an honest revision is never this far ahead of it.
@@ -44,6 +45,11 @@ class Signer(msgspec.Struct, frozen=True):
     audience: str
     # They vouch for what was published before a rotation.
     earlier_keys: PinnedKeys = {}
+
+    @classmethod
+    def load(cls, key: Path, earlier_keys: Iterable[Path], audience: str) -> "Signer":
+        """Raises `SnapshotError`."""
+        return cls(load_private(key), audience, load_public(earlier_keys))
 
     def recall(self, data: bytes) -> History:
         """Stored content is never signed again on trust: whoever can write the store would be choosing the rules."""

@@ -1,12 +1,25 @@
 """Where a running router gets its snapshots."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import Protocol
 
 import msgspec
 
 from decision.snapshot import Snapshot
-from routed_extproc.snapshots.ageing import Lease
+from routed_extproc.snapshots.ageing import AgeLimits, Lease
+from routed_extproc.snapshots.defaults import AUDIENCE, POLL_SECONDS
+
+
+class Subscription(msgspec.Struct, frozen=True):
+    """A publisher to follow, in place of local files."""
+
+    location: str
+    # The public keys that may sign.
+    key_files: Sequence[Path]
+    audience: str = AUDIENCE
+    limits: AgeLimits = AgeLimits()
+    poll_seconds: float = POLL_SECONDS
 
 
 class Offer(msgspec.Struct, frozen=True):

@@ -8,7 +8,8 @@ import pytest
 from routed_extproc.demo.process import free_ports
 from routed_extproc.snapshots import fetching
 from routed_extproc.snapshots.errors import SnapshotError
-from routed_extproc.snapshots.published import PublishedSnapshots, Subscription
+from routed_extproc.snapshots.published import PublishedSnapshots
+from routed_extproc.snapshots.source import Subscription
 from routed_extproc.snapshots.storage import MAX_BYTES
 from tests.support.service import PATIENCE
 from tests.support.snapshots import LAX, STRICT, altered
@@ -19,7 +20,7 @@ def following(tmp_path, pair):
     """One run of a router's source. Calling what it yields gives the next offer, and serves it unless told not to."""
 
     @contextmanager
-    def run(location, keys=pair.pinned):
+    def run(location, keys=(pair.public,)):
         offers = PublishedSnapshots(Subscription(str(location), keys, poll_seconds=0.01), tmp_path / "state").offers()
 
         async def take(serve):
@@ -156,7 +157,7 @@ def test_the_cache_is_verified_again(following, shelf, pair, stranger, tmp_path)
     with following(shelf.url) as take:
         take()
     shelf.status = 503
-    with following(shelf.url, stranger.pinned) as take:
+    with following(shelf.url, [stranger.public]) as take:
         assert take().snapshot is None
     for file in (tmp_path / "state" / "snapshots").iterdir():
         file.write_bytes(file.read_bytes().replace(b'"EU"', b'"US"'))
@@ -166,12 +167,12 @@ def test_the_cache_is_verified_again(following, shelf, pair, stranger, tmp_path)
 
 def test_keys_rotate_without_a_gap(following, shelf, pair, stranger):
     shelf.data = pair.sign(LAX, 5, age=10)
-    with following(shelf.url, {**pair.pinned, **stranger.pinned}) as take:
+    with following(shelf.url, [pair.public, stranger.public]) as take:
         take()
         shelf.data = stranger.sign(LAX, 5)
         assert take().lease.revision == 5
     shelf.status = 503
-    with following(shelf.url, stranger.pinned) as take:
+    with following(shelf.url, [stranger.public]) as take:
         assert take().lease.revision == 5
 
 

@@ -1,4 +1,4 @@
-"""Runs a publisher as a process."""
+"""Runs a router or a publisher as a process."""
 
 import asyncio
 import logging
@@ -10,17 +10,20 @@ from typing import Any
 import uvloop
 
 from routed_extproc.runtime.settings import ServeError
-from routed_extproc.snapshots.errors import SnapshotError
 
 _log = logging.getLogger(__name__)
 
 
-def run_until_signal(serving: Coroutine[Any, Any, None]) -> None:
-    """Returns on SIGTERM or SIGINT. Raises `SnapshotError` for whatever the operator has to fix."""
+def run_until_signal(serving: Coroutine[Any, Any, None], *refusals: type[Exception]) -> None:
+    """Returns on SIGTERM or SIGINT; a second signal cuts the clean-up short.
+
+    `refusals` are errors whose text is written for the operator. From whichever task, they end as one `ServeError`.
+    """
+    expected: tuple[type[Exception], ...] = (ServeError, *refusals)
     try:
         uvloop.run(_until_signal(serving))
-    except* (ServeError, SnapshotError) as refusals:
-        failure = SnapshotError("\n".join(map(str, refusals.exceptions)))
+    except* expected as group:
+        failure = ServeError(*map(str, group.exceptions))
     else:
         return
     raise failure

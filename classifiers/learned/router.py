@@ -37,7 +37,7 @@ class LearnedRouter:
         if head and self._encoder and head.dense_width != self._encoder.width:
             raise model.fault(f"expects {head.dense_width} values from its encoder, which gives {self._encoder.width}")
         self._candidates = {
-            policy.key: [snapshot.tiers[name] for name in policy.candidates]
+            policy.key: snapshot.candidates[policy.key]
             for policy in snapshot.policies
             if policy.learned_min_confidence is not None
         }

@@ -22,6 +22,11 @@ class Change(NamedTuple):
     # The class leaked there already, and now does so by a request that could not.
     new_way: bool = False
 
+    @property
+    def widens(self) -> bool:
+        """Whether data of a class gains by it. Unclassified data may go anywhere."""
+        return self.kind == "reachable" and self.data_class is not None
+
 
 class _Data(NamedTuple):
     """A class's requests before and after."""

@@ -29,7 +29,7 @@ def diff(
         found = changes(Prober(before), Prober(after), endpoints([before, after]))
     except UndecidableError as error:
         fail(f"undecided: {error}")
-    widened = any(change.kind == "reachable" and change.data_class for change in found)
+    widened = any(change.widens for change in found)
     if as_json:
         listed = {kind: [_as_json(change) for change in found if change.kind == kind] for kind in _HEADINGS}
         print_json({"oldHash": before.hash, "newHash": after.hash, "widened": widened, **listed})

@@ -37,7 +37,8 @@ def run_tests(
     else:
         for result in results:
             print(printable(_describe(result)))
-        print(*(f"no case reached these {kind}: {', '.join(names)}" for kind, names in gaps.items() if names), sep="\n")
+        for kind in filter(gaps.get, gaps):
+            print(f"no case reached these {kind}: {', '.join(gaps[kind])}")
         print(f"{len(results) - len(failed)} of {len(results)} cases pass")
     if failed:
         raise typer.Exit(Exit.ANSWER_IS_NO)

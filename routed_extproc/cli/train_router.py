@@ -1,64 +1,85 @@
-"""The steps of `routedctl train router`, with progress and messages. They need the `onnx` extra."""
+"""`routedctl train router`."""
 
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from classifiers.interface import SetupError
-from classifiers.learned.encoder import MINILM, Encoder, EncoderFiles
-from classifiers.learned.predictor import load_head
-from classifiers.learned.training.examples import TrainingError
-from classifiers.learned.training.run import Lessons, Result, train_and_save
-from decision.snapshot import Snapshot
-from routed_extproc.cli.console import counted, fail
+import typer
+
+from classifiers.interface import SetupError, needs_extra
+from routed_extproc.cli import stores
+from routed_extproc.cli.console import AsJson, Exit, PolicyPaths, counted, fail, print_json, printable
 from routed_extproc.cli.downloads import fetch
+from routed_extproc.cli.resources import load_snapshot
 from routed_extproc.offline.inputs import InputError
-from routed_extproc.offline.labelled import examples_of, read_labelled
-from routed_extproc.offline.rated import rated_examples
-from routed_extproc.records.archive import open_archive
 from routed_extproc.records.errors import RecordsError
-from routed_extproc.records.state import StateDir
 
-__all__ = ["described", "encoder_files", "explained", "from_file", "from_records", "train_and_save"]
+if TYPE_CHECKING:
+    from classifiers.learned.training.run import Result
+
+app = typer.Typer()
 
 _FLOORS_SHOWN = 7
+_FILE = "From a labelled file"
 
 
-@contextmanager
-def explained() -> Iterator[None]:
+class _Layout(StrEnum):
+    FIRST = "1"
+    SECOND = "2"
+
+
+@app.command()
+def router(
+    policy: PolicyPaths,
+    out: Annotated[Path, typer.Option(help="The folder for the model, its report and its plot.")],
+    data: Annotated[Path | None, typer.Option(help="JSONL, in place of records.", rich_help_panel=_FILE)] = None,
+    strong: Annotated[str, typer.Option(help="The tier of its `strong` field.", rich_help_panel=_FILE)] = "strong",
+    weak: Annotated[str, typer.Option(help="The tier of its `weak` field.", rich_help_panel=_FILE)] = "weak",
+    encoder: Annotated[
+        str | None,
+        typer.Option(help="An ONNX sentence encoder's address.", show_default="MiniLM", rich_help_panel=_FILE),
+    ] = None,
+    tokenizer: Annotated[str | None, typer.Option(help="Its tokenizer's address.", rich_help_panel=_FILE)] = None,
+    state_dir: stores.StateDirPath = None,
+    database_url: stores.DatabaseUrl = None,
+    layout: Annotated[_Layout, typer.Option(help="The feature layout. 2 adds length and difficulty.")] = _Layout.SECOND,
+    held_out: Annotated[float, typer.Option(min=0.05, max=0.9, help="The share kept back for the report.")] = 0.2,
+    seed: Annotated[int, typer.Option(help="Chooses what is held out.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Learn each tier's quality from records with feedback, or from a labelled file."""
+    if (encoder or tokenizer) and not (encoder and tokenizer and data and layout is _Layout.SECOND):
+        fail("--encoder and --tokenizer go together, and only with --data and layout 2", Exit.USAGE)
+    if strong == weak:
+        fail("--strong and --weak name the same tier", Exit.USAGE)
+    snapshot = load_snapshot(policy)
     try:
-        yield
+        with needs_extra("training"):
+            from classifiers.learned.encoder import MINILM, EncoderFiles
+            from classifiers.learned.training.examples import TrainingError
+            from classifiers.learned.training.run import train_and_save
+            from routed_extproc.offline.lessons import from_file, from_records
+    except SetupError as error:
+        fail(str(error))
+    files = EncoderFiles(encoder, tokenizer) if encoder and tokenizer else MINILM if layout is _Layout.SECOND else None
+    try:
+        if data:
+            lessons = from_file(data, snapshot, (strong, weak), files, fetch, counted)
+        else:
+            lessons = from_records(stores.state_dir(state_dir), stores.database_url(database_url), snapshot, counted)
+        result = train_and_save(snapshot, lessons, f"routed-features/{layout}", held_out, seed, out)
     except (SetupError, InputError, RecordsError, TrainingError) as error:
         fail(str(error))
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}")
+    if as_json:
+        print_json(result)
+    else:
+        print(printable("\n".join(_described(result))))
 
 
-def encoder_files(model: str | None, tokenizer: str | None) -> EncoderFiles:
-    return EncoderFiles(model, tokenizer) if model and tokenizer else MINILM
-
-
-def from_file(path: Path, snapshot: Snapshot, tiers: tuple[str, str], files: EncoderFiles | None) -> Lessons:
-    labelled = read_labelled(path, snapshot, *tiers)
-    for uri in (files.model, files.tokenizer) if files else ():
-        fetch(uri)
-    examples = examples_of(labelled.outcomes.items(), snapshot, Encoder(files) if files else None)
-    return Lessons(list(counted(examples, "prompts")), labelled.skipped, files)
-
-
-def from_records(state: StateDir, database_url: str | None, snapshot: Snapshot) -> Lessons:
-    """Records hold no text, so the difficulty head can only be that of the router which served them."""
-    current, skipped = snapshot.profile.learned_router, Counter[str]()
-    head = load_head(current.uri) if current else None
-    with open_archive(state, database_url) as archive:
-        examples = list(counted(rated_examples(archive, snapshot, head.id if head else None, skipped), "records"))
-    if not examples and not skipped:
-        fail("no record has feedback yet; send it to POST /v1/feedback, or train from a file with --data")
-    return Lessons(examples, skipped, head)
-
-
-def described(result: Result) -> Iterator[str]:
+def _described(result: "Result") -> Iterator[str]:
     report = result.report
     yield f"trained on {result.trained_on:,} examples; measured on {report.held_out:,} others"
     yield from (f"left out {count:,}: {cause}" for cause, count in result.skipped.items())

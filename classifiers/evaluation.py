@@ -1,6 +1,5 @@
 """Scores any classifier on labelled rows. Scores are per request: does this text hold this type?"""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -8,6 +7,7 @@ from statistics import fmean
 
 import msgspec
 
+from classifiers.jsonl import json_lines
 from classifiers.texts import Segment, Source, Texts
 from decision.findings import Findings
 from decision.value import Value
@@ -67,30 +67,18 @@ class Report(Value, frozen=True):
 
 
 def read_rows(path: Path) -> Iterator[Row]:
-    try:
-        with path.open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    yield _parse(line, f"{path}:{number}")
-    except OSError as error:
-        raise EvaluationError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise EvaluationError(f"{path}: not UTF-8 text; save it as UTF-8, uncompressed") from None
+    return (_row(value, where) for where, value in json_lines(path, EvaluationError))
 
 
-def _parse(line: str, where: str) -> Row:
+def _row(value: object, where: str) -> Row:
     try:
-        return msgspec.convert(json.loads(line), Row)
-    except json.JSONDecodeError as error:
-        raise EvaluationError(
-            f"{where}: not JSON ({error.msg}, column {error.colno}); write one object a line"
-        ) from None
+        return msgspec.convert(value, Row)
     except msgspec.ValidationError as error:
         if "$.types" in str(error):  # its message would quote the value, which may be the personal data itself
             raise EvaluationError(f"{where}: `types` must be a list of {', '.join(Entity)}") from None
         raise EvaluationError(f"{where}: {error}") from None
-    except (RecursionError, ValueError):
-        raise EvaluationError(f"{where}: nested too deeply, or holds too long a number") from None
+    except UnicodeError:
+        raise EvaluationError(f"{where}: a field's name or label holds half a character") from None
 
 
 def evaluate(classify: Classify, rows: Iterable[Row], source: Source = Source.USER) -> Report:

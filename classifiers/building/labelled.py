@@ -1,6 +1,5 @@
 """Labelled texts, and a user's JSONL file of them."""
 
-import json
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from classifiers.interface import SetupError
+from classifiers.jsonl import json_lines
 
 # The fewest rows of a label that leave some to learn from and one to test on.
 MIN_ROWS = 5
@@ -50,17 +50,10 @@ class _Row(msgspec.Struct):
 def read_examples(path: Path) -> list[Example]:
     """Raises `SetupError`, with a message that says where and never quotes a text."""
     examples: dict[str, Example] = {}
-    try:
-        with path.open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    _add(examples, _parse(line, f"{path}:{number}"), f"{path}:{number}")
-                if len(examples) > _MAX_ROWS:
-                    raise SetupError(f"{path}: holds more than {_MAX_ROWS:,} rows; train on a sample")
-    except OSError as error:
-        raise SetupError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SetupError(f"{path}: not UTF-8 text; save it as UTF-8, uncompressed") from None
+    for where, value in json_lines(path, SetupError):
+        _add(examples, _example(value, where), where)
+        if len(examples) > _MAX_ROWS:
+            raise SetupError(f"{path}: holds more than {_MAX_ROWS:,} rows; train on a sample")
     _check(examples.values(), path)
     return [examples[text] for text in sorted(examples)]
 
@@ -74,15 +67,13 @@ def _add(examples: dict[str, Example], example: Example, where: str) -> None:
     examples[example.text] = Example(*(new if old is None else old for old, new in pairs))
 
 
-def _parse(line: str, where: str) -> Example:
+def _example(value: object, where: str) -> Example:
     try:
-        row = msgspec.convert(json.loads(line), _Row)
-    except json.JSONDecodeError as error:
-        raise SetupError(f"{where}: not JSON ({error.msg}, column {error.colno}); write one object a line") from None
+        row = msgspec.convert(value, _Row)
     except msgspec.ValidationError as error:
         raise SetupError(f"{where}: {_explained(str(error))}") from None
-    except (RecursionError, ValueError):
-        raise SetupError(f"{where}: nested too deeply, or holds too long a number") from None
+    except UnicodeError:
+        raise SetupError(f"{where}: a field's name or label holds half a character") from None
     if not row.text.strip():
         raise SetupError(f"{where}: `text` is empty")
     if row.task and row.label and row.task != row.label:

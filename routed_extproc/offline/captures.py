@@ -120,7 +120,7 @@ def _traces(file: Path, text: str) -> Iterator[_Trace]:
         try:
             value, end = decoder.raw_decode(text, start.start())
             yield msgspec.convert(value, _Trace)
-        except (json.JSONDecodeError, msgspec.ValidationError) as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"{file}: not a whole Envoy tap capture: {error}") from None
 
 

@@ -43,6 +43,8 @@ def read_json(path: Path, shape: type[T]) -> T:
         return msgspec.json.decode(read_text(path), type=shape)
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: nested too deeply") from None
 
 
 def parse_headers(lines: Iterable[str]) -> Headers:

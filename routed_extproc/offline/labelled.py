@@ -89,3 +89,5 @@ def _rows(path: Path) -> Iterator[tuple[str, _Row]]:
                     yield f"{path}:{number}", msgspec.json.decode(line, type=_Row)
                 except msgspec.DecodeError as error:
                     raise InputError(f"{path}:{number}: {error}") from None
+                except RecursionError:
+                    raise InputError(f"{path}:{number}: nested too deeply") from None

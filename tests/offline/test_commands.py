@@ -150,3 +150,13 @@ def test_each_input_of_a_batch_gets_the_context_window_to_itself(write, texts, o
     request = write({"model": "auto", "input": texts})
     result = routedctl("explain", "--policy", STARTER, "--request", request, "--path", "/v1/embeddings")
     assert result.stdout.startswith(outcome)
+
+
+def test_json_nested_too_deeply_is_refused_by_name(write):
+    deep = b"[" * 100_000 + b"]" * 100_000
+    facts, tap = write(b'{"live": %b}' % deep, "facts.json"), write(b'{"http_buffered_trace": %b}' % deep, "tap.json")
+    explained = routedctl("explain", "--policy", STARTER, "--request", write(chat("Hello")), "--facts", facts)
+    simulated = routedctl("simulate", "--policy", STARTER, "--requests", tap)
+    assert (explained.exit_code, simulated.exit_code) == (1, 1)
+    assert str(facts) in explained.stderr
+    assert str(tap) in simulated.stderr

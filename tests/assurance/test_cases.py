@@ -30,7 +30,7 @@ def test_a_failure_shows_its_place_the_difference_and_the_trace(tmp_path):
     ]
     result = run(tmp_path, cases, "--junit", tmp_path / "junit.xml")
     assert result.exit_code == 3
-    for words in ("cases.json:10", "tier: expected us-small, got eu-large", "dataClass: expected none, got personal"):
+    for words in ("cases.json:9", "tier: expected us-small, got eu-large", "dataClass: expected none, got personal"):
         assert words in result.stdout
     assert "eu-large eliminated by: expected qualityFloor, got none" in result.stdout
     assert "no case reached these tiers: eu-embeddings" in result.stdout

@@ -3,6 +3,7 @@ import socket
 
 import pytest
 
+from tests.support.resources import resource
 from tests.support.service import (
     CHAT,
     PATIENCE,
@@ -14,7 +15,6 @@ from tests.support.service import (
     chat,
     decision_of,
     eu_only_policy,
-    resource,
     rules,
     save,
     tier,

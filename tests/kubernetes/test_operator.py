@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from tests.support.resources import resource as in_namespace
-from tests.support.service import eu_only_policy, eventually, resource, run
+from tests.support.resources import resource
+from tests.support.service import eu_only_policy, eventually, run
 from tests.support.snapshots import LAX
 
 QUICK = {"resignSeconds": 1, "webhook": {"enabled": False}}
@@ -89,7 +89,7 @@ def test_it_reads_the_namespaces_that_it_is_told_and_all_of_them_or_none(release
     api.create_namespace(team)
     release.install({"operator": {**QUICK, "namespaces": [home, team], "webhook": release.local_webhook()}})
     operator = release.operator(with_webhook=True)
-    api.apply("default", [in_namespace("RoutingPolicy", "capture", {"priority": 99})])
+    api.apply("default", [resource("RoutingPolicy", "capture", namespace="default", priority=99)])
     release.apply(LAX)
     own_tier = {**LAX[0], "metadata": {"name": "theirs"}}
     api.apply(team, [own_tier, resource("RoutingPolicy", "team", priority=5)])

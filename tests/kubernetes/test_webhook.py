@@ -9,7 +9,8 @@ import pytest
 
 from routed_extproc.snapshots.files import compile_resources, read_documents
 from tests.support.release import Release
-from tests.support.service import eventually, resource, tier
+from tests.support.resources import resource
+from tests.support.service import eventually, tier
 
 STARTER = files("routed_extproc.offline") / "starter"
 POLICY, TIERS, CLASSES = ((STARTER / f"{name}.yaml").read_text() for name in ("policy", "tiers", "data-classes"))

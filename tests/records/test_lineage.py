@@ -3,8 +3,8 @@ import re
 import pytest
 
 from tests.support.records import Store, two_tiers
-from tests.support.resources import snapshot_of
-from tests.support.service import PERSONAL, as_yaml, resource
+from tests.support.resources import resource, snapshot_of
+from tests.support.service import PERSONAL, as_yaml
 
 IMAGE = {
     "model": "auto",

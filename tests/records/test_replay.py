@@ -7,8 +7,8 @@ import pytest
 from routed_extproc.snapshots.files import load
 from tests.support.cli import routedctl
 from tests.support.records import two_tiers
-from tests.support.resources import snapshot_of
-from tests.support.service import CHAT, INJECTION, PERSONAL, PLAIN, as_yaml, eu_only_policy, resource
+from tests.support.resources import resource, snapshot_of
+from tests.support.service import CHAT, INJECTION, PERSONAL, PLAIN, as_yaml, eu_only_policy
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

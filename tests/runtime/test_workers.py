@@ -19,8 +19,8 @@ from routed_extproc.runtime.rollout import Rollout
 from routed_extproc.runtime.settings import Settings
 from routed_extproc.snapshots.source import Offer
 from routed_extproc.telemetry.board import Board
-from tests.support.resources import snapshot_of
-from tests.support.service import PATIENCE, as_yaml, is_running, resource, rules, tier
+from tests.support.resources import resource, snapshot_of
+from tests.support.service import PATIENCE, as_yaml, is_running, rules, tier
 
 RESOURCES = [tier("eu", eu=True), *rules()]
 

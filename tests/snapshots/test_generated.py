@@ -8,7 +8,8 @@ from jsonschema import Draft7Validator
 
 from routed_extproc.snapshots.files import read_documents
 from tests.support.cli import routedctl
-from tests.support.service import resource, tier
+from tests.support.resources import resource
+from tests.support.service import tier
 
 ROOT = Path(__file__).parents[2]
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import json
 import os
 import socket
 import subprocess
@@ -21,8 +20,8 @@ from routed_extproc.gateway.options import Address
 from routed_extproc.gateway.printing import to_yaml
 from routed_extproc.runtime.envoy_process import find_envoy
 from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER, Forward
-from tests.support.resources import snapshot_of
-from tests.support.service import PATIENCE, eventually
+from tests.support.resources import resource, snapshot_of
+from tests.support.service import PATIENCE, as_yaml, eventually
 
 ROOT = Path(__file__).parents[2]
 
@@ -74,14 +73,10 @@ def tier_resources(upstreams):
         "sovereignty": {"jurisdiction": "EU", "operatorControl": "on-prem"},
     }
     resources = [
-        ("ModelTier", name, spec | {"gatewayModel": name} | ({"upstream": upstream} if upstream else {}))
+        resource("ModelTier", name, spec | {"gatewayModel": name} | ({"upstream": upstream} if upstream else {}))
         for name, upstream in upstreams.items()
     ]
-    documents = [
-        {"apiVersion": "routed.io/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
-        for kind, name, spec in [*resources, ("RoutingPolicy", "all", {"match": {"modelAliases": ["auto"]}})]
-    ]
-    return "\n---\n".join(map(json.dumps, documents))
+    return as_yaml([*resources, resource("RoutingPolicy", "all", match={"modelAliases": ["auto"]})])
 
 
 def to_tier(tier, body=None, decision_headers=()):

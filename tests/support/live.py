@@ -10,7 +10,8 @@ import anthropic
 import openai
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.service import PATIENCE, Service, eventually, resource, rules, run, tier
+from tests.support.resources import resource
+from tests.support.service import PATIENCE, Service, eventually, rules, run, tier
 
 ROUTING = "/api/org/-/routing"
 CEILING = 3

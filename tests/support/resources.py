@@ -14,6 +14,7 @@ def snapshot_of(text):
     return result.snapshot
 
 
-def resource(kind, name, spec, namespace="default"):
-    metadata = {"name": name, "namespace": namespace}
-    return {"apiVersion": "routed.io/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}
+def resource(kind, name, spec=(), namespace=None, **fields):
+    """Its spec is given as a mapping, as keywords, or both."""
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
+    return {"apiVersion": "routed.io/v1alpha1", "kind": kind, "metadata": metadata, "spec": dict(spec, **fields)}

@@ -10,7 +10,8 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from classifiers.artifacts import pinned_uri
-from tests.support.service import as_yaml, resource, rules, tier
+from tests.support.resources import resource
+from tests.support.service import as_yaml, rules, tier
 
 WORDS = ("[UNK]", "python", "sneaky", "diagnosis", "tricky")
 LABELS = {"task": ["chat", "code"], "sensitivity": ["none", "personal"]}

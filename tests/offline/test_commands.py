@@ -7,12 +7,9 @@ from routed_extproc.offline.scaffold import STARTER
 from routed_extproc.snapshots.files import load
 from routed_extproc.testing import InputError, Resources, captured
 from tests.support.cli import routedctl
+from tests.support.service import chat
 
 IBAN = "NL91ABNA0417164300"
-
-
-def chat(text, model="auto"):
-    return {"model": model, "messages": [{"role": "user", "content": text}]}
 
 
 @pytest.fixture

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from operator import add
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from classifiers.heuristic.complexity import complexity_of
 from classifiers.heuristic.task_evidence import evidence_in
-from classifiers.heuristic.task_words import TASKS, WordWeights
+from classifiers.heuristic.task_words import CHAT, TASKS, WordWeights
 from classifiers.texts import Texts
 from decision.vocabulary import Complexity
 
 _FOLLOW_UP_BYTES = 120
 _MAX_TURNS = 32
 _MAX_WRAPPERS = 32
+_TAG_START = ord("<")
 
 # Context that coding agents put into the person's turn.
 _WRAPPERS = (
@@ -23,7 +25,7 @@ _WRAPPERS = (
 _WORD_WEIGHTS = WordWeights()
 
 
-class TurnReading(NamedTuple):
+class TurnReading(Struct, frozen=True):
     task: str
     size: int
     demand_points: int
@@ -36,7 +38,11 @@ def task_and_complexity(texts: Texts) -> tuple[str, Complexity]:
     task = "chat"
     for turn in latest_turns(texts):
         reading = read_turn(turn)
-        task, size, points = reading.task, max(size, reading.size), max(points, reading.demand_points)
+        task = reading.task
+        if reading.size > size:
+            size = reading.size
+        if reading.demand_points > points:
+            points = reading.demand_points
         if not reading.follows_up:
             break
     return task, complexity_of(task, size, points)
@@ -44,10 +50,12 @@ def task_and_complexity(texts: Texts) -> tuple[str, Complexity]:
 
 def latest_turns(texts: Texts) -> Iterator[bytes]:
     """Newest first. A turn of nothing but wrappers is the agent's, not the person's."""
-    return filter(None, map(_unwrapped, reversed(texts.user_turns[-_MAX_TURNS:])))
+    return filter(None, map(_unwrapped, texts.user_turns[: -_MAX_TURNS - 1 : -1]))
 
 
 def _unwrapped(turn: bytes) -> bytes:
+    if _TAG_START not in turn:
+        return turn.strip()
     kept, position, start = [], 0, -1
     for _ in range(_MAX_WRAPPERS):
         start = turn.find(b"<", max(position, start + 1))
@@ -66,12 +74,9 @@ def _unwrapped(turn: bytes) -> bytes:
 
 def read_turn(turn: bytes) -> TurnReading:
     evidence = evidence_in(turn)
-    scores = evidence.scores
-    task = by_rules = max(scores, key=scores.__getitem__)
+    totals = scores = evidence.scores
     if evidence.features:
-        fitted = _WORD_WEIGHTS.scores(evidence.features)
-        totals = list(map(add, scores.values(), fitted))
-        task = TASKS[totals.index(max(totals))]
+        totals = list(map(add, scores, _WORD_WEIGHTS.scores(evidence.features)))
     # Without a cue of its own, the turn before says more than a few words do.
-    follows_up = by_rules == "chat" and len(turn) <= _FOLLOW_UP_BYTES and evidence.leans_on_earlier_turn
-    return TurnReading(task, len(turn), evidence.demand_points, follows_up)
+    follows_up = evidence.leans_on_earlier_turn and len(turn) <= _FOLLOW_UP_BYTES and scores[CHAT] == max(scores)
+    return TurnReading(TASKS[totals.index(max(totals))], len(turn), evidence.demand_points, follows_up)

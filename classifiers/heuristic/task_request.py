@@ -1,6 +1,6 @@
 """Tells what a person asks from what they paste. People ask before or after their material."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from classifiers.heuristic.lazy import lazy_re
 
@@ -10,11 +10,13 @@ _SHORT_ASK_BYTES = 130
 _SENTENCE_BYTES = 70
 _LEAST_MATERIAL_BYTES = 50
 _LEAST_RUN_ON_BYTES = 150
+_NEWLINE = ord("\n")
 _QUOTE = rb"(?:[\"']|\xc2\xab|\xe2\x80[\x9c\x9e])"
-_HANDOVER = lazy_re(rb"(?<!,)\n|:\s|[?.]\s+" + _QUOTE)
+# Each alternative starts with a literal, so that `re` skips ahead to the next of those.
+_HANDOVER = lazy_re(rb"\n(?<!,\n)|:\s|\?\s+%b|\.\s+%b" % (_QUOTE, _QUOTE))
 
 
-class Request(NamedTuple):
+class Request(Struct, frozen=True):
     ask: bytes
     has_material: bool
     # Where nothing sets material apart, a short first or last sentence may still be the whole request.
@@ -23,12 +25,10 @@ class Request(NamedTuple):
 
 def request_in(turn: bytes) -> Request:
     size = len(turn)
-    opening = turn[: _end_of_opening(turn)]
-    _, gap, closing = turn[max(len(opening), size - _CLOSING_BYTES) :].rpartition(b"\n")
-    # The last line of a letter or a list is no request, so it must be set apart or be a question.
-    if not gap or not (closing.endswith(b"?") or turn.endswith((b"\n\n", b'"\n', b"-\n"), 0, size - len(closing))):
-        closing = b""
-    if size <= _OPENING_BYTES and _is_list(turn[len(opening) :]):
+    opening, closing = turn[: _end_of_opening(turn)], b""
+    if _NEWLINE in turn:
+        closing = _closing(turn, max(len(opening), size - _CLOSING_BYTES))
+    if (opening or closing) and size <= _OPENING_BYTES and _is_list(turn[len(opening) :]):
         opening = closing = b""
     if opening and size - len(opening) - len(closing) >= max(_LEAST_MATERIAL_BYTES, len(opening) // 2):
         if closing and len(opening) > _SHORT_ASK_BYTES and not opening.endswith((b"?", b":")):
@@ -40,6 +40,13 @@ def request_in(turn: bytes) -> Request:
         return Request(turn, False)
     ends = turn if size <= 2 * _SHORT_ASK_BYTES else turn[:_SHORT_ASK_BYTES] + b" " + turn[-_SHORT_ASK_BYTES:]
     return Request(ends, False, _outer_sentences(turn))
+
+
+def _closing(turn: bytes, start: int) -> bytes:
+    """The last line of a letter or a list is no request, so it must be set apart or be a question."""
+    _, gap, line = turn[start:].rpartition(b"\n")
+    is_request = gap and (line.endswith(b"?") or turn.endswith((b"\n\n", b'"\n', b"-\n"), 0, len(turn) - len(line)))
+    return line if is_request else b""
 
 
 def _outer_sentences(turn: bytes) -> bytes:

@@ -1,11 +1,11 @@
 """Weighted cues for the task, in the words of a request and the notation of `wording`. Each counts once."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from classifiers.heuristic.wording import words
 
 
-class Cue(NamedTuple):
+class Cue(Struct, frozen=True):
     task: str
     weight: float
     pattern: str
@@ -72,7 +72,8 @@ _SUMMARIZATION = (
         "|gist",
         "condense|zusammenfass~|zusammenzufassen|kurzfassung|résum(er|ez)|resum(e|a) (el|est[aeo]s?|l[aeo]s?|ce(t|tte"
         "|ci|s)?|en|brevemente)",
-        r"r\x{e9}sume|(un|le|bref|court) résumé|resumen|resumir~|resúme(me|lo|la)~|synthé(se|tise~)|sinteti(za|zza)~",
+        r"r[\x{c9}\x{e9}]sume|(un|le|bref|court) résumé|resumen|resumir~|resúme(me|lo|la)~|synthé(se|tise~)"
+        "|sinteti(za|zza)~",
         "riassum~|riassunto|sintesi|una síntesis|inhaltsangabe|samenvat~|samen te vatten|stre(ść|szcz)~|podsum~",
     )),
     Cue("summarization", 2.0, words(

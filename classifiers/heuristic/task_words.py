@@ -4,31 +4,33 @@
 """
 
 import unicodedata
+from collections.abc import Collection
 from functools import cached_property
-from itertools import repeat
 from math import sqrt
 from operator import itemgetter
 from pathlib import Path
 from struct import Struct
-from typing import NamedTuple
+
+import msgspec
 
 from classifiers.heuristic.lazy import Lazy
 
 # In the order that settles a tie.
 TASKS = ("chat", "code", "translation", "summarization", "extraction", "reasoning")
+CHAT, CODE, TRANSLATION, SUMMARIZATION, EXTRACTION, REASONING = range(len(TASKS))
 TABLE = Path(__file__).with_name("task_words.tsv")
 UNIT = 0.01
 LAYOUTS = ALONE, PASTED, OUTER = b"alone", b"pasted", b"outer"
 
+_FEW_STEMS = 6
 _STEM = itemgetter(slice(6))
 _ONLY_WORDS = bytes(byte if byte < 128 and chr(byte).isalnum() else 32 for byte in range(256)).lower()
 # A row's weights share one integer, so that one `sum` adds them up for all tasks.
-_LANES = Struct(f"<{len(TASKS)}I")
-_ZERO = 1 << 31
-_ZEROS = int.from_bytes(_LANES.pack(*[_ZERO] * len(TASKS)), "little")
+_LANES = Struct(f"<{len(TASKS)}i")
+_SIGN_BITS = int.from_bytes(_LANES.pack(*[-(2**31)] * len(TASKS)), "little")
 
 
-class Features(NamedTuple):
+class Features(msgspec.Struct, frozen=True):
     """`layout` names the part of the table that holds the weights of the stems and forms."""
 
     layout: bytes
@@ -39,7 +41,7 @@ class Features(NamedTuple):
 
 def share_of(stems: set[bytes]) -> int:
     """In percent. Many words must not outvote one cue."""
-    return round(100 / sqrt(max(len(stems), 6)))
+    return round(100 / sqrt(len(stems) if len(stems) > _FEW_STEMS else _FEW_STEMS))
 
 
 def words_in(text: bytes) -> list[bytes]:
@@ -57,24 +59,42 @@ def stems_of(words: list[bytes]) -> set[bytes]:
 class WordWeights(Lazy):
     """A line of the table holds a layout, a stem or a form, and a weight for each task."""
 
-    def load(self) -> object:
-        return self._tables
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows: dict[bytes, dict[bytes, int]] = {layout: {} for layout in LAYOUTS}
+        self._has_all_rows = False
 
-    @cached_property
-    def _tables(self) -> dict[bytes, dict[bytes, int]]:
-        tables: dict[bytes, dict[bytes, int]] = {layout: {} for layout in LAYOUTS}
-        for line in TABLE.read_bytes().splitlines()[1:]:
-            layout, name, a, b, c, d, e, f = line.split(b"\t")
-            packed = int(a) + (int(b) << 32) + (int(c) << 64) + (int(d) << 96) + (int(e) << 128) + (int(f) << 160)
-            tables[layout][name] = packed
-        return tables
+    def load(self) -> object:
+        for layout, lines in self._lines.items():
+            self._convert(layout, lines)
+        self._has_all_rows = True
+        return self._rows
 
     def scores(self, features: Features) -> list[float]:
         """In the order of `TASKS`."""
-        layout, stems, forms, outer_stems = features
-        row = self._tables[layout].get
-        total = share_of(stems) * sum(map(row, stems, repeat(0))) + 100 * sum(map(row, forms, repeat(0)))
+        layout, stems, outer_stems = features.layout, features.stems, features.outer_stems
+        total = share_of(stems) * self._sum(layout, stems) + 100 * self._sum(layout, features.forms)
         if outer_stems:
-            total += share_of(outer_stems) * sum(map(self._tables[OUTER].get, outer_stems, repeat(0)))
-        lanes = _LANES.unpack((total + _ZEROS).to_bytes(_LANES.size, "little"))
-        return [(lane - _ZERO) * UNIT / 100 for lane in lanes]
+            total += share_of(outer_stems) * self._sum(OUTER, outer_stems)
+        # A negative lane has borrowed from the next. Adding the sign bits pays that back.
+        lanes = _LANES.unpack(((total + _SIGN_BITS) ^ _SIGN_BITS).to_bytes(_LANES.size, "little"))
+        return [lane * UNIT / 100 for lane in lanes]
+
+    def _sum(self, layout: bytes, names: Collection[bytes]) -> int:
+        if not self._has_all_rows:
+            self._convert(layout, names)
+        return sum(filter(None, map(self._rows[layout].get, names)))
+
+    def _convert(self, layout: bytes, names: Collection[bytes]) -> None:
+        rows, lines = self._rows[layout], self._lines[layout]
+        for name in names:
+            if name in lines and name not in rows:
+                rows[name] = sum(int(weight) << 32 * lane for lane, weight in enumerate(lines[name].split()))
+
+    @cached_property
+    def _lines(self) -> dict[bytes, dict[bytes, bytes]]:
+        lines: dict[bytes, dict[bytes, bytes]] = {layout: {} for layout in LAYOUTS}
+        for line in TABLE.read_bytes().splitlines()[1:]:
+            layout, name, weights = line.split(b"\t", 2)
+            lines[layout][name] = weights
+        return lines

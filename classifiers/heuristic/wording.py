@@ -9,7 +9,8 @@ It is RE2 syntax, without regard to case, and with these changes:
 So none of those, nor a `(`, may stand inside a character class.
 """
 
-_LETTERS = r"a-z\x{c0}-\x{17f}"
+# The last two are the capital ß and the ångström sign, which `(?i)` would add.
+_LETTERS = r"a-z\x{c0}-\x{17f}\x{1e9e}\x{212b}"
 _EDGE = rf"[^0-9_{_LETTERS}]"
 _ACCENTED = {
     "a": "àáâą",
@@ -24,11 +25,11 @@ _ACCENTED = {
     "z": "źż",
 }
 _NOTATION = (
-    *((accented, f"[{plain}{accented}]") for plain, letters in _ACCENTED.items() for accented in letters),
-    ("ä", "(ä|ae?)"),
-    ("ö", "(ö|oe?)"),
-    ("ü", "(ü|ue?)"),
-    ("ß", "(ß|ss)"),
+    *((each, f"[{plain}{each}{each.upper()}]") for plain, letters in _ACCENTED.items() for each in letters),
+    ("ä", "([äÄ]|ae?)"),
+    ("ö", "([öÖ]|oe?)"),
+    ("ü", "([üÜ]|ue?)"),
+    ("ß", "([ßẞ]|ss)"),
     (" ", r"[\s*>#]+"),
     ("~", f"[{_LETTERS}]*"),
     # Groups that capture would keep RE2 from merging alternatives that start alike.
@@ -44,6 +45,11 @@ def words(*phrases: str) -> str:
 
 
 def to_re2(pattern: str) -> str:
+    return f"(?i){to_lower_re2(pattern)}"
+
+
+def to_lower_re2(pattern: str) -> str:
+    """For normalised text after `bytes.lower`, which leaves accented capitals. Compiles twice as fast as `to_re2`."""
     for short, long in _NOTATION:
         pattern = pattern.replace(short, long)
-    return f"(?i){pattern}"
+    return pattern

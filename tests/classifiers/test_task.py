@@ -15,7 +15,7 @@ from classifiers.heuristic.task_fitting.prompts import labelled_prompts
 from classifiers.heuristic.task_rules import CUES, FOLLOW_UP
 from classifiers.heuristic.task_shapes import SHAPES
 from classifiers.heuristic.task_words import PASTED, TABLE, TASKS, UNIT, Features, WordWeights, share_of
-from classifiers.heuristic.wording import to_re2
+from classifiers.heuristic.wording import to_lower_re2, to_re2
 from classifiers.texts import Segment, Source, Texts
 from decision.vocabulary import Complexity
 
@@ -120,7 +120,10 @@ def test_packed_weights_add_up_to_the_tables_rows():
     rows = [line.split(b"\t") for line in TABLE.read_bytes().splitlines() if line.startswith(PASTED)]
     stems = {row[1] for row in rows}
     sums = [sum(int(row[2 + index]) for row in rows) * UNIT * share_of(stems) / 100 for index in range(len(TASKS))]
-    assert WordWeights().scores(Features(PASTED, stems, (), set())) == pytest.approx(sums)
+    on_use, loaded = WordWeights(), WordWeights()
+    loaded.load()
+    for weights in (on_use, loaded):
+        assert weights.scores(Features(PASTED, stems, (), set())) == pytest.approx(sums)
 
 
 def test_fitting_learns_a_word_that_no_rule_knows():
@@ -186,6 +189,20 @@ def test_complexity(prompt, complexity):
 @given(st.lists(st.text() | st.sampled_from(["<system-reminder>", "</system-reminder>", "<", "\n\n", "é" * 401])))
 def test_any_text_gets_a_known_task(parts):
     assert classify("".join(parts))[0] in PROMPTS
+
+
+def test_wording_matches_lowered_text_whatever_its_case_was():
+    for rule in (*(cue.pattern for cue in CUES), FOLLOW_UP, *(pattern for _, pattern in DEMANDS)):
+        source = re.sub(r"\\.", "_", to_lower_re2(rule))
+        assert not re.search("[A-Z]", source)
+        for letter in re.finditer(r"[^\x00-\x7fß]", source):
+            assert not letter[0].islower() or source[letter.end()] == letter[0].upper()
+    assert classify("ÜBERSETZE DAS")[0] == "translation"
+
+
+def test_the_words_of_links_do_not_count():
+    links = evidence_in(b"see https://a.example/docker/redis/mutex or x://struct://tuple\tsoon").features
+    assert links.stems == {b"see", b"or", b"soon"}
 
 
 def test_no_rule_has_notation_inside_a_character_class():

@@ -52,7 +52,7 @@ def fit(rows: list[tuple[Evidence, str]], settings: Settings) -> dict[Key, NDArr
         for key, value in _inputs(evidence.features)
     ]
     at_row, at_key, values = map(np.array, zip(*cells, strict=True))
-    rules = np.array([[evidence.scores[task] for evidence, _ in rows] for task in TASKS])
+    rules = np.array([evidence.scores for evidence, _ in rows]).T.copy()
     wanted = np.array([[label == task for _, label in rows] for task in TASKS])
     weights, speed, size = np.zeros((3, len(TASKS), len(keys)))
     for step in range(settings.steps):  # Adam

@@ -6,9 +6,10 @@ import io
 import os
 import sys
 from importlib import import_module
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import typer
+if TYPE_CHECKING:
+    import typer
 
 # Python's 700 has the collector walk the modules over and over while they load.
 _ALLOCATIONS_PER_COLLECTION = 100_000
@@ -20,8 +21,10 @@ class Program(NamedTuple):
     commands: tuple[str, ...]
     short_lived: bool = False
 
-    def app_for(self, wanted: str) -> typer.Typer:
+    def app_for(self, wanted: str) -> "typer.Typer":
         """Imports only the wanted command, which keeps start-up short. For any other word, all of them."""
+        import typer  # only now, when the collector has been calmed
+
         # Tracebacks with local variables would print prompts.
         app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
         app.callback(help=self.summary)(lambda: None)

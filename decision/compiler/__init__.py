@@ -1,7 +1,8 @@
 """Resources in, a snapshot and every diagnostic out."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from decision.compiler.catalogue import collect
 from decision.compiler.diagnostics import Diagnostic
@@ -15,8 +16,7 @@ from decision.vocabulary import Entity
 __all__ = ["Compiled", "Diagnostic", "Document", "compile_documents", "parse"]
 
 
-@dataclass(frozen=True)
-class Compiled:
+class Compiled(Struct, frozen=True):
     snapshot: Snapshot | None  # None when any diagnostic is an error
     diagnostics: tuple[Diagnostic, ...]
 

@@ -1,8 +1,9 @@
 """The valid resources of a set, by kind and name, each with the document that it came from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
+
+from msgspec import Struct, field
 
 from decision.compiler.diagnostics import Diagnostic, suggestion
 from decision.compiler.documents import Document
@@ -16,16 +17,14 @@ from decision.resources.tiers import TierSpec
 Spec = TypeVar("Spec")
 
 
-@dataclass(frozen=True)
-class Entry(Generic[Spec]):
+class Entry(Struct, Generic[Spec], frozen=True):
     name: str
     namespace: str
     spec: Spec
     document: Document
 
 
-@dataclass(frozen=True)
-class Catalogue:
+class Catalogue(Struct, frozen=True):
     tiers: dict[str, Entry[TierSpec]] = field(default_factory=dict)
     data_classes: dict[str, Entry[DataClassSpec]] = field(default_factory=dict)
     policies: dict[str, Entry[PolicySpec]] = field(default_factory=dict)  # by `namespace/name`

@@ -1,6 +1,7 @@
 """Checks one document against its model, and words the faults for whoever wrote it."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -66,6 +67,7 @@ def _without_nulls(
     return kept
 
 
+@cache
 def _fields(model: type[BaseModel] | None) -> dict[str, type[BaseModel] | None]:
     """Field name -> the model of its value (or of its items), if it has one."""
     fields = model.model_fields.items() if model else ()

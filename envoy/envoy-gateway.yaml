@@ -190,6 +190,21 @@ spec:
               name: envoy.access_loggers.extension_filters.cel
               typed_config:
                 '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                expression: response.code_details == 'response_payload_too_large'
+          body_format_override:
+            json_format:
+              type: error
+              error:
+                type: invalid_request_error
+                code: routed_answer_too_large
+                message: The model answered, but with over 128 MiB of JSON, which is more than the gateway can hold. Ask for a stream, or for less.
+                param: null
+          status_code: 422
+        - filter:
+            extension_filter:
+              name: envoy.access_loggers.extension_filters.cel
+              typed_config:
+                '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
                 expression: response.code >= 400 && !(response.code_details in ['routed_answer', 'direct_response']) && response.code == 413
           body_format_override:
             json_format:
@@ -496,7 +511,7 @@ spec:
                                 value_match:
                                   safe_regex:
                                     google_re2: {}
-                                    regex: '[3-9][0-9]{7}|[0-9]{9,}'
+                                    regex: '[0-9]{9,}'
                       - single_predicate:
                           input:
                             name: content-length
@@ -592,6 +607,12 @@ spec:
       op: add
       path: '/default_filter_chain/filters/0/typed_config/access_log/1/typed_config/common_config/buffer_size_bytes'
       value: 0
+  - type: type.googleapis.com/envoy.config.route.v3.RouteConfiguration
+    name: routed/routed/llm
+    operation:
+      op: add
+      path: '/virtual_hosts/0/request_body_buffer_limit'
+      value: 134217728
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway

@@ -166,7 +166,7 @@ static_resources:
                                     value_match:
                                       safe_regex:
                                         google_re2: {}
-                                        regex: '[3-9][0-9]{7}|[0-9]{9,}'
+                                        regex: '[0-9]{9,}'
                           - single_predicate:
                               input:
                                 name: content-length
@@ -184,148 +184,150 @@ static_resources:
                           '@type': type.googleapis.com/envoy.extensions.filters.common.matcher.action.v3.SkipFilter
           - name: envoy.filters.http.sse_to_metadata
             typed_config:
-              '@type': type.googleapis.com/envoy.extensions.filters.http.sse_to_metadata.v3.SseToMetadata
-              response_rules:
-                content_parser:
-                  name: envoy.content_parsers.json
-                  typed_config:
-                    '@type': type.googleapis.com/envoy.extensions.content_parsers.json.v3.JsonContentParser
-                    rules:
-                    - rule:
-                        selectors:
-                        - key: usage
-                        - key: input_tokens
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: input
-                          type: NUMBER
-                    - rule:
-                        selectors:
-                        - key: usage
-                        - key: output_tokens
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: output
-                          type: NUMBER
-                    - rule:
-                        selectors:
-                        - key: usage
-                        - key: cache_read_input_tokens
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: cache_read
-                          type: NUMBER
-                    - rule:
-                        selectors:
-                        - key: usage
-                        - key: cache_creation_input_tokens
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: cache_write
-                          type: NUMBER
-                    - rule:
-                        selectors:
-                        - key: usage
-                        - key: prompt_tokens
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: input
-                          type: NUMBER
-                    - rule:
-                        selectors:
-                        - key: usage
-                        - key: completion_tokens
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: output
-                          type: NUMBER
-                    - rule:
-                        selectors:
-                        - key: message
-                        - key: id
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: id
-                          type: STRING
-                    - rule:
-                        selectors:
-                        - key: message
-                        - key: usage
-                        - key: input_tokens
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: input
-                          type: NUMBER
-                    - rule:
-                        selectors:
-                        - key: message
-                        - key: usage
-                        - key: cache_read_input_tokens
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: cache_read
-                          type: NUMBER
-                    - rule:
-                        selectors:
-                        - key: message
-                        - key: usage
-                        - key: cache_creation_input_tokens
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: cache_write
-                          type: NUMBER
-                    - rule:
-                        selectors:
-                        - key: response
-                        - key: id
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: id
-                          type: STRING
-                    - rule:
-                        selectors:
-                        - key: response
-                        - key: usage
-                        - key: input_tokens
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: input
-                          type: NUMBER
-                    - rule:
-                        selectors:
-                        - key: response
-                        - key: usage
-                        - key: output_tokens
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: output
-                          type: NUMBER
-                    - rule:
-                        selectors:
-                        - key: error
-                        - key: type
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: error
-                          type: STRING
-                    - rule:
-                        selectors:
-                        - key: error
-                        - key: code
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: error_code
-                          type: STRING
-                    - rule:
-                        selectors:
-                        - key: response
-                        - key: error
-                        - key: code
-                        on_present:
-                          metadata_namespace: routed.answer
-                          key: error_code
-                          type: STRING
-                max_event_size: 4194304
+              '@type': type.googleapis.com/xds.type.v3.TypedStruct
+              type_url: type.googleapis.com/envoy.extensions.filters.http.sse_to_metadata.v3.SseToMetadata
+              value:
+                response_rules:
+                  content_parser:
+                    name: envoy.content_parsers.json
+                    typed_config:
+                      '@type': type.googleapis.com/envoy.extensions.content_parsers.json.v3.JsonContentParser
+                      rules:
+                      - rule:
+                          selectors:
+                          - key: usage
+                          - key: input_tokens
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: input
+                            type: NUMBER
+                      - rule:
+                          selectors:
+                          - key: usage
+                          - key: output_tokens
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: output
+                            type: NUMBER
+                      - rule:
+                          selectors:
+                          - key: usage
+                          - key: cache_read_input_tokens
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: cache_read
+                            type: NUMBER
+                      - rule:
+                          selectors:
+                          - key: usage
+                          - key: cache_creation_input_tokens
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: cache_write
+                            type: NUMBER
+                      - rule:
+                          selectors:
+                          - key: usage
+                          - key: prompt_tokens
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: input
+                            type: NUMBER
+                      - rule:
+                          selectors:
+                          - key: usage
+                          - key: completion_tokens
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: output
+                            type: NUMBER
+                      - rule:
+                          selectors:
+                          - key: message
+                          - key: id
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: id
+                            type: STRING
+                      - rule:
+                          selectors:
+                          - key: message
+                          - key: usage
+                          - key: input_tokens
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: input
+                            type: NUMBER
+                      - rule:
+                          selectors:
+                          - key: message
+                          - key: usage
+                          - key: cache_read_input_tokens
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: cache_read
+                            type: NUMBER
+                      - rule:
+                          selectors:
+                          - key: message
+                          - key: usage
+                          - key: cache_creation_input_tokens
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: cache_write
+                            type: NUMBER
+                      - rule:
+                          selectors:
+                          - key: response
+                          - key: id
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: id
+                            type: STRING
+                      - rule:
+                          selectors:
+                          - key: response
+                          - key: usage
+                          - key: input_tokens
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: input
+                            type: NUMBER
+                      - rule:
+                          selectors:
+                          - key: response
+                          - key: usage
+                          - key: output_tokens
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: output
+                            type: NUMBER
+                      - rule:
+                          selectors:
+                          - key: error
+                          - key: type
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: error
+                            type: STRING
+                      - rule:
+                          selectors:
+                          - key: error
+                          - key: code
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: error_code
+                            type: STRING
+                      - rule:
+                          selectors:
+                          - key: response
+                          - key: error
+                          - key: code
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: error_code
+                            type: STRING
+                  max_event_size: 4194304
             is_optional: true
           - name: envoy.filters.http.router
             typed_config:
@@ -348,6 +350,21 @@ static_resources:
                     message: '%LOCAL_REPLY_BODY%. Send a valid token from the gateway''s issuer as the API key.'
                     param: null
               status_code: 401
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: response.code_details == 'response_payload_too_large'
+              body_format_override:
+                json_format:
+                  type: error
+                  error:
+                    type: invalid_request_error
+                    code: routed_answer_too_large
+                    message: The model answered, but with over 128 MiB of JSON, which is more than the gateway can hold. Ask for a stream, or for less.
+                    param: null
+              status_code: 422
             - filter:
                 extension_filter:
                   name: envoy.access_loggers.extension_filters.cel
@@ -511,6 +528,7 @@ static_resources:
             - name: routed
               domains:
               - '*'
+              request_body_buffer_limit: 134217728
               routes:
               - name: eu-embeddings/any
                 match:

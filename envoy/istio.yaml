@@ -88,6 +88,21 @@ spec:
                   name: envoy.access_loggers.extension_filters.cel
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: response.code_details == 'response_payload_too_large'
+              body_format_override:
+                json_format:
+                  type: error
+                  error:
+                    type: invalid_request_error
+                    code: routed_answer_too_large
+                    message: The model answered, but with over 128 MiB of JSON, which is more than the gateway can hold. Ask for a stream, or for less.
+                    param: null
+              status_code: 422
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
                     expression: response.code >= 400 && !(response.code_details in ['routed_answer', 'direct_response']) && response.code == 413
               body_format_override:
                 json_format:
@@ -374,7 +389,7 @@ spec:
                                 value_match:
                                   safe_regex:
                                     google_re2: {}
-                                    regex: '[3-9][0-9]{7}|[0-9]{9,}'
+                                    regex: '[0-9]{9,}'
                       - single_predicate:
                           input:
                             name: content-length
@@ -610,6 +625,7 @@ spec:
         name: routed
         domains:
         - '*'
+        request_body_buffer_limit: 134217728
         routes:
         - name: eu-embeddings/any
           match:

@@ -16,6 +16,8 @@ class Problem(Enum):
     MODEL_NOT_FOUND = (404, "not_found_error")
     BODY_TOO_LARGE = (413, "request_too_large")
     UNSUPPORTED_ENCODING = (415, "invalid_request_error")
+    # The gateway's too.
+    ANSWER_TOO_LARGE = (422, "invalid_request_error")
     FILTER_MISCONFIGURED = (500, "api_error")
     UNAVAILABLE = (503, "api_error")
 

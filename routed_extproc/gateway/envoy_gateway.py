@@ -21,10 +21,9 @@ from routed_extproc.gateway.manifests import (
     LISTENER,
     Placement,
     PlainEnvoy,
-    portable,
 )
 from routed_extproc.gateway.options import GatewayError, GatewayOptions, JwtOptions
-from routed_extproc.gateway.outcomes import answer_filters
+from routed_extproc.gateway.outcomes import answer_filters, room_for_answers
 from routed_extproc.gateway.public_keys import read_authorities, read_public_keys
 from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER
 
@@ -182,17 +181,19 @@ def _security(jwt: JwtOptions, options: GatewayOptions) -> Config:
 def _patch_policy(plain: PlainEnvoy, place: Placement) -> Config:
     """What no policy can say: fuller and quicker outcomes, and our error body. Failing closed does not rest on it."""
     manager = f"{'/filter_chains/0' if place.tls_secret else '/default_filter_chain'}/filters/0/typed_config"
-    filters = answer_filters(plain.buffer_bytes)
     operations = [
         *(_add(f"{manager}/{field}", plain.manager[field]) for field in ("local_reply_config", "access_log_options")),
-        *(_add(f"{manager}/http_filters/0", portable(each)) for each in reversed(filters)),
+        *(_add(f"{manager}/http_filters/0", each) for each in reversed(answer_filters())),
         *_log_operations(plain.manager["access_log"], f"{manager}/access_log"),
     ]
-    listener = {
-        "type": "type.googleapis.com/envoy.config.listener.v3.Listener",
-        "name": f"{place.namespace}/{place.name}/{LISTENER}",
-    }
-    patches = [listener | {"operation": each} for each in operations]
+    # The routes name no host, so there is one virtual host.
+    room = [_add(f"/virtual_hosts/0/{field}", value) for field, value in room_for_answers().items()]
+    name = f"{place.namespace}/{place.name}/{LISTENER}"
+    patches = [
+        {"type": f"type.googleapis.com/envoy.config.{kind}", "name": name, "operation": operation}
+        for kind, some in (("listener.v3.Listener", operations), ("route.v3.RouteConfiguration", room))
+        for operation in some
+    ]
     spec = {"targetRef": _target(place), "type": "JSONPatch", "jsonPatches": patches}
     return place.resource(API, "EnvoyPatchPolicy", spec=spec)
 

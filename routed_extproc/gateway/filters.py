@@ -18,7 +18,7 @@ def http_filters(options: GatewayOptions) -> list[Config]:
         *([jwt_filter(options.jwt)] if options.jwt else []),
         buffer_filter(options),
         ext_proc_filter(options),
-        *answer_filters(options.max_body_bytes + contract.ENVELOPE_BYTES),
+        *answer_filters(),
         extension("envoy.filters.http.router", "extensions.filters.http.router.v3.Router", suppress_envoy_headers=True),
     ]
 

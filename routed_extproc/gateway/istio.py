@@ -12,7 +12,6 @@ from routed_extproc.gateway.manifests import (
     Placement,
     PlainEnvoy,
     RouterService,
-    portable,
 )
 from routed_extproc.gateway.options import GatewayOptions
 from routed_extproc.gateway.outcomes import OUTCOMES_CLUSTER
@@ -82,7 +81,7 @@ def _pod_settings(snapshot: Snapshot, place: Placement) -> Config:
 
 
 def _listener_patches(plain: PlainEnvoy) -> list[Config]:
-    *filters, router = _MARK, *map(portable, plain.manager["http_filters"])
+    *filters, router = _MARK, *plain.manager["http_filters"]
     settings = {"name": _MANAGER, "typed_config": {key: plain.manager[key] for key in _MERGED}}
     at_manager = {"filterChain": {"filter": {"name": _MANAGER}}}
     at_router = {"filterChain": {"filter": {"name": _MANAGER, "subFilter": {"name": router["name"]}}}}

@@ -6,6 +6,7 @@ from routed_extproc.errors import Problem, Refusal
 from routed_extproc.extproc.contract import ANSWER_DETAILS
 from routed_extproc.extproc.limits import too_large
 from routed_extproc.gateway.common import Config, extension
+from routed_extproc.gateway.outcomes import LARGEST_HELD_ANSWER_BYTES
 
 # Messages are Envoy format strings.
 _BAD_TOKEN = Refusal(
@@ -17,6 +18,12 @@ _NO_ROUTER = Refusal(
 _NO_UPSTREAM = Refusal(
     Problem.UNAVAILABLE, "The model's upstream did not answer (%RESPONSE_CODE_DETAILS%). Try again, or check its URL."
 )
+# Not a 5xx, which SDKs would retry and pay for again.
+_LONG_ANSWER = Refusal(
+    Problem.ANSWER_TOO_LARGE,
+    f"The model answered, but with over {LARGEST_HELD_ANSWER_BYTES // 2**20} MiB of JSON, which is more than the "
+    "gateway can hold. Ask for a stream, or for less.",
+)
 _BAD_HTTP = Refusal(Problem.INVALID_REQUEST, "The gateway did not accept the request (%RESPONSE_CODE_DETAILS%).")
 
 
@@ -26,6 +33,7 @@ def local_reply_config(max_body_bytes: int) -> Config:
     return {
         "mappers": [
             _reword("response.code_details.startsWith('jwt_authn')", _BAD_TOKEN, status_code=401),
+            _reword("response.code_details == 'response_payload_too_large'", _LONG_ANSWER, status_code=422),
             _reword(f"{envoys} && response.code == 413", too_large(max_body_bytes)),
             _reword(f"{envoys} && response.code < 500", _BAD_HTTP),
             _reword("response.code_details.startsWith('ext_proc')", _NO_ROUTER, status_code=503),

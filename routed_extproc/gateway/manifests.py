@@ -137,12 +137,3 @@ def _check(options: GatewayOptions) -> None:
             "the gateway's pods cannot read --tls-dir. Leave it out, and encrypt the way to the routers as "
             "docs/envoy-gateway.md or docs/istio.md describes."
         )
-
-
-def portable(http_filter: Config) -> Config:
-    """The same filter. If it is optional, a controller need not know its type to pass it on."""
-    if not http_filter.get("is_optional"):
-        return http_filter
-    fields = dict(http_filter["typed_config"])
-    config = {"@type": "type.googleapis.com/xds.type.v3.TypedStruct", "type_url": fields.pop("@type"), "value": fields}
-    return http_filter | {"typed_config": config}

@@ -9,6 +9,8 @@ OUTCOMES_CLUSTER = "routed_outcomes"
 FLUSH_SECONDS = 0.1
 # How often a request that is still running is reported, which renews its slot.
 HEARTBEAT_SECONDS = 3
+# How much of a JSON answer Envoy can hold. One that states a length is held only if that is less.
+LARGEST_HELD_ANSWER_BYTES = 128 * 2**20
 
 _BATCH_BYTES = 2**19
 # A Responses stream ends with an event that repeats the whole answer.
@@ -22,6 +24,7 @@ _USAGE = {
 _CHAT_USAGE = {"prompt_tokens": "input", "completion_tokens": "output"}
 _GENERATING = r"(?i)[^?]*/(completions|messages|conversations|responses|responses/compact)/?(\?.*)?"
 _UNDER_A_MEGABYTE = "[0-9]{1,6}"
+_FROM_100_MEGABYTES = "[0-9]{9,}"
 
 
 def outcomes_cluster(options: GatewayOptions) -> Config:
@@ -42,9 +45,17 @@ def access_logs(cluster: str = OUTCOMES_CLUSTER) -> Config:
     }
 
 
-def answer_filters(buffer_bytes: int) -> list[Config]:
-    """They go last before the router filter. `buffer_bytes` is the listener's limit."""
-    return [_json_filter(buffer_bytes), _sse_filter()]
+def answer_filters() -> list[Config]:
+    """They go last before the router filter, and need `room_for_answers`."""
+    return [_json_filter(), _sse_filter()]
+
+
+def room_for_answers() -> Config:
+    """Fields of a virtual host. A stream has one limit for both directions, which the buffer filter sets for requests.
+
+    Despite its name this raises it for the answer: it applies once a decision has moved the request to its route.
+    """
+    return {"request_body_buffer_limit": LARGEST_HELD_ANSWER_BYTES}
 
 
 def readable_answers() -> Config:
@@ -89,7 +100,7 @@ def _rules(usage: dict[str, str], *within: str) -> list[Config]:
     return [_rule("id", *within, "id", type="STRING"), *counts]
 
 
-def _json_filter(buffer_bytes: int) -> Config:
+def _json_filter() -> Config:
     """It holds an answer back until its end, and fails one that outgrows the buffer. So it skips what may be huge."""
     rules = {
         "rules": _rules(_USAGE | _CHAT_USAGE),
@@ -97,7 +108,7 @@ def _json_filter(buffer_bytes: int) -> Config:
     }
     name = "envoy.filters.http.json_to_metadata"
     small = _header_matches("Response", "content-length", _UNDER_A_MEGABYTE)
-    too_large = _header_matches("Response", "content-length", _at_least_about(buffer_bytes))
+    too_large = _header_matches("Response", "content-length", _FROM_100_MEGABYTES)
     generating = _header_matches("Request", ":path", _GENERATING)
     generated = {"and_matcher": {"predicate": [generating, {"not_matcher": too_large}]}}
     skip = extension("skip", "extensions.filters.common.matcher.action.v3.SkipFilter")
@@ -113,12 +124,6 @@ def _json_filter(buffer_bytes: int) -> Config:
         ),
         xds_matcher={"matcher_list": {"matchers": [rule]}},
     )
-
-
-def _at_least_about(number: int) -> str:
-    """A pattern for the numbers from this one up, rounded down to its first digit."""
-    digits = str(number)
-    return f"[{digits[0]}-9][0-9]{{{len(digits) - 1}}}|[0-9]{{{len(digits) + 1},}}"
 
 
 def _header_matches(side: str, name: str, pattern: str) -> Config:
@@ -141,8 +146,10 @@ def _sse_filter() -> Config:
         "extensions.content_parsers.json.v3.JsonContentParser",
         rules=[{"rule": rule} for rule in rules],
     )
-    return extension(
-        "envoy.filters.http.sse_to_metadata",
-        "extensions.filters.http.sse_to_metadata.v3.SseToMetadata",
-        response_rules={"content_parser": parser, "max_event_size": _LARGEST_EVENT_BYTES},
-    ) | {"is_optional": True}
+    # In a TypedStruct, an Envoy or a controller that does not know its type can still parse the configuration.
+    config = {
+        "@type": "type.googleapis.com/xds.type.v3.TypedStruct",
+        "type_url": "type.googleapis.com/envoy.extensions.filters.http.sse_to_metadata.v3.SseToMetadata",
+        "value": {"response_rules": {"content_parser": parser, "max_event_size": _LARGEST_EVENT_BYTES}},
+    }
+    return {"name": "envoy.filters.http.sse_to_metadata", "typed_config": config, "is_optional": True}

@@ -7,7 +7,7 @@ from routed_extproc.extproc.contract import METADATA_NAMESPACE
 from routed_extproc.gateway.common import Config, set_header, typed
 from routed_extproc.gateway.destinations import Destination, Origin
 from routed_extproc.gateway.filters import BUFFER_FILTER
-from routed_extproc.gateway.outcomes import readable_answers
+from routed_extproc.gateway.outcomes import readable_answers, room_for_answers
 from routed_extproc.gateway.paths import PathRule, path_rules
 from routed_extproc.traffic import DECISION_HEADERS, DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER
 
@@ -54,7 +54,9 @@ def route_configuration(destinations: Iterable[Destination], default: Origin | N
         "request_headers_to_remove": [TIER_HEADER, UPSTREAM_HEADER, "x-envoy-external-address", "x-envoy-internal"],
         **decision_headers(),
         **readable_answers(),
-        "virtual_hosts": [{"name": "routed", "domains": ["*"], "routes": [*routes, *undecided_routes()]}],
+        "virtual_hosts": [
+            {"name": "routed", "domains": ["*"], **room_for_answers(), "routes": [*routes, *undecided_routes()]}
+        ],
     }
 
 

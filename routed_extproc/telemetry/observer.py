@@ -31,7 +31,7 @@ class Observer:
         self._salt = prompt_hash_salt() if log_prompt_hashes else None
         self._spans = _open_spans()
         # `rate()` misses the first event of a series that was not there before.
-        for problem in set(Problem) - {Problem.MODEL_NOT_FOUND}:
+        for problem in set(Problem) - {Problem.MODEL_NOT_FOUND, Problem.ANSWER_TOO_LARGE}:
             tally.add(catalogue.REJECTED, (problem.name.lower(),), 0)
 
     def __enter__(self) -> Self:

@@ -139,8 +139,12 @@ def envoy_gateway(manifests, services, *, patched=True):
         route_config={"virtual_hosts": [{"name": "all", "domains": ["*"], "routes": _routes(manifests, filters)}]},
     )
     manager["typed_config"]["http_filters"][:0] = filters
+    resources = {
+        "Listener": {"default_filter_chain": {"filters": [manager]}},
+        "RouteConfiguration": manager["typed_config"]["route_config"],
+    }
     for each in spec_of(manifests, "EnvoyPatchPolicy")["jsonPatches"] if patched else ():
-        _json_patch({"default_filter_chain": {"filters": [manager]}}, each["operation"])
+        _json_patch(resources[each["type"].rpartition(".")[2]], each["operation"])
     return config
 
 

@@ -173,6 +173,7 @@ def http2(listen, body, trailers=None, path="/v1/chat/completions"):
                     status = int(dict(event.headers)[b":status"])
                 elif isinstance(event, h2.events.DataReceived):
                     answer += event.data
+                    connection.acknowledge_received_data(event.flow_controlled_length, 1)
                 elif isinstance(event, h2.events.StreamEnded):
                     return status, answer
 

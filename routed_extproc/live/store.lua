@@ -1,17 +1,18 @@
 -- The store of a fleet, in Valkey. ARGV[1] is one call as JSON, and each call is atomic.
+-- v1 is the version of the keys and of what they hold. A release that changes either takes the next.
 --
---   routed:memories:OWNER          hash: a tenant's memories
---   routed:queue:OWNER:KIND        sorted set: their keys in the order of giving way, the lasting ones apart
---   routed:overflow:OWNER:PERIOD   Bloom filter of the lasting ones that found no room; ...:names, their classes
---   routed:slots:TIER              sorted set: tokens by expiry; routed:tiers, the tiers that have any
---   routed:conditions              hash: version and value
+--   routed:v1:memories:OWNER          hash: a tenant's memories
+--   routed:v1:queue:OWNER:KIND        sorted set: their keys in the order of giving way, the lasting ones apart
+--   routed:v1:overflow:OWNER:PERIOD   Bloom filter of the lasting ones that found no room; ...:names, their classes
+--   routed:v1:slots:TIER              sorted set: tokens by expiry; routed:v1:tiers, the tiers that have any
+--   routed:v1:conditions              hash: version and value
 local call = cjson.decode(ARGV[1])
 local now, longest = call.now, call.longest
 
 local function owner(key) return string.sub(key, 1, 8) end
-local function memories(key) return 'routed:memories:' .. owner(key) end
-local function queue(key, lasting) return 'routed:queue:' .. owner(key) .. (lasting and ':1' or ':0') end
-local function overflow(key, age) return 'routed:overflow:' .. owner(key) .. ':' .. (math.floor(now / longest) - age) end
+local function memories(key) return 'routed:v1:memories:' .. owner(key) end
+local function queue(key, lasting) return 'routed:v1:queue:' .. owner(key) .. (lasting and ':1' or ':0') end
+local function overflow(key, age) return 'routed:v1:overflow:' .. owner(key) .. ':' .. (math.floor(now / longest) - age) end
 local function bit_of(key, n) return tonumber(string.sub(key, 9 + 6 * n, 14 + 6 * n), 16) end
 
 local function union(first, second)
@@ -74,20 +75,21 @@ local function write(note)
   memory.lasting = lasting
   memory.expires = math.max(memory.expires, math.floor(now) + (lasting and longest or note.seconds))
   local index = queue(key, lasting)
+  -- Before any removal: once a script has written, Valkey no longer holds it to maxmemory.
+  redis.call('HSET', memories(key), key, cjson.encode(memory))
   redis.call('ZREM', queue(key, true), key)
   redis.call('ZREM', queue(key, false), key)
   make_room(index, key)
-  redis.call('HSET', memories(key), key, cjson.encode(memory))
   redis.call('ZADD', index, lasting and memory.expires or math.min(memory.expires, now + call.favoured), key)
   redis.call('EXPIRE', memories(key), longest)
   redis.call('EXPIRE', index, longest)
 end
 
-local function in_flight(tier) return redis.call('ZCARD', 'routed:slots:' .. tier) end
+local function in_flight(tier) return redis.call('ZCARD', 'routed:v1:slots:' .. tier) end
 
 local function hold(slot)
-  redis.call('ZADD', 'routed:slots:' .. slot.tier, slot.expires, slot.token)
-  redis.call('SADD', 'routed:tiers', slot.tier)
+  redis.call('ZADD', 'routed:v1:slots:' .. slot.tier, slot.expires, slot.token)
+  redis.call('SADD', 'routed:v1:tiers', slot.tier)
 end
 
 local calls = {}
@@ -96,8 +98,8 @@ function calls.look()
   local found, counts = {}, {}
   for n, key in ipairs(call.keys) do found[n] = cjson.encode(read(key)) end
   for n, tier in ipairs(call.tiers) do counts[n] = in_flight(tier) end
-  local version = redis.call('HGET', 'routed:conditions', 'version') or ''
-  local changed = version ~= call.version and (redis.call('HGET', 'routed:conditions', 'value') or '')
+  local version = redis.call('HGET', 'routed:v1:conditions', 'version') or ''
+  local changed = version ~= call.version and (redis.call('HGET', 'routed:v1:conditions', 'value') or '')
   return {found, counts, version, changed}
 end
 
@@ -106,30 +108,30 @@ function calls.write()
     if slot.ceiling ~= cjson.null and in_flight(slot.tier) >= slot.ceiling then return 0 end
     hold(slot)
   end
-  for _, slot in ipairs(call.freed) do redis.call('ZREM', 'routed:slots:' .. slot.tier, slot.token) end
   for _, note in ipairs(call.notes) do write(note) end
+  for _, slot in ipairs(call.freed) do redis.call('ZREM', 'routed:v1:slots:' .. slot.tier, slot.token) end
   return 1
 end
 
 function calls.swap()
-  if (redis.call('HGET', 'routed:conditions', 'version') or '') ~= call.version then return 0 end
-  redis.call('HSET', 'routed:conditions', 'version', call.successor, 'value', ARGV[2])
-  redis.call('EXPIRE', 'routed:conditions', longest)
+  if (redis.call('HGET', 'routed:v1:conditions', 'version') or '') ~= call.version then return 0 end
+  redis.call('HSET', 'routed:v1:conditions', 'version', call.successor, 'value', ARGV[2])
+  redis.call('EXPIRE', 'routed:v1:conditions', longest)
   return 1
 end
 
 function calls.tidy()
   local lost = 0
-  for _, tier in ipairs(redis.call('SMEMBERS', 'routed:tiers')) do
-    lost = lost + redis.call('ZREMRANGEBYSCORE', 'routed:slots:' .. tier, '-inf', now)
-    if in_flight(tier) == 0 then redis.call('SREM', 'routed:tiers', tier) end
+  for _, tier in ipairs(redis.call('SMEMBERS', 'routed:v1:tiers')) do
+    lost = lost + redis.call('ZREMRANGEBYSCORE', 'routed:v1:slots:' .. tier, '-inf', now)
+    if in_flight(tier) == 0 then redis.call('SREM', 'routed:v1:tiers', tier) end
   end
   return lost
 end
 
 function calls.hello()
-  redis.call('SET', 'routed:secret', call.secret, 'NX')
-  return redis.call('GET', 'routed:secret')
+  redis.call('SET', 'routed:v1:secret', call.secret, 'NX')
+  return redis.call('GET', 'routed:v1:secret')
 end
 
 return calls[call.name]()

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.service import run
+from tests.support.service import KEYS, Service, run
 
 
 @pytest.mark.parametrize(
@@ -17,3 +17,15 @@ def test_a_bad_valkey_url_is_refused_and_not_repeated(tmp_path, url, advice):
     assert result.returncode == 2
     assert advice in result.stderr
     assert "hunter2" not in result.stderr
+
+
+def test_a_foreign_file_of_live_state_stops_the_start(tmp_path):
+    with Service(tmp_path) as service:
+        table = service.state / "live" / "table"
+        table.parent.mkdir(parents=True)
+        table.write_text("Notes of my own.")
+        result = run("routed", "serve", *service.arguments(), environment=KEYS)
+    assert result.returncode == 1
+    assert "is not a file of live state" in result.stderr
+    assert "Traceback" not in result.stderr
+    assert table.read_text() == "Notes of my own."

@@ -174,6 +174,54 @@ def test_any_number_of_ids_fit_the_same_file_and_outlive_a_restart(run, tmp_path
     assert recall(EmbeddedStore(tmp_path, buckets=64), "kept").classes == ("personal",)
 
 
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda good: good[:12] + b"\2" + good[13:], "has format 2, and this release reads format 1"),
+        (lambda good: good[:-1], "bytes instead of"),
+        (lambda good: good + b"\0", "bytes instead of"),
+        (lambda good: good[:13], "is not a file of live state"),
+        (lambda good: bytes(len(good)), "is not a file of live state"),
+        (lambda _: b"Notes of my own.\n", "is not a file of live state"),
+        (lambda _: b"", "is not a file of live state"),
+    ],
+)
+def test_a_file_that_this_version_did_not_write_is_refused_and_left_alone(run, tmp_path, spoil, message):
+    run(EmbeddedStore(tmp_path, buckets=4).close())
+    [table] = tmp_path.iterdir()
+    table.write_bytes(spoiled := spoil(table.read_bytes()))
+    with pytest.raises(StoreError, match=message):
+        EmbeddedStore(tmp_path, buckets=4)
+    assert table.read_bytes() == spoiled
+
+
+def test_a_file_that_was_half_made_is_made_again(run, tmp_path, recall):
+    (tmp_path / "table.new").write_bytes(b"\xff" * 100)
+    assert recall(EmbeddedStore(tmp_path, buckets=4), "c") is None
+    assert [path.name for path in tmp_path.iterdir()] == ["table"]
+
+
+def test_every_key_in_valkey_names_its_version(run, valkey, connect):
+    store = connect(valkey)
+    run(store.commit([classed(n, "personal") for n in range(100)], Slot("us", 1, NOW + 10), NOW))
+    run(store.change(lambda _: b"x"))
+    assert {tuple(name.split(b":")[:2]) for name in valkey.client().scan_iter()} == {(b"routed", b"v1")}
+
+
+def test_many_tenants_stop_at_maxmemory_and_lose_no_class(run, tmp_path, connect, recall):
+    with Valkey(tmp_path) as server:
+        store, client = connect(server), server.client()
+        limit = client.info("memory")["used_memory"] + 400_000
+        client.config_set("maxmemory", limit)
+        for tenant in range(3000):
+            run(store.settle([classed("c", "personal", tenant=str(tenant))], (), [Slot("us", 1, NOW)], NOW))
+        assert client.info("memory")["used_memory"] < limit + 200_000
+        assert not run(store.look([key("c")], (), NOW)).whole
+        client.config_set("maxmemory", 0)
+        run(store.reconnect())
+        assert recall(connect(server), "c", tenant="2999").classes == ("personal",)
+
+
 def test_classes_outlive_an_outage_of_valkey_and_its_empty_return(run, tmp_path, connect, recall):
     with Valkey(tmp_path) as server:
         one = connect(server)

@@ -15,7 +15,8 @@ BUCKETS = 2**15
 
 _CONDITIONS_HEAD = struct.Struct("=QI")  # version and length
 _CONDITIONS_BYTES = 2**20
-_OVERFLOW_AT = Names.SIZE
+_NAMES_AT = SharedFile.HEAD_BYTES
+_OVERFLOW_AT = _NAMES_AT + Names.SIZE
 _SLOTS_AT = (_OVERFLOW_AT + Overflow.SIZE + 7) // 8 * 8
 _CONDITIONS_AT = _SLOTS_AT + Slots.SIZE
 _CONDITIONS_START = _CONDITIONS_AT + _CONDITIONS_HEAD.size
@@ -35,7 +36,7 @@ class EmbeddedStore:
         except OSError as error:
             raise StoreError(f"cannot keep live state in {folder}: {error.strerror}") from None
         self._memory = memory = self._file.memory
-        names = Names(memory, 0)
+        names = Names(memory, _NAMES_AT)
         self._slots = Slots(memory, _SLOTS_AT, names)
         self._memories = Memories(memory, _MEMORIES_AT, buckets, names, Overflow(memory, _OVERFLOW_AT, folder))
         self._version, self._conditions = 0, b""

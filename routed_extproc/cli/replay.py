@@ -10,8 +10,9 @@ from routed_extproc.cli import stores
 from routed_extproc.cli.console import AsJson, Exit, counted, fail, print_json, printable
 from routed_extproc.cli.resources import load_snapshot
 from routed_extproc.records.errors import RecordsError
-from routed_extproc.records.replay import Replay, WhatIf, what_if
+from routed_extproc.records.replay import Replay
 from routed_extproc.records.replay import replay as replay_records
+from routed_extproc.records.what_if import WhatIf, what_if
 
 app = typer.Typer()
 

@@ -12,10 +12,11 @@ from routed_extproc.records.database import Database
 from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.facets import Facet, facet_id, facet_of, indexed_values
 from routed_extproc.records.keys import KEY_VARIABLE, Keyring
-from routed_extproc.records.rollups import DAY, HOUR, MINUTE, Usage, add_traffic, usage_of
+from routed_extproc.records.rollups import usage_of
 from routed_extproc.records.schema import decisions, key_ids, writers
 from routed_extproc.records.segments import Entry, OutcomesEntry, SnapshotEntry
 from routed_extproc.records.spending import add_outcomes
+from routed_extproc.records.sums import Event, add_events
 
 
 def enrol(database: Database, keys: Keyring) -> None:
@@ -38,7 +39,7 @@ class _Loadable(NamedTuple):
     link: Link
     indexed: tuple[object, ...]
     facet: Facet
-    usage: Usage | None
+    usage: Event | None
 
 
 def ingest(database: Database, keys: Keyring, writer: Writer, entries: Iterable[Entry]) -> None:
@@ -63,7 +64,7 @@ def ingest(database: Database, keys: Keyring, writer: Writer, entries: Iterable[
             head, _, mac, _ = fresh[-1].link
             moved = {"head": head, "head_mac": mac, "head_seal": keys.signing.sign("head", mark(writer, head, mac))}
             connection.execute(update(writers).where(writers.c.id == writer.id), moved)
-        add_outcomes(database, connection, answers, (MINUTE, HOUR, DAY))
+        add_outcomes(database, connection, answers)
 
 
 def _lock_head(database: Database, connection: Connection, keys: Keyring, writer: Writer) -> int:
@@ -88,4 +89,4 @@ def _add_records(database: Database, connection: Connection, writer: Writer, rec
     distinct = sorted({each.facet for each in records}, key=facet_id)
     facets = [{"id": facet_id(facet), "body": msgspec.json.encode(facet).decode()} for facet in distinct]
     connection.execute(database.insert(schema.facets).on_conflict_do_nothing(), facets)
-    add_traffic(database, connection, (each.usage for each in records if each.usage))
+    add_events(database, connection, schema.rollups, (each.usage for each in records if each.usage))

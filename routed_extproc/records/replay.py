@@ -1,36 +1,27 @@
-"""Decides records again from their own inputs: by their own snapshot, or by another."""
+"""Decides records again from their own inputs and snapshot, and lists those that come out otherwise."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 
 import msgspec
 
-from decision.document import Decision, euros
 from decision.engine import Verdict, decide
 from decision.snapshot import Snapshot
 from decision.value import camel
-from decision.vocabulary import Outcome
-from routed_extproc.records.record import Kind, Record, decode_record, micro_eur
-from routed_extproc.traffic import DEFAULT_TIER
+from routed_extproc.records.record import Record, decode_record
 
 MOST_LISTED = 20
-BLOCKED = "_blocked"
 
 Bodies = Iterable[tuple[str, str | bytes]]
 Snapshots = Callable[[str], Snapshot | None]
 
 
-class _Result(msgspec.Struct, rename=camel):
-    pass
-
-
-class Difference(_Result):
+class Difference(msgspec.Struct, rename=camel):
     id: str
     # Fields of the decision, `walk.` and a field of the walk, or why it could not be replayed.
     fields: list[str]
 
 
-class Replay(_Result):
+class Replay(msgspec.Struct, rename=camel):
     replayed: int = 0
     changed: int = 0
     # The record or its snapshot is damaged or missing.
@@ -39,37 +30,10 @@ class Replay(_Result):
     differences: list[Difference] = []
 
 
-class Move(_Result):
-    source: str = msgspec.field(name="from")
-    target: str = msgspec.field(name="to")
-    requests: int
-    example: str
-
-
-class WhatIf(_Result):
-    """All but `skipped` and the unanswerable ones is about the `replayed` records."""
-
-    snapshot_hash: str
-    replayed: int = 0
-    # The outcome, the tier or the model differs.
-    changed: int = 0
-    moves: list[Move] = []
-    new_blocks: int = 0
-    new_blocks_by_cause: dict[str, int] = {}
-    unblocked: int = 0
-    cost_before_eur: float = 0.0
-    cost_after_eur: float = 0.0
-    cost_change_eur: float = 0.0
-    unanswerable: int = 0
-    unanswerable_by_cause: dict[str, int] = {}
-    # Dry runs, probes and `/v1/decide`.
-    skipped: int = 0
-
-
 def replay(bodies: Bodies, snapshots: Snapshots) -> Replay:
     result = Replay()
     for decision_id, body in bodies:
-        record, snapshot = _restored(body, snapshots)
+        record, snapshot = restored(body, snapshots)
         if record and snapshot:
             fields = _differing(record, decide(snapshot, record.inputs.facts, record.inputs.findings))
             result.replayed += 1
@@ -82,7 +46,7 @@ def replay(bodies: Bodies, snapshots: Snapshots) -> Replay:
     return result
 
 
-def _restored(body: str | bytes, snapshots: Snapshots) -> tuple[Record | None, Snapshot | None]:
+def restored(body: str | bytes, snapshots: Snapshots) -> tuple[Record | None, Snapshot | None]:
     try:
         record = decode_record(body)
     except ValueError:
@@ -100,77 +64,3 @@ def _differing(record: Record, again: Verdict) -> list[str]:
         for name in then.__struct_fields__
         if getattr(then, name) != getattr(now, name)
     ]
-
-
-def what_if(bodies: Bodies, snapshots: Snapshots, proposed: Snapshot) -> WhatIf:
-    comparison = _Comparison(proposed)
-    for _, body in bodies:
-        comparison.add(*_restored(body, snapshots))
-    return comparison.result()
-
-
-class _Comparison:
-    def __init__(self, proposed: Snapshot) -> None:
-        self._proposed = proposed
-        self._result = WhatIf(proposed.hash)
-        self._moves: dict[tuple[str, str], Move] = {}
-        self._blocks = Counter[str]()
-        self._unanswerable = Counter[str]()
-        self._cost_before = self._cost_after = 0
-
-    def add(self, record: Record | None, snapshot: Snapshot | None) -> None:
-        if record and record.kind is not Kind.TRAFFIC:
-            self._result.skipped += 1
-        elif not (record and snapshot):
-            self._unanswerable["the record or its snapshot is unreadable"] += 1
-        elif cause := _why_unanswerable(record, snapshot, self._proposed):
-            self._unanswerable[cause] += 1
-        else:
-            self._compare(record.decision, decide(self._proposed, record.inputs.facts, record.inputs.findings))
-
-    def result(self) -> WhatIf:
-        return msgspec.structs.replace(
-            self._result,
-            moves=sorted(self._moves.values(), key=lambda move: (-move.requests, move.source, move.target)),
-            new_blocks_by_cause=dict(self._blocks.most_common()),
-            cost_before_eur=euros(self._cost_before),
-            cost_after_eur=euros(self._cost_after),
-            cost_change_eur=euros(self._cost_after - self._cost_before),
-            unanswerable=self._unanswerable.total(),
-            unanswerable_by_cause=dict(self._unanswerable.most_common()),
-        )
-
-    def _compare(self, then: Decision, verdict: Verdict) -> None:
-        result, now = self._result, verdict.decision
-        source, target = _destination(then), _destination(now)
-        result.replayed += 1
-        result.changed += (then.outcome, source, then.gateway_model) != (now.outcome, target, now.gateway_model)
-        self._cost_before += micro_eur(then.estimated_cost_eur)
-        self._cost_after += micro_eur(now.estimated_cost_eur)
-        if source != target:
-            self._moves.setdefault((source, target), Move(source, target, 0, then.id)).requests += 1
-            result.unblocked += source == BLOCKED
-            if block := verdict.walk.block:
-                result.new_blocks += 1
-                self._blocks.update(block.causes)
-
-
-def _destination(decision: Decision) -> str:
-    return BLOCKED if decision.outcome is Outcome.BLOCK else decision.selected_tier or DEFAULT_TIER
-
-
-def _why_unanswerable(record: Record, then: Snapshot, proposed: Snapshot) -> str | None:
-    """The prompt is gone, so nothing can be looked for that was not looked for then."""
-    facts = record.inputs.facts
-    if not proposed.class_by_header.keys() >= set(facts.caller.data_class_hints):
-        return "its X-Routed-Data-Class names no class now, so it would get a 400"
-    if facts.request.bodiless:
-        return None
-    if not set(then.patterns).issuperset(proposed.patterns):
-        return "a pattern is new"
-    before, after = then.profile, proposed.profile
-    if msgspec.structs.replace(before.classifier, timeout_ms=after.classifier.timeout_ms) != after.classifier:
-        return "the classifier is another"
-    if after.learned_router not in (None, before.learned_router):
-        return "the learned router is new or another"
-    return None

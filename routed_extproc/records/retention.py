@@ -11,8 +11,9 @@ from routed_extproc.records.database import Database
 from routed_extproc.records.ids import first_id
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.record import decode_record
-from routed_extproc.records.rollups import DAY, HOUR, MINUTE, MINUTES_KEPT
+from routed_extproc.records.rollups import MINUTES_KEPT
 from routed_extproc.records.schema import decisions, feedback, outcomes, rollups, spending, writers
+from routed_extproc.records.sums import MINUTE, WIDTHS
 
 _BATCH = 5000
 
@@ -33,7 +34,7 @@ def expire(database: Database, keys: Keyring, cutoff: datetime) -> bool:
             orphaned = ~exists().where(decisions.c.id == feedback.c.decision)
             connection.execute(delete(feedback).where(feedback.c.decision < first_id(cutoff), orphaned))
             connection.execute(delete(outcomes).where(outcomes.c.decision < first_id(cutoff)))
-            for width in (MINUTE, HOUR, DAY):
+            for width in WIDTHS:
                 _delete_rollups(connection, width, cutoff)
     return more
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -10,14 +10,13 @@ from sqlalchemy import Connection, select
 
 from decision.document import euros
 from decision.vocabulary import Outcome
-from routed_extproc.records.database import Database
 from routed_extproc.records.facets import Facet, facet_id
 from routed_extproc.records.record import Kind, Record, micro_eur
 from routed_extproc.records.schema import rollups
-from routed_extproc.records.spending import read_spending, scope_of
+from routed_extproc.records.spending import read_spending
+from routed_extproc.records.sums import DAY, HOUR, MINUTE, Event, scope_of
 from routed_extproc.records.views import Bucket, Overview
 
-MINUTE, HOUR, DAY = 60, 3600, 86400
 MINUTES_KEPT = timedelta(days=2)
 _MOST_BUCKETS = 200
 _SUMS = ("requests", "cost", "savings")
@@ -30,41 +29,12 @@ class _Sum(NamedTuple):
     savings: int
 
 
-# One request: its tenant, minute and facet, then its cost and its savings.
-Usage = tuple[tuple[str, int, int], int, int]
-
-
-def usage_of(record: Record, facet: Facet) -> Usage | None:
+def usage_of(record: Record, facet: Facet) -> Event | None:
+    """A request under its facet, with its cost and its savings."""
     if record.kind is not Kind.TRAFFIC:
         return None
     decision, key = record.decision, (record.tenant, int(record.time.timestamp()) // MINUTE * MINUTE, facet_id(facet))
     return key, micro_eur(decision.estimated_cost_eur), micro_eur(decision.estimated_savings_eur)
-
-
-def add_traffic(database: Database, connection: Connection, requests: Iterable[Usage]) -> None:
-    minutes: defaultdict[tuple[str, int, int], list[int]] = defaultdict(lambda: [0, 0, 0])
-    for key, cost, savings in requests:
-        sums = minutes[key]
-        sums[0] += 1
-        sums[1] += cost
-        sums[2] += savings
-    if rows := _widened(minutes):
-        insert = database.insert(rollups)
-        added = {name: rollups.c[name] + insert.excluded[name] for name in _SUMS}
-        connection.execute(insert.on_conflict_do_update(index_elements=rollups.primary_key, set_=added), rows)
-
-
-def _widened(minutes: Mapping[tuple[str, int, int], list[int]]) -> list[dict[str, object]]:
-    totals: dict[tuple[int, str, int, int], tuple[int, int, int]] = {}
-    for (tenant, start, facet), (requests, cost, savings) in minutes.items():
-        for scope in (scope_of(None), scope_of(tenant)):
-            for width in (MINUTE, HOUR, DAY):
-                key = (width, scope, start - start % width, facet)
-                so_far = totals.get(key, (0, 0, 0))
-                totals[key] = (so_far[0] + requests, so_far[1] + cost, so_far[2] + savings)
-    columns = rollups.c.keys()
-    # Sorted, so that routers which share the database lock rows in the same order.
-    return [dict(zip(columns, key + sums, strict=True)) for key, sums in sorted(totals.items())]
 
 
 def read_overview(

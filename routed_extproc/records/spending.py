@@ -1,6 +1,5 @@
 """Outcomes in the database: a row for each, and what their usage cost, summed beside its estimate."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec.structs import astuple
@@ -10,13 +9,14 @@ from decision.document import euros
 from routed_extproc.records.database import Database
 from routed_extproc.records.outcome import Answer
 from routed_extproc.records.schema import outcomes, spending
+from routed_extproc.records.sums import MINUTE, add_events, scope_of
 from routed_extproc.records.views import Actual, Spend
 
 _IDS_AT_ONCE = 900
 _SUMS = ("answers", "estimated", "actual")
 
 
-def add_outcomes(database: Database, connection: Connection, answers: Sequence[Answer], widths: Sequence[int]) -> None:
+def add_outcomes(database: Database, connection: Connection, answers: Sequence[Answer]) -> None:
     """One that is offered again is not counted again."""
     fresh = {each.decision: each for each in answers}
     ids = list(fresh)
@@ -26,11 +26,12 @@ def add_outcomes(database: Database, connection: Connection, answers: Sequence[A
             del fresh[each]
     if fresh:
         database.insert_rows(connection, outcomes, list(map(astuple, fresh.values())))
-        _add_spending(database, connection, list(fresh.values()), widths)
-
-
-def scope_of(tenant: str | None) -> str:
-    return "all" if tenant is None else f"tenant:{tenant}"
+        costs = (
+            ((each.tenant, each.time // MINUTE * MINUTE, each.tier), each.estimate, each.cost)
+            for each in fresh.values()
+            if each.cost is not None
+        )
+        add_events(database, connection, spending, costs)
 
 
 def read_actual(connection: Connection, decision_id: str, tenant: str) -> Actual | None:
@@ -53,23 +54,3 @@ def read_spending(connection: Connection, tenant: str | None, width: int, first:
         tier: Spend(int(answers), euros(int(estimated)), euros(int(actual)))
         for tier, answers, estimated, actual in connection.execute(query)
     }
-
-
-def _add_spending(database: Database, connection: Connection, answers: list[Answer], widths: Sequence[int]) -> None:
-    finest = min(widths)
-    grouped: defaultdict[tuple[str, int, str], list[tuple[int, int]]] = defaultdict(list)
-    for each in answers:
-        if each.cost is not None:
-            grouped[each.tenant, each.time - each.time % finest, each.tier].append((each.estimate, each.cost))
-    totals: defaultdict[tuple[int, str, int, str], tuple[int, int, int]] = defaultdict(lambda: (0, 0, 0))
-    for (tenant, start, tier), costs in grouped.items():
-        estimated, actual = map(sum, zip(*costs, strict=True))
-        for scope in (scope_of(None), scope_of(tenant)):
-            for width in widths:
-                so_far = totals[key := (width, scope, start - start % width, tier)]
-                totals[key] = (so_far[0] + len(costs), so_far[1] + estimated, so_far[2] + actual)
-    # Sorted, so that routers which share the database lock rows in the same order.
-    if rows := [dict(zip(spending.c.keys(), key + sums, strict=True)) for key, sums in sorted(totals.items())]:
-        insert = database.insert(spending)
-        added = {name: spending.c[name] + insert.excluded[name] for name in _SUMS}
-        connection.execute(insert.on_conflict_do_update(index_elements=spending.primary_key, set_=added), rows)

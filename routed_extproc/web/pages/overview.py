@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from routed_extproc.records.errors import StoreUnavailable
 from routed_extproc.records.reader import Reader
+from routed_extproc.records.sums import DAY, HOUR, MINUTE
 from routed_extproc.records.views import Bucket, Overview
 from routed_extproc.runtime.status import SnapshotStatus
 from routed_extproc.web.pages import formats
@@ -31,7 +32,6 @@ _PERIODS: dict[Period, tuple[str, timedelta]] = {
 }
 _NO_TIER = Series("default upstream", "s-none")
 _NO_CLASS = Series("no class", "s-none")
-_HOUR, _DAY = 3600, 86400
 
 
 def routes(reader: Reader, status: Callable[[], SnapshotStatus], tiers: LiveTiers) -> APIRouter:
@@ -75,7 +75,7 @@ def _fitting(reader: Reader, tenant: str | None) -> tuple[Period, Overview]:
 
 def _width(traffic: Overview) -> str:
     seconds = traffic.bucket_seconds
-    return {60: "minute", _HOUR: "hour", _DAY: "day"}.get(seconds, f"{seconds // _DAY} days")
+    return {MINUTE: "minute", HOUR: "hour", DAY: "day"}.get(seconds, f"{seconds // DAY} days")
 
 
 def _charts(traffic: Overview, listed: Callable[..., str]) -> dict[str, Chart]:
@@ -84,7 +84,7 @@ def _charts(traffic: Overview, listed: Callable[..., str]) -> dict[str, Chart]:
     classes = palette(_named(total.by_class), CLASS_COLOURS, lambda name: listed(dataClass=name)) | {"": _NO_CLASS}
     blocked, saved = Series("blocked", "s-blocked", listed(outcome="BLOCK")), Series("saved", "s-none")
     span = (traffic.until - traffic.since).total_seconds()
-    times = "%d %b %Y" if traffic.bucket_seconds >= _DAY else "%d %b %H:%M" if span >= _DAY else "%H:%M"
+    times = "%d %b %Y" if traffic.bucket_seconds >= DAY else "%d %b %H:%M" if span >= DAY else "%H:%M"
 
     def chart(values: Callable[[Bucket], Mapping[Series, float]], show: Callable[[float], str]) -> Chart:
         return stacked([(bucket.start, values(bucket)) for bucket in traffic.buckets], times, show)

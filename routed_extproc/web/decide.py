@@ -40,7 +40,7 @@ _ApiPath = Annotated[str, Header(alias="X-Routed-Path", description="The path th
 def routes(
     decide: Callable[[Incoming], Awaitable[Respond]],
     max_body_bytes: int,
-    probe: Callable[[Incoming], Awaitable[Ruling]] | None = None,
+    probe: Callable[[Incoming], Awaitable[Ruling]],
 ) -> APIRouter:
     router = APIRouter(tags=["decisions"])
     bodies = Bodies(max_body_bytes)
@@ -63,9 +63,6 @@ def routes(
         """Takes the body and the `X-Routed-*` headers that would go to the gateway. Nothing is forwarded."""
         async with asked(request, caller, path) as incoming:
             return response_of(await decide(incoming))
-
-    if probe is None:
-        return router
 
     @router.post("/v1/probe", summary="Probe the routing", responses=_EXPLAINED, openapi_extra={"requestBody": _BODY})
     async def probe_request(request: Request, caller: Caller, path: _ApiPath = DEFAULT_PATH) -> Response:

@@ -28,7 +28,7 @@ def call(method, path, access=OPEN, snapshot=SNAPSHOT, deciding=None, **request)
         app = create_app(
             access,
             public=[health.routes(lambda: None if router.ready else "no usable snapshot")],
-            guarded=[decide.routes(deciding or router.decide, LIMIT)],
+            guarded=[decide.routes(deciding or router.decide, LIMIT, router.probe)],
         )
         transport = httpx.ASGITransport(app, raise_app_exceptions=False)
         async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1:8080") as client:

@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -121,3 +122,9 @@ def test_without_tokens_the_pages_answer_only_on_loopback_names(tmp_path):
     with running_site(tmp_path, tokens={}) as site:
         assert site.get("/", None).status_code == 200
         assert site.http.get("/", headers={"host": "rebound.example"}).status_code == 403
+
+
+def test_the_form_shows_a_filter_that_was_typed_in_another_case(tmp_path):
+    with running_site(tmp_path) as site:
+        page = site.get("/decisions", outcome="block", kind="DRYRUN").text
+    assert re.findall(r'<option value="(\w*)" selected', page) == ["BLOCK", "dryRun"]

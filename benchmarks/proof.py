@@ -8,13 +8,10 @@ import time
 from pathlib import Path
 
 from decision.vocabulary import Entity
+from tests.support.resources import resource
 
 TARGET_SECONDS = 10
 TIERS, POLICIES, CLASSES = 50, 20, 6
-
-
-def resource(kind: str, name: str, **spec: object) -> dict:
-    return {"apiVersion": "routed.io/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
 
 
 def fleet() -> list[dict]:

@@ -7,9 +7,7 @@ of the best tier at the time, summed over requests.
 import argparse
 import json
 import math
-import tempfile
 from collections import deque
-from pathlib import Path
 from random import Random
 from statistics import fmean
 from typing import NamedTuple
@@ -19,9 +17,9 @@ from decision.facts import Facts, Live, RequestFacts
 from decision.findings import Findings
 from decision.snapshot import Snapshot
 from decision.vocabulary import Api, Capability
-from routed_extproc.cli.resources import load_snapshot
 from routed_extproc.live.conditions import Conditions
 from routed_extproc.live.ticket import Ending, Report, Ticket
+from tests.support.resources import resource, snapshot_of
 
 REQUESTS_PER_SECOND = 5
 PHASE_REQUESTS = 3000
@@ -40,9 +38,6 @@ class Result(NamedTuple):
 
 
 def snapshot_for(exploration: str) -> Snapshot:
-    def resource(kind: str, name: str, **spec: object) -> str:
-        return json.dumps({"apiVersion": "routed.io/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
-
     alike = {
         "capabilities": ["chat"],
         "contextWindow": 100_000,
@@ -55,9 +50,7 @@ def snapshot_for(exploration: str) -> Snapshot:
     ]
     objective = {"mode": "balanced", "exploration": exploration}
     policy = resource("RoutingPolicy", "all", match={"modelAliases": ["auto"]}, objective=objective)
-    with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "resources.yaml")).write_text("\n---\n".join([*tiers, policy]))
-        return load_snapshot([file])
+    return snapshot_of(json.dumps([*tiers, policy]))
 
 
 def simulate(snapshot: Snapshot, seed: int, requests: int = PHASE_REQUESTS) -> dict[str, Result]:

@@ -3,15 +3,14 @@
 import json
 from random import Random
 
-from decision.compiler import parse
 from decision.snapshot import Snapshot
 from decision.vocabulary import Entity
-from routed_extproc.snapshots.files import compile_resources
+from tests.support.resources import resource, snapshot_of
 
 
 def resources(tiers: int = 6, policies: int = 1) -> str:
     random = Random(0)
-    personal = _resource(
+    personal = resource(
         "DataClass",
         "personal",
         rank=3,
@@ -23,19 +22,13 @@ def resources(tiers: int = 6, policies: int = 1) -> str:
 
 
 def snapshot(tiers: int = 6, policies: int = 1) -> Snapshot:
-    compiled = compile_resources(*parse("resources.yaml", resources(tiers, policies).encode()))
-    assert compiled.snapshot, compiled.diagnostics
-    return compiled.snapshot
-
-
-def _resource(kind: str, name: str, **spec: object) -> dict:
-    return {"apiVersion": "routed.io/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+    return snapshot_of(resources(tiers, policies))
 
 
 def _tier(number: int, random: Random) -> dict:
     in_eu = {"jurisdiction": "EU", "operatorControl": "eu-entity", "allowedDataClasses": ["personal"]}
     price = round(random.uniform(0.1, 5), 2)
-    return _resource(
+    return resource(
         "ModelTier",
         f"tier-{number}",
         gatewayModel=f"model-{number}",
@@ -50,7 +43,7 @@ def _tier(number: int, random: Random) -> dict:
 
 def _policy(number: int) -> dict:
     """Only the last in priority matches."""
-    return _resource(
+    return resource(
         "RoutingPolicy",
         f"policy-{number}",
         priority=number,

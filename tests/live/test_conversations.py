@@ -6,8 +6,8 @@ import anthropic
 import openai
 import pytest
 
-from tests.support.live import ChatAgent, LiveService, MessagesAgent, ResponsesAgent, Traffic, new_tenant
-from tests.support.service import IBAN, PERSONAL, PLAIN, decision_of, eventually
+from tests.support.live import ChatAgent, LiveService, MessagesAgent, ResponsesAgent, new_tenant
+from tests.support.service import IBAN, PERSONAL, PLAIN, Traffic, decision_of, eventually
 
 THINKING = {"thinking": {"type": "enabled", "budget_tokens": 1024}}
 FOUND = f"The account is {IBAN}."

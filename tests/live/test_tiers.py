@@ -10,8 +10,8 @@ import pytest
 from routed_extproc.demo.answers import INPUT_TOKENS, OUTPUT_TOKENS
 from routed_extproc.live.health import FAILURES
 from tests.support.cli import routedctl
-from tests.support.live import CEILING, ROUTING, LiveService, Traffic, new_tenant
-from tests.support.service import CHAT, PERSONAL, PLAIN, chat, eventually
+from tests.support.live import CEILING, ROUTING, LiveService, new_tenant
+from tests.support.service import CHAT, PERSONAL, PLAIN, Traffic, chat, eventually
 
 BODIES = {
     CHAT: chat(PERSONAL, "fixed"),

@@ -1,10 +1,7 @@
 """A service whose tiers are alike enough for exploration to bounce a conversation, and agents that use the SDKs."""
 
 import itertools
-import threading
-import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
 import openai
@@ -78,34 +75,6 @@ class LiveService(Service):
 def new_tenant(alias):
     """Health is kept by tenant, so tests that share a router do not meet."""
     return f"{alias}-{uuid.uuid4().hex[:8]}"
-
-
-class Traffic:
-    """A few clients that call `send` over and over while it is entered."""
-
-    def __init__(self, send, clients=3):
-        self.answers = []
-        self._send, self._clients, self._done = send, clients, threading.Event()
-
-    def __enter__(self):
-        self._pool = ThreadPoolExecutor(self._clients)
-        self._running = [self._pool.submit(self._run) for _ in range(self._clients)]
-        return self
-
-    def __exit__(self, *_):
-        self._done.set()
-        self._pool.shutdown()
-        for each in self._running:
-            each.result()
-
-    def let_pass(self, count=20):
-        goal = len(self.answers) + count
-        eventually(lambda: len(self.answers) >= goal or any(each.done() for each in self._running))
-
-    def _run(self):
-        deadline = time.monotonic() + 3 * PATIENCE
-        while not self._done.wait(0.01) and time.monotonic() < deadline:
-            self.answers.append(self._send())
 
 
 class Agent:

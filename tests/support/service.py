@@ -1,12 +1,14 @@
 """A real `routed serve` between a client and two mock providers."""
 
 import base64
+import itertools
 import json
 import os
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -181,35 +183,37 @@ class Service:
         entry.update(eventually(lambda: self.serve.events(message)[before:])[0])
 
 
-class Load:
-    """A few clients that send the prompts in turn while it is entered. `answers` holds (prompt, response)."""
+class Traffic:
+    """A few clients that call `send` over and over while it is entered."""
 
-    def __init__(self, service, prompts=(PLAIN, PERSONAL), clients=3):
+    def __init__(self, send, clients=3):
         self.answers = []
-        self._failures = []
-        self._done = threading.Event()
-        self._threads = [threading.Thread(target=self._send, args=(service.url, prompts)) for _ in range(clients)]
+        self._send, self._clients, self._done = send, clients, threading.Event()
 
     def __enter__(self):
-        for thread in self._threads:
-            thread.start()
+        self._pool = ThreadPoolExecutor(self._clients)
+        self._running = [self._pool.submit(self._run) for _ in range(self._clients)]
         return self
 
     def __exit__(self, *_):
         self._done.set()
-        for thread in self._threads:
-            thread.join()
-        assert not self._failures
+        self._pool.shutdown()
+        for each in self._running:
+            each.result()
 
     def let_pass(self, count=20):
         goal = len(self.answers) + count
-        eventually(lambda: len(self.answers) >= goal or self._failures)
+        eventually(lambda: len(self.answers) >= goal or any(each.done() for each in self._running))
 
-    def _send(self, url, prompts):
+    def _run(self):
         deadline = time.monotonic() + 3 * PATIENCE
-        with httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False, verify=False) as client:
-            while not self._done.wait(0.01) and time.monotonic() < deadline:
-                try:
-                    self.answers.extend([(prompt, client.post(CHAT, json=chat(prompt))) for prompt in prompts])
-                except httpx.HTTPError as error:
-                    self._failures.append(error)
+        while not self._done.wait(0.01) and time.monotonic() < deadline:
+            self.answers.append(self._send())
+
+
+class Load(Traffic):
+    """Sends the prompts in turn. `answers` holds (prompt, response)."""
+
+    def __init__(self, service, prompts=(PLAIN, PERSONAL), clients=3):
+        client, turns = service.connect(service.url), itertools.cycle(prompts)
+        super().__init__(lambda: (prompt := next(turns), client.post(CHAT, json=chat(prompt))), clients)

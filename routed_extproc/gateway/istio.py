@@ -81,7 +81,8 @@ def _pod_settings(snapshot: Snapshot, place: Placement) -> Config:
 
 
 def _listener_patches(plain: PlainEnvoy) -> list[Config]:
-    *filters, router = [_MARK, *plain.manager["http_filters"]]
+    ours: list[Config] = plain.manager["http_filters"]
+    *filters, router = _MARK, *ours
     settings = {"name": _MANAGER, "typed_config": {key: plain.manager[key] for key in _MERGED}}
     at_manager = {"filterChain": {"filter": {"name": _MANAGER}}}
     at_router = {"filterChain": {"filter": {"name": _MANAGER, "subFilter": {"name": router["name"]}}}}

@@ -1,8 +1,9 @@
 """Compiled resources: what one decision is made against, and the hash that names it."""
 
 import hashlib
+from collections import defaultdict
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -47,6 +48,9 @@ class Tier(Value, frozen=True):
     tool_calling_allowed: bool
     upstream: Upstream | None = None
     max_concurrent: int | None = None
+
+    def quality_for(self, task: str | None) -> float:
+        return self.quality_by_task.get(task or "", self.baseline_quality)
 
     def cost(self, input_tokens: int, output_tokens: int) -> int:
         """Micro-EUR, rounded up."""
@@ -167,6 +171,8 @@ class Snapshot:
         }
         self.canonical = msgspec.json.encode(content, order="sorted")
         self.hash = "sha256:" + hashlib.sha256(self.canonical).hexdigest()
+        # For `engine.memo`.
+        self.memos: defaultdict[object, dict[Any, Any]] = defaultdict(dict)
 
     @classmethod
     def restore(cls, canonical: bytes) -> "Snapshot":

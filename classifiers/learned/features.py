@@ -29,7 +29,7 @@ class Prompt(NamedTuple):
         return cls(findings.task, findings.complexity, findings.risk_score or 0.0, request.input_tokens, difficulty)
 
     def prior(self, tier: Tier) -> float:
-        return tier.quality_by_task.get(self.task or "", tier.baseline_quality)
+        return tier.quality_for(self.task)
 
 
 class Layout(NamedTuple):

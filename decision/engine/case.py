@@ -25,15 +25,11 @@ class Case(msgspec.Struct, frozen=True):
     degraded: tuple[str, ...]
 
     def cost(self, tier: Tier) -> int:
-        return self.costs([tier])[0]
+        return tier.cost(self.facts.request.input_tokens, self.output_tokens * self.facts.request.choices)
 
-    def costs(self, tiers: list[Tier]) -> list[int]:
+    def costs(self, tiers: tuple[Tier, ...]) -> list[int]:
         tokens_in, tokens_out = self.facts.request.input_tokens, self.output_tokens * self.facts.request.choices
         return [tier.cost(tokens_in, tokens_out) for tier in tiers]
-
-    def prior_qualities(self, tiers: list[Tier]) -> list[float]:
-        task = self.findings.task or ""
-        return [tier.quality_by_task.get(task, tier.baseline_quality) for tier in tiers]
 
 
 class Conclusion(msgspec.Struct, frozen=True):

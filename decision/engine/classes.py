@@ -26,7 +26,9 @@ def resolve(
     snapshot: Snapshot, policy: Policy | None, facts: Facts, live: Live, findings: Findings, doubt: str | None
 ) -> Classes:
     """`doubt` says why the findings may be incomplete, if they may."""
-    sources = [*_declared(snapshot, policy, facts, live), *_inferred(snapshot, findings)]
+    sources = [*_declared(snapshot, policy, facts, live)]
+    if findings.pii_entities or findings.matched_patterns or findings.inferred_data_class:
+        sources += _inferred(snapshot, findings)
     if not sources and not doubt:
         return _NONE
     notes, named = [], {source.data_class for source in sources}

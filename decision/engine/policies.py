@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from decision import globs
+from decision.engine.memo import per_snapshot
 from decision.facts import Facts
 from decision.snapshot import Policy, Snapshot
 
@@ -29,11 +30,16 @@ def _admits_any(scope: tuple[str, ...], paths: tuple[str, ...]) -> bool:
 
 
 def govern(snapshot: Snapshot, facts: Facts) -> Governance:
-    caller, paths = facts.caller, facts.request.paths
-    for_caller = policies_for(snapshot, caller.tenant, caller.agent)
+    caller = facts.caller
+    return _govern(snapshot, caller.tenant, caller.agent, caller.policy_hint, facts.request.paths)
+
+
+@per_snapshot
+def _govern(snapshot: Snapshot, tenant: str, agent: str, hint: str, paths: tuple[str, ...]) -> Governance:
+    for_caller = policies_for(snapshot, tenant, agent)
     matching = [policy for policy in for_caller if _admits_any(policy.scope.paths, paths)]
     notes: tuple[str, ...] = ()
-    if hint := caller.policy_hint:
+    if hint:
         named = [policy for policy in matching if hint in (policy.key, policy.name)]
         if not named or named[0] is not matching[0]:
             if chosen := next((policy for policy in named if policy.overridable), None):

@@ -1,8 +1,8 @@
 """Whether data of a class may go to a tier."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 
+from decision.engine.memo import per_snapshot
 from decision.snapshot import DataClass, Snapshot, Tier
 from decision.vocabulary import Reason
 from decision.walk import Exclusion
@@ -31,7 +31,7 @@ def class_exclusion(tier: Tier, data_class: DataClass) -> Exclusion | None:
     return None
 
 
-@lru_cache(maxsize=256)
+@per_snapshot
 def forbidden_tiers(snapshot: Snapshot, class_names: tuple[str, ...]) -> dict[str, Exclusion]:
     """Each tier that one of the classes may not go to, with its failure against the first such class."""
     forbidden: dict[str, Exclusion] = {}

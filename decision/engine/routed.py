@@ -21,9 +21,9 @@ def route(case: Case, policy: Policy) -> Conclusion:
         if failure := first_failure(case, policy, tier):
             exclusions.append(failure)
         else:
-            survivors.append(tier)
+            survivors.append(tier.name)
     if survivors:
-        return choose(case, policy, survivors, tuple(exclusions))
+        return choose(case, policy, tuple(survivors), tuple(exclusions))
     return _fall_back(case, policy, "no candidate satisfies the hard constraints", tuple(exclusions))
 
 
@@ -46,7 +46,7 @@ def _fall_back(case: Case, policy: Policy, why: str, exclusions: tuple[Exclusion
     if failure := first_failure(case, policy, tier, cap_cost=not case.degraded):
         exclusions = exclusions if failure in exclusions else (*exclusions, failure)
         return _nowhere(case, f"{why}, and fallbackDecision.tier fails {failure.rule}", exclusions)
-    selected = Candidate(tier.name, None, case.prior_qualities([tier])[0], euros(case.cost(tier)), selected=True)
+    selected = Candidate(tier.name, None, tier.quality_for(case.findings.task), euros(case.cost(tier)), selected=True)
     candidates = by_tier([*eliminated(exclusions), selected])
     reason = f"{why}; using fallbackDecision.tier"
     return Conclusion(Outcome.ROUTE, reason, tier, candidates, exclusions, savings=0, fallback=True)

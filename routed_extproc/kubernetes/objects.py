@@ -13,7 +13,7 @@ Object = dict[str, Any]
 _log = logging.getLogger(__name__)
 
 
-class _Stored(Document):
+class _Stored(Document, frozen=True):
     def is_blank(self, path: FieldPath) -> bool:
         """kubectl sends `field:` and `field: null` alike, and the first may be a rule whose value got lost."""
         return True

@@ -1,25 +1,74 @@
-"""The threads for text that would hold up the event loop.
+"""Long work on a request's text, done a slice at a time so that the event loop serves other requests in between.
 
-Each thread that runs Python makes the loop wait for the GIL, and adds no speed. So there are only two: one for large
-texts, and one for the rest, which then need not wait for those.
+Not in threads: those fight the loop for the GIL, which costs more CPU and makes small requests no quicker. There are
+two lanes, each with one job at a time: one for large texts, and one for the rest, which need not wait for those.
 """
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from functools import lru_cache
+from time import perf_counter
+from typing import Any, TypeVar
+
+from greenlet import getcurrent, greenlet
 
 T = TypeVar("T")
 
-# The hand-over to a thread costs about 0.3 ms of CPU. Up to this size that is a large share of the work; above it,
-# new text or near-matches could hold the event loop for tens of milliseconds.
+# Up to this size, work is done at once. Above it, new text or near-matches could hold the loop for tens of ms.
 INLINE_BYTES = 64 * 1024
 LARGE_BYTES = 2**20
 
-_MEDIUM = ThreadPoolExecutor(1, thread_name_prefix="medium-text")
-_LARGE = ThreadPoolExecutor(1, thread_name_prefix="large-text")
+_SLICE_SECONDS = 0.001
+# gRPC takes several turns of the loop to hand over one message.
+_TURNS_BETWEEN_SLICES = 8
+
+
+class _Job(greenlet):
+    __slots__ = ("until",)
+    until: float
+
+    def step_out(self, errand: Callable[[], object] | None = None) -> Any:
+        assert self.parent is not None
+        return self.parent.switch(errand)
 
 
 async def in_lane(size: int, work: Callable[[], T]) -> T:
-    """`size` is the most bytes that `work` may have to read."""
-    return await asyncio.get_running_loop().run_in_executor(_LARGE if size > LARGE_BYTES else _MEDIUM, work)
+    """`size` is the most bytes that `work` may have to read. Cancelling ends the work where it last paused."""
+    async with _lane(asyncio.get_running_loop(), size > LARGE_BYTES):
+        job = _Job(lambda _: work())
+        try:
+            brought = None
+            while True:
+                job.until = perf_counter() + _SLICE_SECONDS
+                handed = job.switch(brought)
+                if job.dead:
+                    result: T = handed
+                    return result
+                brought = await (asyncio.to_thread(handed) if handed else _let_others_run())
+        finally:
+            if not job.dead:
+                job.throw()
+
+
+def pause() -> None:
+    """For each loop whose length a caller decides. Outside a lane it does nothing."""
+    job = getcurrent()
+    if type(job) is _Job and perf_counter() > job.until:
+        job.step_out()
+
+
+def aside(errand: Callable[[], T]) -> T:
+    """For a long call that cannot pause, but releases the GIL. In a lane it is made in a thread."""
+    job = getcurrent()
+    result: T = job.step_out(errand) if type(job) is _Job else errand()
+    return result
+
+
+async def _let_others_run() -> None:
+    for _ in range(_TURNS_BETWEEN_SLICES):
+        await asyncio.sleep(0)
+
+
+@lru_cache(maxsize=8)
+def _lane(_loop: asyncio.AbstractEventLoop, _large: bool) -> asyncio.Lock:
+    return asyncio.Lock()

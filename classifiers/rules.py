@@ -1,4 +1,4 @@
-"""The heuristic detectors as a classifier: small texts at once, large ones off the event loop."""
+"""The heuristic detectors as a classifier: small texts at once, large ones in a lane."""
 
 import asyncio
 from collections.abc import Sequence

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from contextlib import nullcontext
+from functools import partial
 
 import msgspec
 
@@ -81,6 +81,7 @@ class Pipeline:
         self._max_body_bytes = max_body_bytes
         self._surroundings = surroundings
         self._one_large_body = asyncio.Lock()
+        self._one_reader = asyncio.Lock()
 
     async def decide(
         self,
@@ -114,9 +115,15 @@ class Pipeline:
         if reading := self._read_if_small(incoming):
             return await self._classify(reading, findings)
         size = self._max_body_bytes if inflates(incoming) else len(incoming.body)
-        # The server budgets bodies as they arrive. Once read, a large or a compressed one takes far more.
-        async with self._one_large_body if size > LARGE_BYTES else nullcontext():
-            return await self._classify(await in_lane(size, lambda: read(incoming, self._max_body_bytes)), findings)
+        work = partial(read, incoming, self._max_body_bytes)
+        if size > LARGE_BYTES:
+            # The server budgets bodies as they arrive. Once read, a large or a compressed one takes far more.
+            async with self._one_large_body:
+                return await self._classify(await in_lane(size, work), findings)
+        # The next body waits outside the lane, so this one is scanned while it is still in the processor's cache.
+        async with self._one_reader:
+            reading = await in_lane(size, work)
+        return await self._classify(reading, findings)
 
     def _read_if_small(self, incoming: Incoming) -> Reading | None:
         if len(incoming.body) > INLINE_BYTES:

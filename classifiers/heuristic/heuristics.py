@@ -10,6 +10,7 @@ from classifiers.heuristic.pii import RULES
 from classifiers.heuristic.pii.detector import Detector
 from classifiers.heuristic.scanner import Pattern, normalise
 from classifiers.heuristic.task import task_and_complexity
+from classifiers.lanes import aside
 from classifiers.texts import Texts
 from decision.findings import Findings
 from decision.vocabulary import Entity
@@ -33,7 +34,8 @@ class Heuristics:
         if scored:
             scored(risk)
         entities = _entities(texts, plain)
-        patterns = self._matched_patterns(texts, plain)
+        # An operator's pattern has no greatest length, so it cannot be run on windows.
+        patterns = aside(lambda: self._matched_patterns(texts, plain)) if self._patterns else {}
         task, complexity = task_and_complexity(texts)
         return Findings(
             task=task,

@@ -16,6 +16,7 @@ from typing import Any, Protocol
 import re2
 
 from classifiers.heuristic.lazy import Lazy, lazy_re
+from classifiers.lanes import pause
 
 _ASCII = bytes(range(128))
 _PIECE = 8192
@@ -59,6 +60,7 @@ class Pattern(Lazy):
         return re2.compile(self.source.encode(), _options(8 << 20))
 
     def search(self, text: bytes, start: int = 0, end: int | None = None) -> Match | None:
+        pause()
         match: Match | None = self._compiled.search(text, start, end)
         return match
 
@@ -85,6 +87,7 @@ class PatternSet(Lazy):
 
     def matching(self, text: bytes) -> list[int]:
         """The positions, in the list given, of the patterns that occur; ascending."""
+        pause()
         found: list[int] | None = self._compiled.Match(text)
         if not found:
             raise ScanError("the pattern set ran out of memory")
@@ -106,9 +109,9 @@ def normalise(text: bytes) -> bytes:
 
 
 def _without_terminal_codes(text: bytes) -> Iterator[bytes]:
-    """In pieces, so that other threads get their turn."""
     start = 0
     while start < len(text):
+        pause()
         end = text.find(_ESCAPE, start + _PIECE)
         end = len(text) if end < 0 else end
         yield _CURSOR_CODE.sub(b" ", _COLOUR_CODE.sub(b"", text[start:end]))
@@ -126,6 +129,7 @@ def _pieces(text: bytes) -> Iterator[bytes]:
 
 
 def _normalise_piece(piece: bytes) -> bytes:
+    pause()
     rare = set(_MAY_CHANGE.findall(piece.translate(None, _ASCII).decode(errors="replace")))
     if not rare:
         return piece

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from jiter import LosslessFloat
 
+from classifiers.lanes import pause
 from classifiers.texts import Source
 from decision.vocabulary import Api, Capability, Uninspected
 from routed_extproc.requests.limits import MAX_MESSAGES, too_many
@@ -94,6 +95,7 @@ class FieldReader:
         if is_list and len(value) > MAX_MESSAGES:
             raise too_many(MAX_MESSAGES, "inputs")
         for entry in value if is_list else [value]:
+            pause()
             before = tally.tokens
             if type(entry) is str:
                 strings.append(entry)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import zstandard
 
+from classifiers.lanes import pause
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.requests.limits import MAX_COMPRESSED_MEMBERS, invalid, too_many
 from routed_extproc.traffic import Incoming
@@ -37,6 +38,7 @@ def inflated_body(incoming: Incoming, limit: int) -> bytes:
     pieces, size = [], 0
     try:
         for piece in _DECODERS[codings[0]](memoryview(body)):
+            pause()
             size += len(piece)
             if size > limit:
                 raise _too_large(limit)

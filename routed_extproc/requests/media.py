@@ -3,6 +3,7 @@
 import re
 from urllib.parse import unquote
 
+from classifiers.lanes import pause
 from decision.vocabulary import Uninspected
 from routed_extproc.requests.parsing import Json
 
@@ -61,6 +62,7 @@ def recognise(value: str) -> Uninspected | None:
 
 def attached(key: str, value: Json) -> Uninspected | None:
     """The kind of attachment in a message's field that we have no rule for, if it holds one."""
+    pause()
     name = key.casefold().replace("_", "")
     if value and name in _ATTACHMENTS:
         return _ATTACHMENTS[name]

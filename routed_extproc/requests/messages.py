@@ -1,5 +1,6 @@
 """Reading messages and input items. One walker serves every API, since gateways accept each other's blocks."""
 
+from classifiers.lanes import pause
 from classifiers.texts import Source
 from decision.vocabulary import Api, Capability, Uninspected
 from routed_extproc.requests.blocks import (
@@ -63,6 +64,7 @@ class MessageReader:
         if len(history) > MAX_MESSAGES:
             raise too_many(MAX_MESSAGES, "messages")
         for index, message in enumerate(history):
+            pause()
             where = f"{name}[{index}]"
             if type(message) is not dict:
                 self.read_field(where, message, _USER, MESSAGE_DEPTH)
@@ -152,6 +154,7 @@ class MessageReader:
             if depth > MAX_DEPTH + 1:
                 raise too_deep()
         for block in content if shape is list else (content,):
+            pause()
             if type(block) is not dict:
                 self._read_content(block, out, depth)
             elif depth > MAX_DEPTH:
@@ -213,6 +216,7 @@ class MessageReader:
     def _read_other_field(
         self, key: str, value: Json, kind: str | None, rule: Rule, out: list[str], details: list[str], depth: int
     ) -> None:
+        pause()
         field = key.casefold()
         if field in ("tool_calls", "function_call"):
             self._read_calls(value, depth)
@@ -259,6 +263,7 @@ class MessageReader:
         if calls:
             self._tally.needs.add(_TOOLS)
             for call in calls if type(calls) is list else [calls]:
+                pause()
                 self._tally.tokens += json_tokens(call)
 
     def _read_source(self, source: dict[str, Json], rule: Rule, out: list[str], depth: int) -> None:

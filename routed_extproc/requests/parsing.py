@@ -6,6 +6,7 @@ from typing import Any
 
 import jiter
 
+from classifiers.lanes import pause
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.requests.limits import MAX_HALF_CHARACTERS, MAX_VALUES, invalid, too_deep, too_many, too_many_digits
 
@@ -63,14 +64,18 @@ def members(holder: Json, name: str) -> list[Json]:
 
 def _most_values(body: bytes) -> int:
     """Several times quicker than the exact count, because it does not tell what stands inside a string."""
-    steps = range(0, len(body), _COUNT_STEP)
-    return sum(len(body[start : start + _COUNT_STEP].translate(None, _ALL_BUT_STRUCTURE + b'"')) for start in steps)
+    values = 0
+    for start in range(0, len(body), _COUNT_STEP):
+        pause()
+        values += len(body[start : start + _COUNT_STEP].translate(None, _ALL_BUT_STRUCTURE + b'"'))
+    return values
 
 
 def _check_value_count(body: bytes) -> None:
     """Count commas and opening brackets outside strings, before a parser spends memory on each."""
     values, in_string, carried = 0, 0, b""
     for start in range(0, len(body), _COUNT_STEP):
+        pause()
         step = carried + body[start : start + _COUNT_STEP]
         if b"\\" in step:
             step = step.replace(b"\\\\", b"").replace(b'\\"', b"")

@@ -5,6 +5,7 @@ import re
 
 from jiter import LosslessFloat
 
+from classifiers.lanes import pause
 from routed_extproc.errors import Refusal
 from routed_extproc.requests.limits import MAX_DEPTH, MAX_DIGITS, MAX_INNER_ESCAPES, too_deep, too_many, too_many_digits
 from routed_extproc.requests.parsing import Json, load
@@ -27,6 +28,7 @@ def flatten(value: Json, out: list[str], depth: int) -> None:
         if depth > MAX_DEPTH:
             raise too_deep()
         for key, member in value.items():
+            pause()
             if type(member) is str:
                 out += (key, member)
             else:
@@ -36,6 +38,7 @@ def flatten(value: Json, out: list[str], depth: int) -> None:
         if depth > MAX_DEPTH:
             raise too_deep()
         for member in value:
+            pause()
             flatten(member, out, depth + 1)
     elif shape is int:
         if len(digits := str(value)) > MAX_DIGITS:
@@ -68,6 +71,7 @@ class Unescaper:
         pending = [iter(strings)]
         while pending:
             for text in pending[-1]:
+                pause()
                 if "\\" not in text:
                     out.append(text)
                 elif (inner := self._parsed(text)) is not None:
@@ -84,6 +88,7 @@ class Unescaper:
         lines: list[str] = []
         end = 0
         while (at := text.find("\\", end)) >= 0:
+            pause()
             start = text.rfind("\n", 0, at) + 1
             end = text.find("\n", at) + 1 or len(text)
             self._escapes_left -= text.count("\\", at, end)
@@ -108,6 +113,7 @@ def _unescaped(text: str) -> str:
     if "\\x" in text:
         text = _HEX_ESCAPES.sub(_characters, text)
     for _ in range(_EXACT_LEVELS):
+        pause()
         text = _one_level(text)
         if "\\" not in text:
             return text

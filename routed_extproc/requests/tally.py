@@ -2,6 +2,7 @@
 
 from jiter import to_json
 
+from classifiers.lanes import pause
 from classifiers.texts import Segment, Source, Texts
 from decision.vocabulary import Capability, Uninspected
 from routed_extproc.requests import media
@@ -111,6 +112,7 @@ class Tally:
     def add_tool_models(self, tools: Json) -> None:
         """An advisor or an image generator is a tool that sends the conversation to a model of its own."""
         for tool in tools if type(tools) is list else [tools]:
+            pause()
             if type(tool) is dict:
                 for key, value in tool.items():
                     field = key.casefold()
@@ -124,5 +126,6 @@ class Tally:
         start = len(out)
         flatten(value, out, depth)
         for text in out[start:]:
+            pause()
             if len(text) >= media.SHORTEST_MEDIA and (kind := media.recognise(text)):
                 self.uninspected.add(kind)

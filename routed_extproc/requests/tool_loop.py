@@ -4,6 +4,7 @@ Each function takes a message only if it has exactly the expected keys and types
 The general reader gives the same result for these shapes, which a test checks.
 """
 
+from classifiers.lanes import pause
 from classifiers.texts import Source
 from decision.vocabulary import Capability
 from routed_extproc.requests.blocks import BLOCK_DEPTH
@@ -56,6 +57,7 @@ def _tool_calls(content: Json, calls: Json, where: str, tally: Tally) -> bool:
     strings = [content or ""]
     tokens = TOKENS_PER_MESSAGE + tokens_of(strings)
     for call in calls:
+        pause()
         if type(call) is not dict or len(call) != 3 or call["type"] != "function":
             return False
         function = call["function"]
@@ -76,6 +78,7 @@ def _tool_uses(content: Json, where: str, tally: Tally) -> bool:
     details: list[str] = []
     tokens = TOKENS_PER_MESSAGE
     for block in content:
+        pause()
         if type(block) is not dict:
             return False
         if len(block) == 2 and block["type"] == "text" and type(block["text"]) is str:

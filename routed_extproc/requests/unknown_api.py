@@ -1,5 +1,6 @@
 """Reading the JSON body of an API that we do not know."""
 
+from classifiers.lanes import pause
 from classifiers.texts import Source
 from decision.vocabulary import Capability, Uninspected
 from routed_extproc.requests import media
@@ -27,6 +28,7 @@ def read_unknown_api(body: Json, tally: Tally) -> None:
     by_source: dict[Source, list[str]] = {Source.SYSTEM: [], Source.USER: [], Source.OTHER: []}
     if type(body) is dict:
         for key, value in body.items():
+            pause()
             field = key.casefold().replace("_", "")
             if value and field in _TOOL_FIELDS:
                 tally.needs.add(Capability.TOOLS)
@@ -51,6 +53,7 @@ def _note_models(body: dict[str, Json], tally: Tally) -> None:
     for batch in members(body, "requests"):
         for request in batch if type(batch) is list else ():
             for holder in (request, *members(request, "params"), *members(request, "body")):
+                pause()
                 tally.add_models(members(holder, "model"))
 
 
@@ -59,6 +62,7 @@ def _without_media(strings: list[str], tally: Tally) -> list[str]:
     readable: list[str] = []
     previous = ""
     for text in strings:
+        pause()
         if len(text) >= media.SHORTEST_MEDIA and (kind := media.recognise(text)):
             tally.add_media(kind)
             readable += media.readable_part(text, bare_base64=True)

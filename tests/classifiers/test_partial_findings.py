@@ -1,7 +1,6 @@
 """When the search for personal data does not end, the injection risk that was scored before it still counts."""
 
 import asyncio
-import threading
 
 import pytest
 
@@ -9,10 +8,10 @@ from classifiers import rules
 from classifiers.ensemble import Ensemble
 from classifiers.heuristic.pii.detector import Detector
 from classifiers.heuristic.scanner import ScanError
-from classifiers.lanes import INLINE_BYTES
+from classifiers.lanes import INLINE_BYTES, pause
 from classifiers.texts import Texts
 from tests.support.records import Store
-from tests.support.service import INJECTION, PATIENCE, PLAIN
+from tests.support.service import INJECTION, PLAIN
 
 
 def give_up(*_):
@@ -30,24 +29,17 @@ def test_an_injection_is_blocked_as_one_although_the_search_gives_up(tmp_path, m
 
 
 def test_a_search_that_outlasts_its_deadline_keeps_the_risk(monkeypatch):
-    released = threading.Event()
-
     async def classify():
-        loop, deadline = asyncio.get_running_loop(), asyncio.timeout(None)
+        deadline = asyncio.timeout(None)
 
         def outlast(*_):
-            loop.call_soon_threadsafe(deadline.reschedule, 0)
-            released.wait(PATIENCE)
-            return {}
+            deadline.reschedule(0)
+            while True:
+                pause()
 
         monkeypatch.setattr(Detector, "find", outlast)
         monkeypatch.setattr(asyncio, "timeout", lambda _: deadline)
-        try:
-            return await Ensemble([rules.HeuristicClassifier()]).classify(
-                Texts.of_prompt(INJECTION + " a" * INLINE_BYTES)
-            )
-        finally:
-            released.set()
+        return await Ensemble([rules.HeuristicClassifier()]).classify(Texts.of_prompt(INJECTION + " a" * INLINE_BYTES))
 
     findings = asyncio.run(classify())
     assert (findings.degraded, findings.risk_score > 0.95) == (("pii:timeout",), True)

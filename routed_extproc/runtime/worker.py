@@ -28,7 +28,8 @@ from routed_extproc.telemetry.board import Tally
 from routed_extproc.telemetry.environment import TelemetryError
 from routed_extproc.telemetry.observer import Observer
 
-# A request gives up the GIL dozens of times in gRPC, and each time waits this long for a thread with a large body.
+# A request gives up the GIL dozens of times in gRPC, and each time waits this long for a thread that runs Python, as
+# those of a model do.
 _SWITCH_SECONDS = 0.0001
 
 
@@ -79,6 +80,7 @@ async def _obey(channel: Channel[Ack, Command], index: int, held: AsyncExitStack
                         router, server = await _start(start, index, held)
                     case Install(canonical, lease) if router:
                         await router.install(Snapshot.restore(canonical), lease)
+                        warm_up()
             except (SetupError, ListenError, TelemetryError, ServeError) as error:
                 refusal = str(error)
             if router and server:

@@ -15,6 +15,7 @@ from decision.facts import Caller, Facts, Freshness
 from decision.findings import Findings
 from decision.snapshot import Snapshot
 from decision.walk import Walk
+from routed_extproc.convoy import keep_in_step
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.extproc.contract import DEFAULT_MAX_BODY_BYTES
 from routed_extproc.hints import Run, read_hints
@@ -95,6 +96,8 @@ class Pipeline:
         """Raises `Refusal` for a request that cannot be decided. Only `traffic` changes live state."""
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
         reading, findings, classifier_seconds = await self._examine(incoming, given.findings if given else None)
+        # The last pause: from here to the record, a caller that leaves would strand what has been stored for it.
+        await keep_in_step()
         facts, parent = self._gather(reading, caller, run, freshness)
         snapshot, signals, sighting, admission = self.snapshot, self._surroundings.signals, None, None
         if signals:
@@ -113,6 +116,7 @@ class Pipeline:
 
     async def _examine(self, incoming: Incoming, findings: Findings | None) -> tuple[Reading, Findings, float]:
         if reading := self._read_if_small(incoming):
+            await keep_in_step()
             return await self._classify(reading, findings)
         size = self._max_body_bytes if inflates(incoming) else len(incoming.body)
         work = partial(read, incoming, self._max_body_bytes)

@@ -55,6 +55,11 @@ class Exchange:
     def decided(self) -> bool:
         return self.state is State.DONE or self.state is State.ANSWER
 
+    @property
+    def body_bytes(self) -> int:
+        """As declared, until the body has come."""
+        return self._held
+
     def receive(self, message: ProcessingRequest) -> Step:
         phase = message.WhichOneof("phase")
         transition = self._TRANSITIONS.get((self.state, phase))

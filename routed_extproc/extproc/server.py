@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import grpc
 
 from routed_extproc._proto.ext_proc_pb2 import ProcessingRequest
+from routed_extproc.convoy import LARGEST_BODY_BYTES, Convoy, keep_in_step
 from routed_extproc.errors import Problem
 from routed_extproc.extproc import contract
 from routed_extproc.extproc.exchange import Exchange, ProtocolError, State
@@ -63,6 +64,7 @@ class ExtProcServer:
         self._on_refusal = on_refusal
         self._access_log = access_log
         self._budget = BodyBudget(max_body_bytes)
+        self._convoy = Convoy()
         self._health = Health(("", SERVICE))
         self._server: grpc.aio.Server | None = None
         self._stopping = False
@@ -127,6 +129,7 @@ class ExtProcServer:
 
     async def _verdict(self, exchange: Exchange, stream: _Stream) -> bytes:  # noqa: RET503 - `abort` raises
         """The final reply. Without one it aborts the stream."""
+        self._convoy.expect(exchange)
         try:
             if verdict := await self._decide(exchange, stream):
                 return verdict
@@ -135,6 +138,8 @@ class ExtProcServer:
                 raise
             if not stream.done():
                 _log.error("A request was not decided: %s", _describe(error))
+        finally:
+            self._convoy.forget(exchange)
         # Outside `except`, so that gRPC never sees the exception or its text.
         await stream.abort(grpc.StatusCode.INTERNAL, UNDECIDED)
 
@@ -143,12 +148,18 @@ class ExtProcServer:
         while (message := await _read(stream)) is not None:
             step = exchange.receive(message)
             del message  # it holds a copy of the body
+            if exchange.body_bytes > LARGEST_BODY_BYTES:
+                self._convoy.forget(exchange)
+            elif isinstance(step, Incoming):
+                await self._convoy.join(exchange)
             if isinstance(step, Incoming):
                 step = exchange.conclude(await self._handler(step))
             elif exchange.refusal:
                 self._on_refusal(exchange.refusal.problem)
             if exchange.decided:
-                return step.SerializeToString()
+                reply = step.SerializeToString()
+                await keep_in_step()
+                return reply
             await stream.write(step.SerializeToString())
         return None
 

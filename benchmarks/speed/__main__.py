@@ -15,11 +15,11 @@ from pathlib import Path
 
 from benchmarks.speed import BenchmarkError, offline, report
 from benchmarks.speed.bodies import WORKLOADS
-from benchmarks.speed.load import MIXED, Load
+from benchmarks.speed.load import LIGHT, MIXED, Load
 from benchmarks.speed.subjects import NAMES, Stage
 from routed_extproc.demo.process import StartError
 
-ROWS = (*WORKLOADS, "mixed", "engine", "scaling", "explain")
+ROWS = (*WORKLOADS, "light", "mixed", "engine", "scaling", "explain")
 
 
 def _arguments() -> argparse.Namespace:
@@ -42,14 +42,20 @@ def _arguments() -> argparse.Namespace:
 
 def _through_envoy(given: argparse.Namespace, folder: Path) -> dict:
     sizes = [row for row in WORKLOADS if row in given.rows]
-    names = {*(given.subjects if sizes else ()), *(["router"] if "mixed" in given.rows else ())}
+    names = {*(given.subjects if sizes or "light" in given.rows else ()), *(["router"] if "mixed" in given.rows else ())}
     if not names:
         return {}
     with ExitStack() as held:
         stage, load = Stage(folder, held, given.litellm), Load(folder, given.rounds, given.seconds)
         started = {name: stage.start(name) for name in NAMES if name in names}
         subjects = [subject for name, subject in started.items() if name in given.subjects]
-        rows = {row: load.compare(subjects, {row: WORKLOADS[row].connections}) for row in sizes}
+        # Live state costs the same at every size, and shows only at the smallest.
+        whole = [subject for subject in subjects if subject.name != "stateless"]
+        rows = {
+            row: load.compare(subjects if row == "1kb" else whole, {row: WORKLOADS[row].connections}) for row in sizes
+        }
+        if "light" in given.rows:
+            rows["light"] = load.compare([each for each in whole if each.name != "litellm"], LIGHT)
         if "mixed" in given.rows:
             rows["mixed"] = load.compare([started["router"]], MIXED)
     return rows

@@ -19,6 +19,8 @@ Mix = Mapping[str, int]
 
 # Few small ones, so that they wait for the large ones and not for each other.
 MIXED: Mix = {"1kb": 4, "4mb": 2}
+# Too few for a queue to form, as on a worker that has room to spare.
+LIGHT: Mix = {"1kb": 4}
 SOAK: Mix = {"1kb": 20, "40kb": 6, "400kb": 5, "4mb": 1}
 _SOAK_SLICES = 20
 _WARM_SECONDS = 1

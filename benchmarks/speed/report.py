@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.speed.bodies import WORKLOADS
-from benchmarks.speed.load import MIXED
+from benchmarks.speed.load import LIGHT, MIXED
 
 # "About ten times", with room for noise and for caches that the larger case outgrows.
 _ABOUT_TEN = 12
@@ -27,7 +27,8 @@ _NOTES = """\
 CPU is user and system time for each request. "CPU ms" covers all of a subject's processes, for the router until its
 records are in the database, and leaves Envoy out; so do the targets. "Envoy CPU ms" is the Envoy in front. wrk and the
 upstream are in neither, but share the machine. MB is peak resident memory, of Envoy only where it is alone. Latency is
-wrk's, which corrects for coordinated omission. In "mixed", it is that of the 1 KB requests."""
+wrk's, which corrects for coordinated omission. In "mixed", it is that of the 1 KB requests. "light" is 1 KB again.
+"stateless" is the router without live state and outcomes."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ def _cpu_ratio(row: str, subject: str, other: str) -> Callable[[dict], float]:
     return lambda rows: rows[row][subject]["cpuMs"] / rows[row][other]["cpuMs"]
 
 
+def _live_state(rows: dict) -> float:
+    cpu = {subject: figures["cpuMs"] for subject, figures in rows["1kb"].items()}
+    return (cpu["router"] - cpu["stateless"]) / cpu["floor"]
+
+
 def _scaling(what: str, figure: str) -> Target:
     def read(rows: dict) -> float:
         return max(found[figure] for name, found in rows["scaling"].items() if name.startswith(what))
@@ -55,6 +61,7 @@ TARGETS = (
     Target("CPU at 400 KB: times the floor", 6, _cpu_ratio("400kb", "router", "floor")),
     Target("LiteLLM's CPU at 1 KB: times ours", 30, _cpu_ratio("1kb", "litellm", "router"), at_least=True),
     Target("LiteLLM's CPU at 400 KB: times ours", 20, _cpu_ratio("400kb", "litellm", "router"), at_least=True),
+    Target("Live state at 1 KB: floors added", 0.5, _live_state),
     Target("Engine alone: p95 in µs", 200, lambda rows: rows["engine"]["p95Us"]),
     *(_scaling(what, figure) for what in ("body", "tiers", "policies") for figure in ("time", "memory")),
     Target("1 KB beside 4 MB: p99 in ms", 25, lambda rows: rows["mixed"]["router"]["p99Ms"]),
@@ -79,7 +86,8 @@ def verdicts(rows: dict) -> list[dict]:
 def show(result: dict) -> None:
     console, rows = Console(width=120, highlight=False, markup=False), result["rows"]
     console.print(", ".join(f"{key}: {value}" for key, value in result["run"].items()))
-    connections = {name: each.connections for name, each in WORKLOADS.items()} | {"mixed": sum(MIXED.values())}
+    connections = {name: each.connections for name, each in WORKLOADS.items()}
+    connections |= {"light": sum(LIGHT.values()), "mixed": sum(MIXED.values())}
     loads = [
         (f"{row} ({connections[row]})", subject, *(_number(figures.get(key)) for key in _COLUMNS))
         for row in rows

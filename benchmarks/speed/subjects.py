@@ -1,5 +1,6 @@
 """What is measured. Each subject has an Envoy of its own in front, and all share one upstream."""
 
+import os
 import shutil
 import sys
 import time
@@ -21,7 +22,7 @@ from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.common import Config
 from routed_extproc.gateway.options import GatewayOptions
 
-NAMES = ("envoy", "floor", "router", "litellm")
+NAMES = ("envoy", "floor", "router", "stateless", "litellm")
 _LOADING_SECONDS = 300
 
 
@@ -66,18 +67,28 @@ class Stage:
         return replace(self._behind_envoy("floor", options, envoys.forwarding(options)), own=own)
 
     def _start_router(self, options: GatewayOptions) -> Subject:
+        return self._router("router", options, static_config(resources.snapshot(), options), {})
+
+    def _start_stateless(self, options: GatewayOptions) -> Subject:
+        config = envoys.without_outcomes(static_config(resources.snapshot(), options))
+        paths = (Path(__file__).with_name("stateless"), os.environ.get("PYTHONPATH"))
+        return self._router(
+            "stateless", options, config, {"PYTHONPATH": os.pathsep.join(map(str, filter(None, paths)))}
+        )
+
+    def _router(self, name: str, options: GatewayOptions, config: Config, environment: dict[str, str]) -> Subject:
         file, http = self._folder / "resources.yaml", free_address()
         file.write_text(resources.resources())
         arguments = ["--resources", str(file), "--extproc-addr", str(options.extproc), "--http-addr", str(http)]
-        state = {"XDG_STATE_HOME": str(self._folder / "state")}
-        serve = ServeProcess([*arguments, "--upstream", self._upstream], self._folder / "router.log", state)
+        environment |= {"XDG_STATE_HOME": str(self._folder / f"{name}-state")}
+        serve = ServeProcess([*arguments, "--upstream", self._upstream], self._folder / f"{name}.log", environment)
         self._held.enter_context(serve)
-        subject = self._behind_envoy("router", options, static_config(resources.snapshot(), options))
+        subject = self._behind_envoy(name, options, config)
         # A kept connection could be used just as the router closes it for being idle.
         client = httpx.Client(base_url=f"http://{http}", headers={"connection": "close"}, trust_env=False, timeout=60)
         api = self._held.enter_context(client)
         worker = psutil.Process(serve.events("worker started")[0]["pid"])
-        print(f"the router's worker is process {worker.pid}", file=sys.stderr)
+        print(f"{name}: the worker is process {worker.pid}", file=sys.stderr)
         return replace(subject, own=Family(serve.process.pid), worker=worker, finish=_Books(api).close)
 
     def _start_litellm(self, options: GatewayOptions) -> Subject:

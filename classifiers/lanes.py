@@ -18,9 +18,12 @@ T = TypeVar("T")
 INLINE_BYTES = 64 * 1024
 LARGE_BYTES = 2**20
 
-_SLICE_SECONDS = 0.001
+# A break costs CPU even if nobody uses it, so slices grow for as long as nobody does.
+_SHORTEST_SLICE_SECONDS = 0.0005
+_LONGEST_SLICE_SECONDS = 0.004
+_UNUSED_BREAK_SECONDS = 0.0005
 # gRPC takes several turns of the loop to hand over one message.
-_TURNS_BETWEEN_SLICES = 8
+_TURNS_IN_A_BREAK = 10
 
 
 class _Job(greenlet):
@@ -37,14 +40,19 @@ async def in_lane(size: int, work: Callable[[], T]) -> T:
     async with _lane(asyncio.get_running_loop(), size > LARGE_BYTES):
         job = _Job(lambda _: work())
         try:
-            brought = None
+            brought, seconds = None, _LONGEST_SLICE_SECONDS / 2
             while True:
-                job.until = perf_counter() + _SLICE_SECONDS
+                job.until = perf_counter() + seconds
                 handed = job.switch(brought)
                 if job.dead:
                     result: T = handed
                     return result
-                brought = await (asyncio.to_thread(handed) if handed else _let_others_run())
+                if handed:
+                    brought = await asyncio.to_thread(handed)
+                elif await _take_a_break() > _UNUSED_BREAK_SECONDS:
+                    seconds = _SHORTEST_SLICE_SECONDS
+                else:
+                    seconds = min(2 * seconds, _LONGEST_SLICE_SECONDS)
         finally:
             if not job.dead:
                 job.throw()
@@ -64,9 +72,12 @@ def aside(errand: Callable[[], T]) -> T:
     return result
 
 
-async def _let_others_run() -> None:
-    for _ in range(_TURNS_BETWEEN_SLICES):
+async def _take_a_break() -> float:
+    """Returns how long it took."""
+    started = perf_counter()
+    for _ in range(_TURNS_IN_A_BREAK):
         await asyncio.sleep(0)
+    return perf_counter() - started
 
 
 @lru_cache(maxsize=8)

@@ -42,7 +42,10 @@ def _arguments() -> argparse.Namespace:
 
 def _through_envoy(given: argparse.Namespace, folder: Path) -> dict:
     sizes = [row for row in WORKLOADS if row in given.rows]
-    names = {*(given.subjects if sizes or "light" in given.rows else ()), *(["router"] if "mixed" in given.rows else ())}
+    names = {
+        *(given.subjects if sizes or "light" in given.rows else ()),
+        *(["router"] if "mixed" in given.rows else ()),
+    }
     if not names:
         return {}
     with ExitStack() as held:

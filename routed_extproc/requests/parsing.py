@@ -6,9 +6,10 @@ from typing import Any
 
 import jiter
 
-from classifiers.lanes import pause
+from classifiers.lanes import LARGE_BYTES, pause
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.requests.limits import MAX_HALF_CHARACTERS, MAX_VALUES, invalid, too_deep, too_many, too_many_digits
+from routed_extproc.requests.pieces import load_in_pieces
 
 # Parsed JSON. The walkers check `type(value) is ...`, which is what keeps them fast.
 Json = Any
@@ -38,6 +39,8 @@ def parse(body: bytes) -> tuple[Json, bytes]:
         body = body.replace(codecs.BOM_UTF8, b"   ", 1)
     if len(body) > MAX_VALUES and _CONTAINER.match(body) and _most_values(body) > MAX_VALUES:
         _check_value_count(body)
+    if len(body) > LARGE_BYTES and (document := load_in_pieces(body, load)):
+        return document, body
     try:
         return load(body), body
     except ValueError as error:

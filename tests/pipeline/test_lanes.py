@@ -32,8 +32,9 @@ LONG_BODIES = {
 
 @pytest.fixture(autouse=True)
 def every_pause_is_taken(monkeypatch):
-    monkeypatch.setattr(lanes, "_SLICE_SECONDS", -1)
-    monkeypatch.setattr(lanes, "_TURNS_BETWEEN_SLICES", 1)
+    monkeypatch.setattr(lanes, "_SHORTEST_SLICE_SECONDS", 0)
+    monkeypatch.setattr(lanes, "_LONGEST_SLICE_SECONDS", 0)
+    monkeypatch.setattr(lanes, "_TURNS_IN_A_BREAK", 1)
 
 
 def with_turns(work):

@@ -22,6 +22,8 @@ LARGE_BYTES = 2**20
 _SHORTEST_SLICE_SECONDS = 0.0005
 _LONGEST_SLICE_SECONDS = 0.004
 _UNUSED_BREAK_SECONDS = 0.0005
+# Of the time that others take, so that a flood of small requests cannot make a large one time out.
+_LEAST_SHARE = 0.25
 # gRPC takes several turns of the loop to hand over one message.
 _TURNS_IN_A_BREAK = 10
 
@@ -49,10 +51,8 @@ async def in_lane(size: int, work: Callable[[], T]) -> T:
                     return result
                 if handed:
                     brought = await asyncio.to_thread(handed)
-                elif await _take_a_break() > _UNUSED_BREAK_SECONDS:
-                    seconds = _SHORTEST_SLICE_SECONDS
                 else:
-                    seconds = min(2 * seconds, _LONGEST_SLICE_SECONDS)
+                    seconds = _next_slice(seconds, await _take_a_break())
         finally:
             if not job.dead:
                 job.throw()
@@ -70,6 +70,12 @@ def aside(errand: Callable[[], T]) -> T:
     job = getcurrent()
     result: T = job.step_out(errand) if type(job) is _Job else errand()
     return result
+
+
+def _next_slice(last: float, last_break: float) -> float:
+    if last_break <= _UNUSED_BREAK_SECONDS:
+        return min(2 * last, _LONGEST_SLICE_SECONDS)
+    return max(_SHORTEST_SLICE_SECONDS, last_break * _LEAST_SHARE)
 
 
 async def _take_a_break() -> float:

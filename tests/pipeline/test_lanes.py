@@ -34,6 +34,7 @@ LONG_BODIES = {
 def every_pause_is_taken(monkeypatch):
     monkeypatch.setattr(lanes, "_SHORTEST_SLICE_SECONDS", 0)
     monkeypatch.setattr(lanes, "_LONGEST_SLICE_SECONDS", 0)
+    monkeypatch.setattr(lanes, "_LEAST_SHARE", 0)
     monkeypatch.setattr(lanes, "_TURNS_IN_A_BREAK", 1)
 
 
@@ -99,6 +100,26 @@ def test_an_error_after_a_pause_reaches_the_caller(through):
 
     with pytest.raises(ZeroDivisionError):
         asyncio.run(in_lane(1, work))
+
+
+def test_work_keeps_a_share_of_a_loop_that_others_fill(monkeypatch):
+    clock, own_steps = [0.0], 1000
+    monkeypatch.undo()
+    monkeypatch.setattr(lanes, "perf_counter", lambda: clock[0])
+
+    def work():
+        for _ in range(own_steps):
+            clock[0] += 0.001
+            pause()
+
+    async def scenario():
+        job = asyncio.create_task(in_lane(1, work))
+        while not job.done():
+            clock[0] += 0.01
+            await asyncio.sleep(0)
+
+    asyncio.run(scenario())
+    assert 2 < clock[0] / (own_steps * 0.001) < 6
 
 
 def test_only_work_in_a_lane_is_set_aside():

@@ -7,10 +7,10 @@ import msgspec
 from decision.facts import Caller
 from decision.snapshot import Snapshot
 from routed_extproc.errors import Problem, Refusal
+from routed_extproc.extproc.limits import MAX_HINT_VALUE_BYTES
 from routed_extproc.traffic import Incoming
 
 MAX_VALUE_CHARS = 256
-MAX_PARENT_CHARS = 4096
 _MAX_NOTED_HEADERS = 8
 _MAX_NOTED_CHARS = 64
 _INPUTS = {
@@ -55,7 +55,7 @@ def read_hints(incoming: Incoming, snapshot: Snapshot, tenant: str, agent: str) 
         session=single(incoming, "x-routed-session") or _agent_session(incoming),
         instance=single(incoming, "x-routed-instance"),
         step=single(incoming, "x-routed-step"),
-        parent=single(incoming, "x-routed-parent", MAX_PARENT_CHARS),
+        parent=single(incoming, "x-routed-parent", MAX_HINT_VALUE_BYTES),
     )
 
 

@@ -60,7 +60,7 @@ def _through_envoy(given: argparse.Namespace, folder: Path) -> dict:
         if "light" in given.rows:
             rows["light"] = load.compare([each for each in whole if each.name != "litellm"], LIGHT)
         if "mixed" in given.rows:
-            rows["mixed"] = load.compare([started["router"]], MIXED)
+            rows["mixed"] = load.compare([stage.start("paced"), started["router"]], MIXED)
     return rows
 
 

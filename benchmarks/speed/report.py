@@ -28,7 +28,7 @@ CPU is user and system time for each request. "CPU ms" covers all of a subject's
 records are in the database, and leaves Envoy out; so do the targets. "Envoy CPU ms" is the Envoy in front. wrk and the
 upstream are in neither, but share the machine. MB is peak resident memory, of Envoy only where it is alone. Latency is
 wrk's, which corrects for coordinated omission. In "mixed", it is that of the 1 KB requests. "light" is 1 KB again.
-"stateless" is the router without live state and outcomes."""
+"stateless" is the router without live state and outcomes. "paced" is the floor, held to four large bodies a second."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ from routed_extproc.gateway.options import GatewayOptions
 
 NAMES = ("envoy", "floor", "router", "stateless", "litellm")
 _LOADING_SECONDS = 300
+# About the router's pace in the mixed row. Unpaced, the floor takes so many large bodies that Envoy is the bottleneck.
+_LARGE_BODY_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,15 @@ class Stage:
         return self._behind_envoy("envoy", options, envoys.without_ext_proc(envoys.forwarding(options)))
 
     def _start_floor(self, options: GatewayOptions) -> Subject:
-        command = [sys.executable, "-m", f"{__package__}.floor", str(options.extproc)]
-        own = self._held.enter_context(running(command, self._folder / "floor.log"))
-        return replace(self._behind_envoy("floor", options, envoys.forwarding(options)), own=own)
+        return self._floor("floor", options)
+
+    def _start_paced(self, options: GatewayOptions) -> Subject:
+        return self._floor("paced", options, str(_LARGE_BODY_SECONDS))
+
+    def _floor(self, name: str, options: GatewayOptions, *arguments: str) -> Subject:
+        command = [sys.executable, "-m", f"{__package__}.floor", str(options.extproc), *arguments]
+        own = self._held.enter_context(running(command, self._folder / f"{name}.log"))
+        return replace(self._behind_envoy(name, options, envoys.forwarding(options)), own=own)
 
     def _start_router(self, options: GatewayOptions) -> Subject:
         return self._router("router", options, static_config(resources.snapshot(), options), {})

@@ -111,14 +111,25 @@ def test_the_pytest_example_tells_one_tier_from_another(folder, resources):
     assert "'us-small' == 'eu-large'" in printed
 
 
-def test_the_pull_request_check_passes_until_a_class_gains_a_tier(folder, resources, monkeypatch):
+@pytest.fixture
+def check(folder, resources, monkeypatch):
+    """The pull-request check, for a shell without options. The target branch has the starter resources."""
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     output_of(
         "git init -q && git add resources && git -c user.name=test -c user.email=test@example.org commit -qm Start\n"
         "git update-ref refs/remotes/origin/main HEAD"
     )
-    check = block_with("docs/assurance.md", "git archive")
+    return f"sh -c {shlex.quote(block_with('docs/assurance.md', 'git archive'))}"
+
+
+def test_the_pull_request_check_fails_on_a_failing_case_alone(resources, check):
+    policy = resources / "policy.yaml"
+    policy.write_text(policy.read_text().replace("qualityFloor: 0.7", "qualityFloor: 0.8"))
+    assert shell(check).returncode == 3
+
+
+def test_the_pull_request_check_passes_until_a_class_gains_a_tier(folder, resources, check):
     output_of(check)
     assert all((folder / report).stat().st_size for report in ("routing-tests.xml", "routing-proof.html"))
 

@@ -88,6 +88,17 @@ def _refused(ruling: Ruling, block: Block, lineage: str | None) -> Respond:
 
 
 def model_listing(snapshot: Snapshot, tenant: str, agent: str) -> Respond:
+    models = list(_models(snapshot, tenant, agent).values())
+    return Respond(200, msgspec.json.encode({"object": "list", "data": models, "has_more": False}))
+
+
+def model_entry(snapshot: Snapshot, tenant: str, agent: str, name: str) -> Respond | None:
+    """None for a name that the caller's listing lacks."""
+    model = _models(snapshot, tenant, agent).get(name)
+    return Respond(200, msgspec.json.encode(model)) if model else None
+
+
+def _models(snapshot: Snapshot, tenant: str, agent: str) -> dict[str, dict[str, object]]:
     """The aliases and models that the caller can ask for, in a shape that both SDKs read."""
     owners: dict[str, str] = {}
     for policy in policies_for(snapshot, tenant, agent):
@@ -96,9 +107,8 @@ def model_listing(snapshot: Snapshot, tenant: str, agent: str) -> Respond:
             owners.setdefault(tier.gateway_model, tier.provider or tier.name)
         if not policy.scope.paths or "*" in policy.scope.paths:
             break  # it wins on every path
-    models = [
-        {"id": name, "object": "model", "created": 0, "owned_by": owner}
+    return {
+        name: {"id": name, "object": "model", "created": 0, "owned_by": owner}
         | {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
         for name, owner in owners.items()
-    ]
-    return Respond(200, msgspec.json.encode({"object": "list", "data": models, "has_more": False}))
+    }

@@ -9,7 +9,7 @@ from time import time as now
 import msgspec
 
 from decision.snapshot import Snapshot
-from routed_extproc.answers import answer, document, model_listing
+from routed_extproc.answers import answer, document, model_entry, model_listing
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.extproc.contract import DEFAULT_MAX_BODY_BYTES
 from routed_extproc.identity import Identity
@@ -18,7 +18,7 @@ from routed_extproc.pipeline import Pipeline, Ruling, Surroundings
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.record import Kind
 from routed_extproc.records.recorder import Recorder
-from routed_extproc.requests import is_model_listing
+from routed_extproc.requests import is_model_listing, model_looked_up
 from routed_extproc.snapshots.ageing import Lease
 from routed_extproc.telemetry.observer import Observer
 from routed_extproc.traffic import Forward, Incoming, Respond
@@ -75,8 +75,8 @@ class Router:
         """The `Handler` for traffic."""
         ruling = None
         try:
-            if self._lists_models and is_model_listing(incoming) and self._knows_every_address():
-                return model_listing(self._current().snapshot, *self._identity.of(incoming))
+            if self._lists_models and (models := self._about_models(incoming)):
+                return models
             ruling, time = await self._rule(incoming, self._identity, traffic=True)
             # The rewrite comes first, so that no record tells of a request that it then refused.
             reply = answer(ruling, self._token(ruling))
@@ -113,6 +113,13 @@ class Router:
         """For the playground: nothing is recorded or counted. Raises `Refusal`."""
         ruling, _ = await self._rule(incoming, _VOUCHED)
         return ruling
+
+    def _about_models(self, incoming: Incoming) -> Respond | None:
+        name = model_looked_up(incoming)
+        if not (name or is_model_listing(incoming)) or not self._knows_every_address():
+            return None
+        snapshot, (tenant, agent) = self._current().snapshot, self._identity.of(incoming)
+        return model_entry(snapshot, tenant, agent, name) if name else model_listing(snapshot, tenant, agent)
 
     def _knows_every_address(self) -> bool:
         """A tier without its own upstream means that there is a gateway behind Envoy, with a listing of its own."""

@@ -68,6 +68,13 @@ def is_model_listing(incoming: Incoming) -> bool:
         return False
 
 
+def model_looked_up(incoming: Incoming) -> str | None:
+    """The name in `GET /v1/models/NAME`."""
+    if incoming.method != "GET":
+        return None
+    return unquote(incoming.path.partition("?")[0]).partition("/models/")[2] or None
+
+
 @lru_cache(maxsize=256)
 def _endpoint(raw_path: str) -> Endpoint:
     decoded = unquote(raw_path.partition("#")[0])

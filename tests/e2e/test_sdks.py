@@ -154,6 +154,9 @@ def test_a_mistyped_data_class_is_a_bad_request_in_both(service, gpt, claude):
 def test_both_list_the_models(service, gpt, claude):
     for client in (gpt, claude):
         assert {model.id for model in client.models.list()} == {"auto", "eu-model", "us-model"}
+        assert [client.models.retrieve(name).id for name in ("auto", "eu-model")] == ["auto", "eu-model"]
+        with pytest.raises((openai.NotFoundError, anthropic.NotFoundError)):
+            client.models.retrieve("atuo")
     assert service.arrivals() == []
 
 

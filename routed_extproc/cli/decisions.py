@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from routed_extproc.cli import listing
-from routed_extproc.cli.client import DEFAULT_SERVER, Client, Server, Tenant, TokenFile
-from routed_extproc.cli.console import AsJson, print_json
+from routed_extproc.cli.client import DEFAULT_SERVER, ROUTING, Client, Server, Tenant, TokenFile
+from routed_extproc.cli.console import AsJson, print_json, printable
+from routed_extproc.web.views import Rules
 
 app = typer.Typer(name="decisions", help="Read a running router's decision records.", no_args_is_help=True)
 
@@ -47,13 +48,28 @@ def list_decisions(
         "since": since,
         "until": until,
     }
-    page = Client(server, token_file).decisions(filters, limit, before)
+    client = Client(server, token_file)
+    page = client.decisions(filters, limit, before)
+    if not page.decisions and (tier or data_class or policy):
+        _warn_of_unknown_names(client.get(ROUTING, Rules, {"tenant": tenant}), tier, data_class, policy)
     if as_json:
         print_json(page)
         return
     listing.show(listing.decisions_table(page.decisions) if page.decisions else ["No decision matches."])
     if page.next:
         print(f"There are older ones: add --before {page.next}", file=sys.stderr)
+
+
+def _warn_of_unknown_names(rules: Rules, tier: str | None, data_class: str | None, policy: str | None) -> None:
+    """A typo must not pass for proof that no data went somewhere. It is no error: older records may hold the name."""
+    for what, name, known in (
+        ("tier", tier, {each.name for each in rules.tiers}),
+        ("class", data_class, {name for each in rules.tiers for name in each.allowed_data_classes}),
+        ("policy", policy, {name for each in rules.policies for name in (each.key, each.key.partition("/")[2])}),
+    ):
+        if name and name not in known:
+            message = f"{name!r} is not a {what} that is in use now; those are: {', '.join(sorted(known)) or 'none'}"
+            print(f"warning: {printable(message)}", file=sys.stderr)
 
 
 @app.command()

@@ -35,6 +35,14 @@ def test_list(site):
     assert routedctl("decisions", "list", "--tier", "moon").stdout == "No decision matches.\n"
 
 
+@pytest.mark.parametrize(("flag", "name"), [("--tier", "eu"), ("--data-class", "personal"), ("--policy", "eu-only")])
+def test_an_empty_list_says_when_a_name_is_unknown(site, flag, name):
+    assert routedctl("decisions", "list", flag, name, "--session", "none").stderr == ""
+    mistyped = routedctl("decisions", "list", flag, f"{name}x")
+    assert mistyped.stdout == "No decision matches.\n"
+    assert name in mistyped.stderr.partition("those are:")[2]
+
+
 def test_list_gathers_pages(empty_site):
     made = [empty_site.store.decide().id for _ in range(205)]
     page = json.loads(routedctl("decisions", "list", "--limit", 203, "--json", "--server", empty_site.url).stdout)

@@ -9,9 +9,11 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from routed_extproc.errors import Problem, Refusal
+from routed_extproc.requests.endpoints import KNOWN_ENDINGS
 from routed_extproc.traffic import Respond
 
 _TYPES = {403: "permission_error", 404: "not_found_error", 500: "api_error"}
+_WRONG_ADDRESS = "This is the router's own API. Send model requests to Envoy: in inline mode, the address of --listen."
 
 
 def response_of(answer: Respond) -> Response:
@@ -36,8 +38,9 @@ def handle_errors(app: FastAPI) -> None:
         return response_of(refusal.response())
 
     @app.exception_handler(HTTPException)
-    async def failed(_: Request, error: HTTPException) -> Response:
-        return _error(HTTPStatus(error.status_code), error.detail, error.headers)
+    async def failed(request: Request, error: HTTPException) -> Response:
+        is_traffic = error.detail == HTTPStatus.NOT_FOUND.phrase and request.url.path.endswith(KNOWN_ENDINGS)
+        return _error(HTTPStatus(error.status_code), _WRONG_ADDRESS if is_traffic else error.detail, error.headers)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:

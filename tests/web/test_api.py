@@ -98,6 +98,13 @@ def test_a_fault_of_ours_quotes_nothing():
     assert PLAIN not in response.text
 
 
+def test_an_sdk_that_was_given_this_address_is_told_of_the_right_one():
+    response = call("POST", "/v1/chat/completions")
+    assert refusal(response) == (404, "routed_not_found")
+    assert "--listen" in response.text
+    assert "--listen" not in call("GET", "/docs").text
+
+
 def test_the_schema_is_served_and_pages_with_outside_assets_are_not():
     assert {"/v1/decide", "/healthz", "/readyz"} <= set(call("GET", "/openapi.json").json()["paths"])
     assert [refusal(call("GET", path)) for path in ("/docs", "/redoc")] == [(404, "routed_not_found")] * 2

@@ -106,7 +106,11 @@ MEDIA_FIELDS = {
 }
 
 
-def rule_by_name(kind: str) -> Rule:
+def rule_of(kind: str | None) -> Rule:
+    return PLAIN if kind is None else RULES.get(kind) or _rule_by_name(kind)
+
+
+def _rule_by_name(kind: str) -> Rule:
     """Providers add tools all the time, and name their calls and results alike."""
     if kind.endswith(("_call", "_tool_use")):
         return _CALL

@@ -15,7 +15,7 @@ from routed_extproc.requests.blocks import (
     TEXT_TYPES,
     Rule,
     role_and_type,
-    rule_by_name,
+    rule_of,
 )
 from routed_extproc.requests.limits import MAX_DEPTH, MAX_MESSAGES, too_deep, too_many
 from routed_extproc.requests.media import attached, is_blob, readable_part
@@ -85,7 +85,7 @@ class MessageReader:
 
     def _read_message(self, where: str, message: dict[str, Json], depth: int) -> None:
         role, kind = role_and_type(message)
-        rule = PLAIN if kind is None else RULES.get(kind) or rule_by_name(kind)
+        rule = rule_of(kind)
         if role is not None:
             source = _ROLES.get(role, _USER)
         elif rule.is_call or rule.seals:
@@ -163,8 +163,7 @@ class MessageReader:
                 out.append(text)
             else:
                 kind = role_and_type(block)[1]
-                rule = PLAIN if kind is None else RULES.get(kind) or rule_by_name(kind)
-                self._read_fields(block, kind, rule, out, depth)
+                self._read_fields(block, kind, rule_of(kind), out, depth)
 
     def _read_fields(self, block: dict[str, Json], kind: str | None, rule: Rule, out: list[str], depth: int) -> None:
         if rule is not PLAIN:

@@ -27,4 +27,5 @@ def init(
         print_json({"files": files})
         return
     print(*(f"wrote {file}" for file in files), sep="\n")
-    print(f"\nPut your own models in tiers.yaml, then run: routedctl validate {shlex.quote(str(folder))}")
+    print("\nPut your own models in tiers.yaml. If you rename one, do so in policy.yaml and tests/cases.yaml too.")
+    print(f"Then run: routedctl validate {shlex.quote(str(folder))}")

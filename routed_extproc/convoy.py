@@ -6,6 +6,7 @@ it waits for nothing.
 """
 
 import asyncio
+from collections.abc import Callable
 from contextvars import ContextVar
 
 # Past this, a body's own text pushes the code out of the cache, and its time would hold up the rest.
@@ -22,7 +23,10 @@ _in_company = ContextVar("in_company", default=False)
 
 
 class Convoy:
-    def __init__(self) -> None:
+    def __init__(self, has_deadlines: Callable[[], bool] = lambda: False) -> None:
+        """While requests have deadlines they go alone. In a convoy all would start theirs at once, and each would spend
+        it on the work of the others."""
+        self._has_deadlines = has_deadlines
         self._expected: set[object] = set()
         self._waiting: list[asyncio.Future[bool]] = []
         self._timer: asyncio.TimerHandle | None = None
@@ -31,7 +35,8 @@ class Convoy:
 
     def expect(self, request: object) -> None:
         """For one whose stream has opened. It must `join`, or be forgotten."""
-        self._expected.add(request)
+        if not self._has_deadlines():
+            self._expected.add(request)
 
     def forget(self, request: object) -> None:
         """For one that will not join, or not soon."""

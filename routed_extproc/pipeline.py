@@ -79,6 +79,8 @@ class Pipeline:
         self.snapshot = snapshot
         self._learned = learned_router(snapshot)
         self.classifiers = Ensemble.for_snapshot(snapshot)
+        # A model or a service gets only milliseconds to answer.
+        self.has_deadlines = self._learned is not None or snapshot.profile.classifier.type in ("http", "onnx")
         self._max_body_bytes = max_body_bytes
         self._surroundings = surroundings
         self._one_large_body = asyncio.Lock()

@@ -40,7 +40,7 @@ class ExtProcServer:
     """Serves `handler` to Envoy. Health is NOT_SERVING until `set_ready(True)`.
 
     `on_refusal` hears of the requests that are refused before they reach the handler. `response_phase` is for filters
-    that send response headers and cannot say so in their gRPC metadata.
+    that send response headers and cannot say so in their gRPC metadata. For `has_deadlines`, see `Convoy`.
     """
 
     def __init__(
@@ -54,6 +54,7 @@ class ExtProcServer:
         response_phase: bool = False,
         on_refusal: Callable[[Problem], None] = lambda _: None,
         access_log: AccessLog | None = None,
+        has_deadlines: Callable[[], bool] = lambda: False,
     ) -> None:
         self._handler = handler
         self._address = address
@@ -64,7 +65,7 @@ class ExtProcServer:
         self._on_refusal = on_refusal
         self._access_log = access_log
         self._budget = BodyBudget(max_body_bytes)
-        self._convoy = Convoy()
+        self._convoy = Convoy(has_deadlines)
         self._health = Health(("", SERVICE))
         self._server: grpc.aio.Server | None = None
         self._stopping = False

@@ -6,7 +6,11 @@ import pytest
 
 from routed_extproc import convoy as module
 from routed_extproc.convoy import Convoy, keep_in_step
+from routed_extproc.identity import Identity
+from routed_extproc.router import Router
 from tests.support.envoy import PATIENCE
+from tests.support.resources import resource, snapshot_of
+from tests.support.service import as_yaml, rules, tier
 
 
 @pytest.fixture(autouse=True)
@@ -86,3 +90,18 @@ def test_short_convoys_give_way_to_going_alone_until_the_next_try():
         return [await together(convoy, "ab") == ["read", "read", "decide", "decide"] for _ in range(pairs)]
 
     assert run(scenario()) == [True] * module._SHORT_IN_A_ROW + [False] * (module._REST_REQUESTS // 2) + [True]
+
+
+def test_requests_go_alone_for_as_long_as_a_classifier_has_a_deadline():
+    async def scenario():
+        router, found = Router(Identity("header")), []
+        convoy = Convoy(router.has_deadlines)
+        for classifier in ({"type": "heuristic"}, {"type": "http", "uri": "http://127.0.0.1:1"}, {"type": "heuristic"}):
+            profile = resource("RouterProfile", "default", classifier=classifier)
+            await router.install(snapshot_of(as_yaml([tier("eu", eu=True), *rules(), profile])))
+            found.append(await together(convoy, "ab"))
+        await router.close()
+        return found
+
+    in_step, alone = ["read", "read", "decide", "decide"], ["read", "decide", "read", "decide"]
+    assert run(scenario()) == [in_step, alone, in_step]

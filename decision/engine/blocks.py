@@ -9,6 +9,7 @@ from decision.walk import Block, Exclusion
 
 _PASSING = {Reason.UNHEALTHY, Reason.FULL}
 _LATER = "Try again shortly."
+UNCHECKED = f"The request could not be fully checked. {_LATER}"
 
 
 def blocked(reason: str, block: Block, exclusions: tuple[Exclusion, ...] = (), *, fallback: bool = False) -> Conclusion:
@@ -35,7 +36,7 @@ def block_for(case: Case, exclusions: tuple[Exclusion, ...], advice: str, cause:
     if rules & _PASSING:
         return Block(causes, _LATER, transient=True)
     if case.degraded or case.live.conversation_unknown:
-        return Block(causes, f"The request could not be fully checked. {_LATER}", transient=True)
+        return Block(causes, UNCHECKED, transient=True)
     if Reason.BOUND_STATE in rules:
         advice = f"This conversation is tied to {case.live.bound_tier}, which cannot take it. Start a new conversation."
     elif case.classes.assumed and (cause or any(exclusion.tier in case.forbidden for exclusion in exclusions)):

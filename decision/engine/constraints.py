@@ -27,6 +27,10 @@ def first_named_failure(case: Case, policy: Policy | None, tier: Tier) -> Exclus
     return _candidacy(policy, tier) or case.forbidden.get(tier.name) or _security(case, tier) or _load(case, tier)
 
 
+def limits_risk(policy: Policy | None, tiers: list[Tier]) -> bool:
+    return bool(policy and policy.deny_risk_above is not None) or any(tier.max_risk_score < 1 for tier in tiers)
+
+
 def _candidacy(policy: Policy | None, tier: Tier) -> Exclusion | None:
     if policy and policy.narrows_candidates and tier.name not in (*policy.candidates, policy.fallback_tier):
         required = f"{policy.key} permits {listed(policy.candidates)}"

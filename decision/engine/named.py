@@ -1,9 +1,9 @@
 """Decides a request that names its model. It is never rewritten, but it is no way round the constraints."""
 
 from decision.document import Candidate, euros
-from decision.engine.blocks import block_for, blocked, too_risky
+from decision.engine.blocks import UNCHECKED, block_for, blocked, too_risky
 from decision.engine.case import Case, Conclusion, by_tier, eliminated
-from decision.engine.constraints import first_named_failure
+from decision.engine.constraints import first_named_failure, limits_risk
 from decision.engine.residency import needs_known_tier
 from decision.snapshot import Policy, Tier
 from decision.vocabulary import Outcome, Reason
@@ -38,6 +38,8 @@ def _passed(case: Case, reason: str, tiers: list[Tier], exclusions: tuple[Exclus
 def _undeclared(case: Case, policy: Policy | None, model: str) -> Conclusion | None:
     subject = f"no ModelTier declares model {model!r}" if model else "the request names no model that can be read"
     advice = f"Declare it as a ModelTier, or name a declared model{_or_alias(policy)}."
+    if tier := case.snapshot.tiers.get(model):
+        advice = f"That is a tier's name. Name its model, {tier.gateway_model!r}{_or_alias(policy)}."
     if policy and policy.narrows_candidates:
         return blocked(f"{subject}, and {policy.key} permits only its candidates", Block((Reason.CANDIDATES,), advice))
     for name in case.classes.enforced:
@@ -50,11 +52,10 @@ def _undeclared(case: Case, policy: Policy | None, model: str) -> Conclusion | N
 
 def _risk_unknown(case: Case, policy: Policy | None, tiers: list[Tier]) -> Conclusion | None:
     """A missing score is not a low one. As for an alias, only the fallback tier serves without it."""
-    limited = (policy and policy.deny_risk_above is not None) or any(tier.max_risk_score < 1 for tier in tiers)
     is_fallback = policy and [tier.name for tier in tiers] == [policy.fallback_tier]
-    if case.findings.risk_score is None and limited and not is_fallback:
-        advice = "The request could not be fully checked. Try again shortly."
-        return blocked("classification degraded, so the risk is unknown", Block(("degraded",), advice, transient=True))
+    if case.findings.risk_score is None and limits_risk(policy, tiers) and not is_fallback:
+        block = Block(("degraded",), UNCHECKED, transient=True)
+        return blocked("classification degraded, so the risk is unknown", block)
     return None
 
 

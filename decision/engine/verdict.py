@@ -1,0 +1,73 @@
+"""Writes a conclusion out as the decision document and its walk."""
+
+from typing import NamedTuple
+
+from decision.document import OFFLINE_ID, Classification, Decision, Parameters, RequestSummary, euros
+from decision.engine.case import Case, Conclusion
+from decision.engine.policies import Governance
+from decision.snapshot import Policy
+from decision.vocabulary import Capability, Effort, Outcome, Uninspected
+from decision.walk import Walk
+
+
+class Verdict(NamedTuple):
+    decision: Decision
+    walk: Walk
+
+
+def verdict_of(
+    case: Case, governance: Governance, conclusion: Conclusion, uninspected: tuple[Uninspected, ...]
+) -> Verdict:
+    facts, findings, classes, tier = case.facts, case.findings, case.classes, conclusion.tier
+    request, policy = facts.request, governance.policy
+    notes = [f"ignored header {name}: not an input header" for name in facts.caller.ignored_headers]
+    if facts.parent_unknown:
+        notes.append("the token in X-Routed-Parent failed verification")
+    if case.live.unknown_signature:
+        notes.append("the request carries provider state whose issuer is unknown")
+    decision = Decision(
+        id=OFFLINE_ID,
+        outcome=conclusion.outcome,
+        policy=policy.key if policy else None,
+        requested_model=request.model,
+        selected_tier=tier.name if tier else None,
+        gateway_model=tier.gateway_model if tier else None,
+        parameters=Parameters(_reasoning(case, policy, conclusion)),
+        data_class=classes.found[0] if classes.found else None,
+        assumed_data_classes=classes.assumed,
+        classification=Classification(findings.task, findings.complexity, findings.risk_score, findings.pii_entities),
+        request=RequestSummary(request.api, request.needs, request.input_tokens, case.output_tokens, uninspected),
+        candidates=conclusion.candidates,
+        estimated_cost_eur=euros(case.cost(tier)) if tier and not request.bodiless else None,
+        estimated_savings_eur=None if conclusion.savings is None else euros(conclusion.savings),
+        latency_ms=0,
+        snapshot_hash=case.snapshot.hash,
+        snapshot=facts.snapshot,
+        reason=conclusion.reason,
+        fallback=conclusion.fallback,
+        degraded=case.degraded,
+        notes=(*notes, *governance.notes, *classes.notes),
+        dry_run=facts.caller.dry_run,
+    )
+    walk = Walk(
+        policy_reason=governance.why,
+        checked_by=governance.checks.key if governance.checks else None,
+        classes=classes.sources,
+        exclusions=conclusion.exclusions,
+        quality_floor=conclusion.quality_floor,
+        kept_by_affinity=conclusion.kept_by_affinity,
+        weights=conclusion.weights,
+        ranking=conclusion.ranking,
+        block=conclusion.block,
+    )
+    return Verdict(decision, walk)
+
+
+def _reasoning(case: Case, policy: Policy | None, conclusion: Conclusion) -> Effort | None:
+    tier, complexity = conclusion.tier, case.findings.complexity
+    if not (policy and policy.reasoning_budget and tier and complexity) or conclusion.outcome is not Outcome.ROUTE:
+        return None
+    if Capability.REASONING not in tier.capabilities or case.facts.request.reasoning_fixed:
+        return None
+    effort = policy.reasoning_budget.get(complexity)
+    return None if effort is Effort.NONE else effort

@@ -1,5 +1,6 @@
 """`routedctl explain`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -47,6 +48,9 @@ def explain(
         fail(str(error))
     except Refusal as refusal:
         fail(f"refused with {refusal.problem.status} {refusal.problem.code}: {refusal.message}")
+    # No error: the facts of an old record may name a tier that is gone.
+    for sentence in inputs.unknown_tiers(ruling):
+        print(f"warning: {printable(sentence)}", file=sys.stderr)
     if as_json:
         print_json(ruling.decision)
     else:

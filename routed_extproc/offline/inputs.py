@@ -7,11 +7,11 @@ from typing import TextIO, TypeVar
 
 import msgspec
 
-from decision.facts import Facts
+from decision.facts import Facts, Live
 from decision.findings import Findings
 from decision.value import Value
-from routed_extproc.pipeline import Given
-from routed_extproc.traffic import Headers, Incoming
+from routed_extproc.pipeline import Given, Ruling
+from routed_extproc.traffic import DEFAULT_TIER, Headers, Incoming
 
 DEFAULT_PATH = "/v1/chat/completions"
 HeaderMap = dict[str, str | list[str]]
@@ -78,6 +78,14 @@ def facts_from(fields: Mapping[str, object], source: object) -> dict[str, object
         return {known[key].name: msgspec.convert(value, known[key].type) for key, value in fields.items()}
     except msgspec.ValidationError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def unknown_tiers(ruling: Ruling) -> list[str]:
+    """A sentence for each tier that the given facts name and the resources do not. Such a fact changes nothing."""
+    live = ruling.facts.live or Live()
+    named = {*live.unhealthy, *live.full, *live.draws, *ruling.facts.predictions, live.previous_tier, live.bound_tier}
+    unknown = set(filter(None, named)) - {*ruling.snapshot.tiers, DEFAULT_TIER}
+    return [f"the facts name {name!r}, which is not a tier" for name in sorted(unknown)]
 
 
 class Scenario(Value, frozen=True, forbid_unknown_fields=True):

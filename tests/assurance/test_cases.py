@@ -62,3 +62,10 @@ def test_a_case_may_have_any_name(tmp_path):
     result = run(tmp_path, [case], "--junit", tmp_path / "junit.xml")
     assert (result.exit_code, "\x1b" in result.stdout) == (0, False)
     assert ElementTree.parse(tmp_path / "junit.xml").find("testsuite/testcase").get("name").startswith("pasted")
+
+
+@pytest.mark.parametrize(("tier", "exit_code"), [("eu-large", 0), ("eu-larg", 3)])
+def test_a_case_whose_facts_name_no_tier_fails(tmp_path, tier, exit_code):
+    case = {"name": "down", "prompt": "Hi", "facts": {"live": {"unhealthy": [tier]}}, "expect": {"outcome": "ROUTE"}}
+    result = run(tmp_path, [case])
+    assert (result.exit_code, "is not a tier" in result.stdout) == (exit_code, bool(exit_code))

@@ -157,3 +157,11 @@ def test_json_nested_too_deeply_is_refused_by_name(write):
     assert (explained.exit_code, simulated.exit_code) == (1, 1)
     assert str(facts) in explained.stderr
     assert str(tap) in simulated.stderr
+
+
+def test_explain_tells_of_mistaken_tier_names(write):
+    facts = write({"live": {"unhealthy": ["us-smal"]}}, "facts.json")
+    request = write(chat(IBAN) | {"model": "eu-large"})
+    result = routedctl("explain", "--policy", STARTER, "--request", request, "--facts", facts)
+    assert "'us-smal', which is not a tier" in result.stderr
+    assert "That is a tier's name. Name its model, 'eu-large-model'" in result.stdout

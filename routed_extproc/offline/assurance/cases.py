@@ -16,7 +16,7 @@ from decision.snapshot import Snapshot
 from decision.vocabulary import Outcome, Reason
 from routed_extproc.errors import Refusal
 from routed_extproc.offline.evaluator import OfflineRouter
-from routed_extproc.offline.inputs import DEFAULT_PATH, InputError, facts_from, flatten, post
+from routed_extproc.offline.inputs import DEFAULT_PATH, InputError, facts_from, flatten, post, unknown_tiers
 from routed_extproc.pipeline import Given, Ruling
 
 
@@ -101,7 +101,7 @@ def run_case(router: OfflineRouter, located: Located) -> CaseResult:
         return CaseResult(located, (f"the case cannot be run: {error}",))
     except Refusal as refusal:
         return CaseResult(located, (f"refused with {refusal.problem.status}: {refusal.message}",))
-    return CaseResult(located, tuple(_differences(case.expect, ruling)), ruling)
+    return CaseResult(located, (*unknown_tiers(ruling), *_differences(case.expect, ruling)), ruling)
 
 
 def _differences(expect: Expectation, ruling: Ruling) -> Iterator[str]:

@@ -22,8 +22,9 @@ LARGE_BYTES = 2**20
 _SHORTEST_SLICE_SECONDS = 0.0005
 _LONGEST_SLICE_SECONDS = 0.004
 _UNUSED_BREAK_SECONDS = 0.0005
-# Of the time that others take, so that a flood of small requests cannot make a large one time out.
+# Of the time that others take. After a while it is as much, so that a flood of them cannot make a job time out.
 _LEAST_SHARE = 0.25
+_PATIENT_SECONDS = 1.0
 # gRPC takes several turns of the loop to hand over one message.
 _TURNS_IN_A_BREAK = 10
 
@@ -42,7 +43,7 @@ async def in_lane(size: int, work: Callable[[], T]) -> T:
     async with _lane(asyncio.get_running_loop(), size > LARGE_BYTES):
         job = _Job(lambda _: work())
         try:
-            brought, seconds = None, _LONGEST_SLICE_SECONDS / 2
+            brought, seconds, started = None, _LONGEST_SLICE_SECONDS / 2, perf_counter()
             while True:
                 job.until = perf_counter() + seconds
                 handed = job.switch(brought)
@@ -52,7 +53,7 @@ async def in_lane(size: int, work: Callable[[], T]) -> T:
                 if handed:
                     brought = await asyncio.to_thread(handed)
                 else:
-                    seconds = _next_slice(seconds, await _take_a_break())
+                    seconds = _next_slice(seconds, await _take_a_break(), perf_counter() - started)
         finally:
             if not job.dead:
                 job.throw()
@@ -72,10 +73,10 @@ def aside(errand: Callable[[], T]) -> T:
     return result
 
 
-def _next_slice(last: float, last_break: float) -> float:
+def _next_slice(last: float, last_break: float, age: float) -> float:
     if last_break <= _UNUSED_BREAK_SECONDS:
         return min(2 * last, _LONGEST_SLICE_SECONDS)
-    return max(_SHORTEST_SLICE_SECONDS, last_break * _LEAST_SHARE)
+    return max(_SHORTEST_SLICE_SECONDS, last_break * (_LEAST_SHARE if age < _PATIENT_SECONDS else 1))
 
 
 async def _take_a_break() -> float:

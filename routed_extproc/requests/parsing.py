@@ -39,16 +39,14 @@ def parse(body: bytes) -> tuple[Json, bytes]:
         body = body.replace(codecs.BOM_UTF8, b"   ", 1)
     if len(body) > MAX_VALUES and _CONTAINER.match(body) and _most_values(body) > MAX_VALUES:
         _check_value_count(body)
-    if len(body) > LARGE_BYTES and (document := load_in_pieces(body, load)):
-        return document, body
     try:
-        return load(body), body
+        return _load_gently(body), body
     except ValueError as error:
         fault = str(error)
     if "hex escape" in fault:
         body = _without_half_characters(body)
         try:
-            return load(body), body
+            return _load_gently(body), body
         except ValueError as error:
             fault = str(error)
     # Raised out here so that the parser's error, which can quote a key, is not its context.
@@ -63,6 +61,12 @@ def spelled(holder: dict[str, Json], name: str) -> list[Json]:
 def members(holder: Json, name: str) -> list[Json]:
     """Like `spelled`, for a holder of any shape, and without nulls."""
     return [value for value in spelled(holder, name) if value is not None] if type(holder) is dict else []
+
+
+def _load_gently(body: bytes) -> Json:
+    document = load_in_pieces(body, load) if len(body) > LARGE_BYTES else None
+    pause()
+    return document or load(body)
 
 
 def _most_values(body: bytes) -> int:
@@ -97,9 +101,11 @@ def _without_half_characters(body: bytes) -> bytes:
     if _NOT_UTF8 in body:
         return body
     masked = body.replace(b"\\\\", _NOT_UTF8)
+    pause()
     mended, count = _LONE_SURROGATE.subn(_replacement, masked, MAX_HALF_CHARACTERS + 1)
     if count > MAX_HALF_CHARACTERS:
         raise too_many(MAX_HALF_CHARACTERS, "halves of surrogate pairs")
+    pause()
     return mended.replace(_NOT_UTF8, b"\\\\")
 
 

@@ -124,6 +124,7 @@ def _unescaped(text: str) -> str:
 
 
 def _characters(escapes: re.Match[str]) -> str:
+    pause()
     data = bytes.fromhex(escapes[0].replace("\\", "").replace("x", ""))
     try:
         return data.decode()  # the repr of bytes

@@ -1,7 +1,7 @@
 """A quicker reading of the few shapes that make up nearly all of an agent's history.
 
 Each function takes a message only if it has exactly the expected keys and types, and leaves the tally alone otherwise.
-The general reader gives the same result for these shapes, which a test checks.
+The general reader finds the same facts and text in these shapes, apart from the API's own keys. A test checks that.
 """
 
 from classifiers.lanes import pause

@@ -24,6 +24,7 @@ LONG_BODIES = {
     "calls": ("chat/completions", {"messages": [{"role": "assistant", "content": None, "tool_calls": [CALL] * MANY}]}),
     "uses": ("messages", {"messages": [{"role": "assistant", "content": [USE] * MANY}]}),
     "escapes": ("chat/completions", {"messages": [{"role": "tool", "content": "a\\n\n" * MANY}]}),
+    "hex escapes": ("chat/completions", {"messages": [{"role": "tool", "content": "a\\x41 " * MANY}]}),
     "fields": ("chat/completions", {"metadata": {str(number): "a" for number in range(MANY)}}),
     "inputs": ("embeddings", {"input": ["a"] * MANY}),
     "unknown": ("rerank", {"passages": ["a"] * MANY}),
@@ -32,9 +33,8 @@ LONG_BODIES = {
 
 @pytest.fixture(autouse=True)
 def every_pause_is_taken(monkeypatch):
-    monkeypatch.setattr(lanes, "_SHORTEST_SLICE_SECONDS", 0)
     monkeypatch.setattr(lanes, "_LONGEST_SLICE_SECONDS", 0)
-    monkeypatch.setattr(lanes, "_LEAST_SHARE", 0)
+    monkeypatch.setattr(lanes, "_next_slice", lambda *_: 0)
     monkeypatch.setattr(lanes, "_TURNS_IN_A_BREAK", 1)
 
 
@@ -119,7 +119,7 @@ def test_work_keeps_a_share_of_a_loop_that_others_fill(monkeypatch):
             await asyncio.sleep(0)
 
     asyncio.run(scenario())
-    assert 2 < clock[0] / (own_steps * 0.001) < 6
+    assert 2 < clock[0] / (own_steps * 0.001) < 3
 
 
 def test_only_work_in_a_lane_is_set_aside():

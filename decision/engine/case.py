@@ -24,6 +24,11 @@ class Case(msgspec.Struct, frozen=True):
     output_tokens: int
     degraded: tuple[str, ...]
 
+    @property
+    def context_tokens(self) -> int:
+        request = self.facts.request
+        return (request.longest_input_tokens or request.input_tokens) + self.output_tokens
+
     def cost(self, tier: Tier) -> int:
         return tier.cost(self.facts.request.input_tokens, self.output_tokens * self.facts.request.choices)
 

@@ -1,4 +1,7 @@
-"""The hard constraints. Each check gives a tier's first failure, or None."""
+"""The hard constraints. Each check gives a tier's first failure, or None.
+
+A check that reads more of a request than its classes, API and needs must also be known to `screening`.
+"""
 
 from decision.document import euros
 from decision.engine.case import Case
@@ -49,7 +52,7 @@ def _capabilities(case: Case, policy: Policy, tier: Tier) -> Exclusion | None:
     for need in request.needs:
         if need not in offered:
             return Exclusion(tier.name, _NEEDS[need], f"the request needs {need}", f"the tier offers {listed(offered)}")
-    if (tokens := (request.longest_input_tokens or request.input_tokens) + case.output_tokens) > tier.context_window:
+    if (tokens := case.context_tokens) > tier.context_window:
         required = f"the request needs {tokens} tokens"
         return Exclusion(tier.name, Reason.CONTEXT_WINDOW, required, f"the tier holds {tier.context_window}")
     return None

@@ -6,6 +6,7 @@ from decision.engine.case import Case, Conclusion, by_tier, eliminated
 from decision.engine.constraints import first_failure
 from decision.engine.residency import listed
 from decision.engine.scoring import choose
+from decision.engine.screening import screen
 from decision.snapshot import Policy
 from decision.vocabulary import Api, Capability, Outcome
 from decision.walk import Block, Exclusion
@@ -16,15 +17,10 @@ def route(case: Case, policy: Policy) -> Conclusion:
         return refusal
     if case.degraded:
         return _fall_back(case, policy, "classification degraded", ())
-    survivors, exclusions = [], []
-    for tier in case.snapshot.candidates[policy.key]:
-        if failure := first_failure(case, policy, tier):
-            exclusions.append(failure)
-        else:
-            survivors.append(tier.name)
-    if survivors:
-        return choose(case, policy, tuple(survivors), tuple(exclusions))
-    return _fall_back(case, policy, "no candidate satisfies the hard constraints", tuple(exclusions))
+    screened = screen(case, policy)
+    if screened.survivors:
+        return choose(case, policy, screened.survivors, screened.exclusions)
+    return _fall_back(case, policy, "no candidate satisfies the hard constraints", screened.exclusions)
 
 
 def _mixed_embedding_spaces(case: Case, policy: Policy) -> Conclusion | None:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from decision import globs
-from decision.engine import constraints, decide, named, residency, routed
+from decision.engine import constraints, decide, named, residency, routed, screening
 from decision.proofs.changes import changes
 from decision.proofs.reach import Prober
 from decision.proofs.scopes import UndecidableError, specimens
@@ -210,7 +210,7 @@ def test_the_proof_fails_when_the_engine_loses_a_class_check(monkeypatch, rule, 
         (constraints, "_security"),
         (constraints, "_candidacy"),
         (routed, "too_risky"),
-        (routed, "first_failure"),
+        (screening, "first_failure"),
         (named, "too_risky"),
         (named, "_undeclared"),
         (named, "first_named_failure"),

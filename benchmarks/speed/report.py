@@ -45,8 +45,8 @@ def _cpu_ratio(row: str, subject: str, other: str) -> Callable[[dict], float]:
 
 
 def _live_state(rows: dict) -> float:
-    cpu = {subject: figures["cpuMs"] for subject, figures in rows["1kb"].items()}
-    return (cpu["router"] - cpu["stateless"]) / cpu["floor"]
+    router, stateless, floor = (rows["1kb"][subject]["cpuMs"] for subject in ("router", "stateless", "floor"))
+    return (router - stateless) / floor
 
 
 def _scaling(what: str, figure: str) -> Target:

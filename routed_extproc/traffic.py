@@ -56,6 +56,8 @@ class Forward(msgspec.Struct, frozen=True):
     # Some of `DECISION_HEADERS`, for the answer. Values are base64 or tokens of ours.
     decision_headers: Headers = ()
     tracking: Tracking | None = None
+    # The path to go by, percent-encoded and without a query. None: the caller's.
+    path: str | None = None
 
 
 class Respond(msgspec.Struct, frozen=True):

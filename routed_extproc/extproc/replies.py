@@ -47,8 +47,8 @@ def forward(head: Head, verdict: Forward) -> ProcessingResponse:
         routing = dict(verdict.route)
         mutation.remove_headers.extend(name for name in head.hints if name not in routing)
     _set(mutation, verdict.route)
-    if "?" in head.path and UPSTREAM_HEADER in dict(verdict.route):
-        _drop_credentials_from_query(mutation, head.path)
+    if (target := _target(head.path, verdict)) != head.path:
+        _set(mutation, ((":path", target),))
     if verdict.body is not None:
         if not head.body_follows:
             raise UnsendableError("a request without a body cannot be given one")
@@ -89,13 +89,16 @@ def label_answer(decision_headers: Headers) -> ProcessingResponse:
     return reply
 
 
-def _drop_credentials_from_query(mutation: HeaderMutation, target: str) -> None:
-    """Routes remove the caller's credentials from headers. Envoy's way to do so in a query breaks its escapes."""
-    path, _, query = target.partition("?")
-    given = query.split("&")
-    kept = [each for each in given if unquote(each.partition("=")[0]).lower() not in _CREDENTIAL_PARAMETERS]
-    if kept != given:
-        _set(mutation, ((":path", f"{path}?{'&'.join(kept)}" if kept else path),))
+def _target(sent: str, verdict: Forward) -> str:
+    """The verdict's path, with the caller's query. Envoy's way to take credentials out of a query breaks its escapes."""
+    path, mark, query = sent.partition("?")
+    if query and UPSTREAM_HEADER in dict(verdict.route):
+        kept = (
+            each for each in query.split("&") if unquote(each.partition("=")[0]).lower() not in _CREDENTIAL_PARAMETERS
+        )
+        query = "&".join(kept)
+        mark = query and mark
+    return f"{verdict.path or path}{mark}{query}"
 
 
 def _set(mutation: HeaderMutation, headers: Iterable[tuple[str, str]]) -> None:

@@ -81,7 +81,8 @@ def undecided_routes() -> list[Config]:
 
 def destination_routes(destination: Destination) -> list[Config]:
     base = destination.origin.path
-    # A gateway at the root of its host may give a prefix such as /anthropic a meaning of its own.
+    # The router has given a request for a tier its API's plain path. One for an undeclared model keeps its prefix,
+    # which a gateway at the root of its host may give a meaning of its own.
     rules = path_rules(base) if destination.upstream or base else [PathRule("any")]
     return [_route(destination, rule) for rule in rules]
 

@@ -159,6 +159,22 @@ def test_the_default_upstream_gets_the_callers_key_and_path_and_no_tiers_key(gat
     assert KEY not in repr(got)
 
 
+@pytest.mark.parametrize(
+    ("tier", "sent", "expected"),
+    [
+        ("behind-default", "/anthropic/v1/messages", "/v1/messages"),
+        ("behind-default", "/anthropic/v1/messages?key=mine&a=b%20c?d", "/v1/messages?key=mine&a=b%20c?d"),
+        ("prefix", "/openai/deployments/d/x?key=mine&a=b%20c", "/anthropic/v1/messages?a=b%20c"),
+        ("bare", "/v1/messages?key=mine", "/v1/messages"),
+    ],
+)
+@pytest.mark.parametrize("body", [b"{}", b""])
+def test_a_request_goes_by_the_routers_path_with_the_callers_query(gateway, tier, sent, expected, body):
+    gateway.script.verdict = Forward(to_tier(gateway.snapshot.tiers[tier]).route, None, path="/v1/messages")
+    assert gateway.client.post(sent, content=body).status_code == 200
+    assert [got.path for got in gateway.own.take() + gateway.default.take()] == [expected]
+
+
 def test_a_caller_can_neither_choose_the_route_nor_steer_envoy(gateway):
     gateway.script.verdict = PASS
     gateway.default.fail_with = 500

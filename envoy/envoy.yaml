@@ -78,6 +78,46 @@ static_resources:
                 receiving_namespaces:
                   untyped:
                   - routed
+          - name: envoy.filters.http.lua
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+              default_source_code:
+                inline_string: |
+                  -- Copies a JSON answer's resumption token into metadata. json_to_metadata drops values over 8 KiB, so it only says
+                  -- that there is one. The keys are followed from the top, because a model can write the same ones in a tool's input.
+                  local function token_in(text)
+                    local keys, depth, at = {}, 0, 1
+                    while true do
+                      local start, _, mark = text:find('([{}"])', at)
+                      if not start then return nil end
+                      at = start + 1
+                      if mark == '"' then
+                        repeat
+                          local stop, _, found = text:find('(["\\])', at)
+                          at = stop + (found == '"' and 1 or 2)
+                        until found == '"'
+                        if text:find('^%s*:', at) then
+                          keys[depth] = text:sub(start + 1, at - 2)
+                        elseif depth == 3 and table.concat(keys, '.', 1, 3) == 'stop_details.resumption.token' then
+                          return text:sub(start + 1, at - 2)
+                        end
+                      else
+                        depth = depth + (mark == '{' and 1 or -1)
+                      end
+                    end
+                  end
+
+                  local function unescaped(text)
+                    return (text:gsub('\\/', '/'):gsub('\\u00(%x%x)', function(code) return string.char(tonumber(code, 16)) end))
+                  end
+
+                  function envoy_on_response(answer)
+                    local found = answer:streamInfo():dynamicMetadata():get('routed.answer')
+                    if not (found and found.resumable) then return end
+                    local body = answer:body()
+                    local token = token_in(body:getBytes(0, body:length()))
+                    if token then answer:streamInfo():dynamicMetadata():set('routed.answer', 'resumption', unescaped(token)) end
+                  end
           - name: envoy.filters.http.json_to_metadata
             typed_config:
               '@type': type.googleapis.com/envoy.extensions.common.matching.v3.ExtensionWithMatcher
@@ -135,6 +175,21 @@ static_resources:
                         metadata_namespace: routed.answer
                         key: output
                         type: NUMBER
+                    - selectors:
+                      - key: container
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: container
+                        type: STRING
+                    - selectors:
+                      - key: stop_details
+                      - key: resumption
+                      - key: type
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: resumable
+                        type: STRING
                     allow_content_types_regex:
                       regex: '(?i)application/json\s*(;.*)?'
               xds_matcher:
@@ -302,6 +357,34 @@ static_resources:
                             metadata_namespace: routed.answer
                             key: output
                             type: NUMBER
+                      - rule:
+                          selectors:
+                          - key: message
+                          - key: container
+                          - key: id
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: container
+                            type: STRING
+                      - rule:
+                          selectors:
+                          - key: delta
+                          - key: container
+                          - key: id
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: container
+                            type: STRING
+                      - rule:
+                          selectors:
+                          - key: delta
+                          - key: stop_details
+                          - key: resumption
+                          - key: token
+                          on_present:
+                            metadata_namespace: routed.answer
+                            key: resumption
+                            type: STRING
                       - rule:
                           selectors:
                           - key: error

@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 Json = dict[str, Any]
@@ -196,25 +197,46 @@ def _block_events(call: _Call, index: int, block: Json) -> list[Json]:
     ]
 
 
+def _container(request: Json) -> Json | None:
+    """The one that the request names, or a new one if it runs code."""
+    given, tools = request.get("container"), request.get("tools")
+    kinds = [str(each.get("type")) for each in tools if isinstance(each, dict)] if isinstance(tools, list) else []
+    if not (given or any(kind.startswith("code_execution") for kind in kinds)):
+        return None
+    named = given.get("id") if isinstance(given, dict) else given
+    expiry = datetime.now(UTC) + timedelta(hours=1)
+    return {"id": named or _new_id("container_"), "expires_at": expiry.isoformat()}
+
+
+def _stop(call: _Call) -> Json:
+    """With `resumption` enabled, a `max_tokens` below `OUTPUT_TOKENS` ends the turn early, with a token."""
+    match call.request:
+        case {"resumption": {"type": "enabled"}, "max_tokens": int(most)} if most < OUTPUT_TOKENS:
+            details = {"type": "max_tokens", "resumption": {"type": "available", "token": _new_id("resume_")}}
+            return {"stop_reason": "max_tokens", "stop_details": details}
+    return {"stop_reason": "tool_use" if call.tool else "end_turn", "stop_details": None}
+
+
 def _message(call: _Call) -> Answer:
-    blocks, stop = _blocks(call), "tool_use" if call.tool else "end_turn"
+    blocks, ending = _blocks(call), {**_stop(call), "container": _container(call.request)}
     whole = {
         "id": _new_id("msg_"),
         "type": "message",
         "role": "assistant",
         "model": call.model,
         "content": blocks,
-        "stop_reason": stop,
+        **ending,
         "stop_sequence": None,
         "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
     }
     if not call.streams:
         return whole
-    start = {**whole, "content": [], "stop_reason": None, "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}}
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 1}
+    start = {**whole, **dict.fromkeys(ending), "content": [], "usage": usage}
     events: list[Json] = [
         {"type": "message_start", "message": start},
         *(event for index, block in enumerate(blocks) for event in _block_events(call, index, block)),
-        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": OUTPUT_TOKENS}},
+        {"type": "message_delta", "delta": ending, "usage": {"output_tokens": OUTPUT_TOKENS}},
         {"type": "message_stop"},
     ]
     return [_event(event) for event in events]

@@ -9,7 +9,7 @@ METADATA_NAMESPACE = "routed"
 # Its keys for what the access log brings back, and for an outcome that must not wait for a batch.
 TICKET_KEY = "ticket"
 URGENT_KEY = "urgent"
-# Where Envoy puts an answer's usage and id.
+# Where Envoy puts an answer's usage, and what it issues: `id`, `container` and `resumption`.
 ANSWER_NAMESPACE = "routed.answer"
 # Where jwt_authn leaves verified claims.
 JWT_NAMESPACE = "envoy.filters.http.jwt_authn"

@@ -90,7 +90,7 @@ def label_answer(decision_headers: Headers) -> ProcessingResponse:
 
 
 def _target(sent: str, verdict: Forward) -> str:
-    """The verdict's path, with the caller's query. Envoy's way to take credentials out of a query breaks its escapes."""
+    """The verdict's path, with the caller's query. Envoy's way to filter a query breaks its escapes."""
     path, mark, query = sent.partition("?")
     if query and UPSTREAM_HEADER in dict(verdict.route):
         kept = (

@@ -1,5 +1,7 @@
 """How outcomes reach the router: filters that copy usage and ids out of answers, and the access logs that send them."""
 
+from pathlib import Path
+
 from routed_extproc.extproc.contract import ANSWER_NAMESPACE, METADATA_NAMESPACE, TICKET_KEY, URGENT_KEY
 from routed_extproc.gateway.clusters import router_cluster
 from routed_extproc.gateway.common import Config, extension, seconds, set_header
@@ -46,8 +48,8 @@ def access_logs(cluster: str = OUTCOMES_CLUSTER) -> Config:
 
 
 def answer_filters() -> list[Config]:
-    """They go last before the router filter, and need `room_for_answers`."""
-    return [_json_filter(), _sse_filter()]
+    """They go last before the router filter, and need `room_for_answers`. An answer meets the last one first."""
+    return [_resumption_filter(), _json_filter(), _sse_filter()]
 
 
 def room_for_answers() -> Config:
@@ -100,10 +102,21 @@ def _rules(usage: dict[str, str], *within: str) -> list[Config]:
     return [_rule("id", *within, "id", type="STRING"), *counts]
 
 
+def _resumption_filter() -> Config:
+    script = Path(__file__).with_name("resumption.lua").read_text()
+    return extension(
+        "envoy.filters.http.lua", "extensions.filters.http.lua.v3.Lua", default_source_code={"inline_string": script}
+    )
+
+
 def _json_filter() -> Config:
     """It holds an answer back until its end, and fails one that outgrows the buffer. So it skips what may be huge."""
     rules = {
-        "rules": _rules(_USAGE | _CHAT_USAGE),
+        "rules": [
+            *_rules(_USAGE | _CHAT_USAGE),
+            _rule("container", "container", "id", type="STRING"),
+            _rule("resumable", "stop_details", "resumption", "type", type="STRING"),
+        ],
         "allow_content_types_regex": {"regex": r"(?i)application/json\s*(;.*)?"},
     }
     name = "envoy.filters.http.json_to_metadata"
@@ -137,6 +150,8 @@ def _sse_filter() -> Config:
         # The first event's output count is left out, so that having one tells of an answer that reached its end.
         *_rules({field: key for field, key in _USAGE.items() if key != "output"}, "message"),
         *_rules({"input_tokens": "input", "output_tokens": "output"}, "response"),
+        *(_rule("container", within, "container", "id", type="STRING") for within in ("message", "delta")),
+        _rule("resumption", "delta", "stop_details", "resumption", "token", type="STRING"),
         _rule("error", "error", "type", type="STRING"),
         _rule("error_code", "error", "code", type="STRING"),
         _rule("error_code", "response", "error", "code", type="STRING"),

@@ -18,7 +18,8 @@ class _Representer(SafeRepresenter):
         return True
 
     def represent_text(self, text: str) -> ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style="'" if _NEEDS_QUOTES.match(text) else None)
+        style = "|" if "\n" in text else "'" if _NEEDS_QUOTES.match(text) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)
 
 
 _Representer.add_representer(str, _Representer.represent_text)

@@ -4,7 +4,7 @@ SHARED ?= ../shared
 BIN := .venv/bin
 ENVOY_CONFIG := $(BIN)/routedctl envoy-config --resources routed_extproc/offline/starter
 
-.PHONY: demo test test-kubernetes test-wheel lint compat eval requests fuzz bench onnx proto generated
+.PHONY: demo test test-kubernetes test-litellm test-wheel lint compat eval requests fuzz bench onnx proto generated
 
 # One stamp for each extra, so that a target installs only what it needs.
 .venv/stamp-%: pyproject.toml constraints.txt
@@ -22,6 +22,12 @@ test: .venv/stamp-test
 # Needs etcd, kube-apiserver, kube-controller-manager, kubectl and helm on PATH.
 test-kubernetes: .venv/stamp-test
 	SHARED=$(SHARED) $(BIN)/pytest tests/kubernetes $(PYTEST_ARGS)
+
+# LITELLM is a virtual environment with litellm[proxy]. It runs with dummy keys, where there is only loopback.
+test-litellm: .venv/stamp-test
+	@test -x "$(LITELLM)/bin/litellm" || { echo "Install litellm[proxy] in a virtual environment: make $@ LITELLM=VENV"; exit 1; }
+	env -i PATH="$$PATH:/usr/sbin" LITELLM="$(abspath $(LITELLM))" unshare --map-root-user --net \
+		sh -c 'ip link set lo up && exec "$$@"' sh $(BIN)/pytest tests/litellm $(PYTEST_ARGS)
 
 # Installs the built wheel outside the checkout, and uses it as a newcomer would.
 test-wheel: .venv/stamp-test

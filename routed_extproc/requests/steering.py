@@ -1,5 +1,6 @@
 """What a request says, besides its `model`, about where the gateway or provider behind us is to send it."""
 
+from contextlib import suppress
 from urllib.parse import unquote_plus
 
 import msgspec
@@ -7,13 +8,24 @@ import msgspec
 from classifiers.lanes import INLINE_BYTES, pause
 from routed_extproc.requests.limits import MAX_DEPTH, MAX_FURTHER_MODELS, too_deep
 from routed_extproc.requests.parsing import Json, load, members
-from routed_extproc.requests.steering_names import BODY, HEADERS, LABELS, MEMBERS, PLAIN_PLUGINS, TOOL, Names, Role
+from routed_extproc.requests.steering_names import (
+    BODY,
+    HEADERS,
+    LABELS,
+    MEMBERS,
+    MOVES_WHEN_EMPTY,
+    PLAIN_PLUGINS,
+    SERVER_TOOL_MODELS,
+    TOOL,
+    Names,
+    Role,
+)
 from routed_extproc.traffic import Incoming
 
 MAX_FIELDS = 8
 # Still too many once the requested model is taken out, so a list that was cut short is always refused.
 _ENOUGH_MODELS = MAX_FURTHER_MODELS + 2
-_UNKNOWN, _INERT = Role.UNKNOWN, Role.INERT
+_UNKNOWN, _INERT, _TOOL_TYPE = Role.UNKNOWN, Role.INERT, Role.TOOL_TYPE
 
 
 class Steering(msgspec.Struct, frozen=True):
@@ -54,11 +66,12 @@ def tool_models(tools: Json) -> list[str]:
 class _Walk:
     """Each `depth` is the level of the value beside it; the body's is 1."""
 
-    __slots__ = ("fields", "models")
+    __slots__ = ("_decodable", "fields", "models")
 
     def __init__(self) -> None:
         self.models: dict[str, None] = {}
         self.fields: set[str] = set()
+        self._decodable = INLINE_BYTES
 
     def search(self, value: Json, names: Names, depth: int) -> None:
         shape = type(value)
@@ -78,17 +91,18 @@ class _Walk:
                 # Labels are free-form, and gateways act on their first level only.
                 if type(member) is not str and names is not LABELS:
                     self.search(member, names, depth + 1)
+            elif role is _TOOL_TYPE:
+                if type(member) is str and member.startswith("openrouter:"):
+                    self._server_tool(member, value.get("parameters"), depth + 1)
             elif role is not _INERT:
                 self._field(role, name, member, depth + 1)
-            elif name == "parameters" and _is_server_tool(value):
-                self.search(member, names, depth + 1)
 
     def text_field(self, role: Role, name: str, value: str) -> None:
         if value.strip().lower() != "false":
             self._field(role, name, value.strip(), 1)
 
     def _field(self, role: Role, name: str, value: Json, depth: int) -> None:
-        if not value:
+        if not value and name not in MOVES_WHEN_EMPTY:
             return
         if role is Role.TOOLS:
             self.search(value, TOOL, depth)
@@ -123,7 +137,10 @@ class _Walk:
         for key, member in entry.items():
             pause()
             role, name = BODY.find(key)
-            if role is not _UNKNOWN:
+            if type(member) is list and not names_model and name not in ("messages", "input", "tags"):
+                # The key is a model, even if it looks like a field, as `azure-gpt` does.
+                self._destinations(member, depth + 1)
+            elif role is not _UNKNOWN:
                 self._field(role, name, member, depth + 1)
             elif type(member) is list or (type(member) is str and not names_model):
                 self._destinations(member, depth + 1)
@@ -142,6 +159,12 @@ class _Walk:
             elif member and role is _UNKNOWN:
                 self.fields.add(name)
 
+    def _server_tool(self, kind: str, settings: Json, depth: int) -> None:
+        """OpenRouter's own tools have settings where a function has its schema."""
+        self.search(settings, TOOL, depth)
+        if kind in SERVER_TOOL_MODELS and not (type(settings) is dict and settings.get(SERVER_TOOL_MODELS[kind])):
+            self.fields.add(kind)
+
     def _plugins(self, name: str, value: Json, depth: int) -> None:
         self.search(value, TOOL, depth)
         for plugin in value if type(value) is list else [value]:
@@ -154,16 +177,9 @@ class _Walk:
         """LiteLLM takes JSON in a string for an object. One that we cannot read as it does may hold anything."""
         if type(value) is not str or not value.lstrip().startswith("{"):
             return value
-        try:
-            if len(value) <= INLINE_BYTES:
+        self._decodable -= len(value)
+        if self._decodable >= 0:
+            with suppress(ValueError):
                 return load(value.encode())
-        except ValueError:
-            pass
         self.fields.add(name)
         return None
-
-
-def _is_server_tool(tool: dict[str, Json]) -> bool:
-    """OpenRouter's own tools have settings where a function has its schema."""
-    kind = tool.get("type")
-    return type(kind) is str and kind.startswith("openrouter:")

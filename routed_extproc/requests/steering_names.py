@@ -18,6 +18,7 @@ class Role(Enum):
     # The caller's own tags, likewise.
     LABELS = auto()
     TOOLS = auto()
+    TOOL_TYPE = auto()
     PLUGINS = auto()
 
 
@@ -100,17 +101,19 @@ _ROUTERS = """
 
 BODY = Names(
     (Role.INERT, f"{_CONTENT} {_SCHEMAS} disable_fallbacks max_fallbacks"),
+    (Role.INERT, "labels trace *_metadata base_model hf_model_name response_model"),
     (Role.TOOLS, "tools functions mcp_servers tool_config tool_choice data_sources"),
     (Role.PLUGINS, "plugins"),
     (Role.SETTINGS, "extra_body litellm_params litellm_embedding_config router_settings_override"),
-    (Role.LABELS, "metadata litellm_metadata labels trace *_metadata"),
-    (Role.MOVES, f"{_LOG_SINKS} {_DEPLOYMENT_CHOICES} {_ADDRESSES} {_PROVIDERS} {_REGIONS} {_ACCOUNTS} {_ROUTERS}"),
+    (Role.LABELS, "metadata litellm_metadata"),
+    (Role.MOVES, f"{_LOG_SINKS} {_DEPLOYMENT_CHOICES} {_ACCOUNTS} {_ADDRESSES} {_PROVIDERS} {_REGIONS} {_ROUTERS}"),
     (Role.MODELS, f"{_MODELS} engine"),
 )
 LABELS = Names((Role.MOVES, f"{_LOG_SINKS} {_DEPLOYMENT_CHOICES}"))
 # A tool's address and key are the tool's own, so only its models count.
 TOOL = Names(
     (Role.INERT, f"{_CONTENT} {_SCHEMAS} function function_declarations parameters parameter_definitions"),
+    (Role.TOOL_TYPE, "type"),
     (Role.INERT, "input_examples annotations meta *metadata headers env"),
     (Role.MODELS, _MODELS),
 )
@@ -162,5 +165,12 @@ MEMBERS = {
     ),
     **dict.fromkeys(("headers", "extra_headers", "default_headers"), _PLAIN_HEADERS),
 }
-# OpenRouter's others pick a model, or hand files to another company's parser.
+# LiteLLM lets even an empty one replace a deployment's own, and then uses the provider's default address or region.
+MOVES_WHEN_EMPTY = frozenset({"api_base", "litellm_credential_name", "region_name", "aws_*", "vertex_*", "watsonx_*"})
+# OpenRouter picks models for these tools unless this setting names them.
+SERVER_TOOL_MODELS = {
+    **dict.fromkeys(("openrouter:advisor", "openrouter:subagent", "openrouter:image_generation"), "model"),
+    "openrouter:fusion": "analysis_models",
+}
+# OpenRouter's other plugins pick a model, or hand files to another company's parser.
 PLAIN_PLUGINS = ("web", "response-healing", "context-compression")

@@ -63,6 +63,7 @@ def test_a_prefix_does_not_reach_a_pass_through_route(service, path, body):
     ("ending", "body"),
     [
         ("audio/speech", INPUT | {"voice": "alloy"}),
+        ("images/variations", {"model": "eu-model", "prompt": PERSONAL}),
         ("moderations", INPUT),
         ("responses", INPUT),
         ("responses/input_tokens", INPUT),
@@ -78,7 +79,7 @@ def test_nor_does_an_azure_path_that_the_gateway_has_no_route_for(service, endin
 
 
 def test_a_prompt_that_mentions_a_model_goes_where_it_was_sent(service):
-    body = chat(f'{PERSONAL} {{"fallbacks": ["us-model"], "api_base": "{US}"}}')
+    body = chat(f'{PERSONAL} {{"fallbacks": ["us-model"], "api_base": "{US}"}}', "eu-model")
     assert reached(service, service.client, CHAT, body)[1] == {"eu"}
 
 

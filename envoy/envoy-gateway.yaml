@@ -51,9 +51,9 @@ spec:
       remove:
       - x-routed-tier
       - x-routed-upstream
-      - proxy-authorization
-      - forwarded
-      - x-real-ip
+      set:
+      - name: x-routed-wants-mark
+        value: '1'
       removeOnMatch:
       - type: Prefix
         value: x-envoy-
@@ -741,7 +741,7 @@ spec:
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: HTTPRouteFilter
 metadata:
-  name: routed-refuse-9c26deffb4
+  name: routed-refuse-68bcab7f56
   namespace: routed
   labels:
     routed.io/gateway: routed
@@ -751,7 +751,7 @@ spec:
     contentType: application/json
     body:
       type: Inline
-      inline: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or Envoy''s configuration is older than the resources: run `routedctl envoy-config` again.","param":null}}'
+      inline: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or the gateway''s configuration is incomplete, or does not match the routers and their resources: run the routers'' version of `routedctl envoy-config` again, and apply all of it.","param":null}}'
 ---
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: HTTPRouteFilter
@@ -786,7 +786,7 @@ spec:
       extensionRef:
         group: gateway.envoyproxy.io
         kind: HTTPRouteFilter
-        name: routed-refuse-9c26deffb4
+        name: routed-refuse-68bcab7f56
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
@@ -806,12 +806,15 @@ spec:
       headers:
       - name: x-routed-tier
         value: eu-embeddings
+      - name: proxy-connection
+        value: routed-decided
     filters:
     - type: RequestHeaderModifier
       requestHeaderModifier:
         remove:
         - x-routed-tier
         - x-routed-upstream
+        - proxy-connection
         - x-envoy-external-address
         - x-envoy-internal
         set:
@@ -845,6 +848,8 @@ spec:
       headers:
       - name: x-routed-tier
         value: eu-embeddings
+      - name: proxy-connection
+        value: routed-decided
       - name: x-routed-upstream
         type: RegularExpression
         value: '.*'
@@ -853,7 +858,7 @@ spec:
       extensionRef:
         group: gateway.envoyproxy.io
         kind: HTTPRouteFilter
-        name: routed-refuse-9c26deffb4
+        name: routed-refuse-68bcab7f56
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
@@ -873,12 +878,15 @@ spec:
       headers:
       - name: x-routed-tier
         value: eu-large
+      - name: proxy-connection
+        value: routed-decided
     filters:
     - type: RequestHeaderModifier
       requestHeaderModifier:
         remove:
         - x-routed-tier
         - x-routed-upstream
+        - proxy-connection
         - x-envoy-external-address
         - x-envoy-internal
         set:
@@ -912,6 +920,8 @@ spec:
       headers:
       - name: x-routed-tier
         value: eu-large
+      - name: proxy-connection
+        value: routed-decided
       - name: x-routed-upstream
         type: RegularExpression
         value: '.*'
@@ -920,7 +930,7 @@ spec:
       extensionRef:
         group: gateway.envoyproxy.io
         kind: HTTPRouteFilter
-        name: routed-refuse-9c26deffb4
+        name: routed-refuse-68bcab7f56
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
@@ -940,12 +950,15 @@ spec:
       headers:
       - name: x-routed-tier
         value: us-small
+      - name: proxy-connection
+        value: routed-decided
     filters:
     - type: RequestHeaderModifier
       requestHeaderModifier:
         remove:
         - x-routed-tier
         - x-routed-upstream
+        - proxy-connection
         - x-envoy-external-address
         - x-envoy-internal
         set:
@@ -979,6 +992,8 @@ spec:
       headers:
       - name: x-routed-tier
         value: us-small
+      - name: proxy-connection
+        value: routed-decided
       - name: x-routed-upstream
         type: RegularExpression
         value: '.*'
@@ -987,7 +1002,7 @@ spec:
       extensionRef:
         group: gateway.envoyproxy.io
         kind: HTTPRouteFilter
-        name: routed-refuse-9c26deffb4
+        name: routed-refuse-68bcab7f56
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
@@ -1007,12 +1022,15 @@ spec:
       headers:
       - name: x-routed-tier
         value: '_default'
+      - name: proxy-connection
+        value: routed-decided
     filters:
     - type: RequestHeaderModifier
       requestHeaderModifier:
         remove:
         - x-routed-tier
         - x-routed-upstream
+        - proxy-connection
         - x-envoy-external-address
         - x-envoy-internal
         set:
@@ -1046,6 +1064,8 @@ spec:
       headers:
       - name: x-routed-tier
         value: '_default'
+      - name: proxy-connection
+        value: routed-decided
       - name: x-routed-upstream
         type: RegularExpression
         value: '.*'
@@ -1054,4 +1074,4 @@ spec:
       extensionRef:
         group: gateway.envoyproxy.io
         kind: HTTPRouteFilter
-        name: routed-refuse-9c26deffb4
+        name: routed-refuse-68bcab7f56

@@ -563,6 +563,7 @@ static_resources:
             request_headers_to_remove:
             - x-routed-tier
             - x-routed-upstream
+            - proxy-connection
             - x-envoy-external-address
             - x-envoy-internal
             response_headers_to_remove:
@@ -674,7 +675,7 @@ static_resources:
                 direct_response:
                   status: 503
                   body:
-                    inline_string: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or Envoy''s configuration is older than the resources: run `routedctl envoy-config` again.","param":null}}'
+                    inline_string: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or the gateway''s configuration is incomplete, or does not match the routers and their resources: run the routers'' version of `routedctl envoy-config` again, and apply all of it.","param":null}}'
                 response_headers_to_add:
                 - header:
                     key: content-type
@@ -690,7 +691,7 @@ static_resources:
                 direct_response:
                   status: 503
                   body:
-                    inline_string: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or Envoy''s configuration is older than the resources: run `routedctl envoy-config` again.","param":null}}'
+                    inline_string: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or the gateway''s configuration is incomplete, or does not match the routers and their resources: run the routers'' version of `routedctl envoy-config` again, and apply all of it.","param":null}}'
                 response_headers_to_add:
                 - header:
                     key: content-type

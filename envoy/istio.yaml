@@ -75,6 +75,11 @@ spec:
               - remove_on_match:
                   key_matcher:
                     prefix: x-envoy-
+              - append:
+                  header:
+                    key: x-routed-wants-mark
+                    value: '1'
+                  append_action: OVERWRITE_IF_EXISTS_OR_ADD
           local_reply_config:
             mappers:
             - filter:
@@ -219,25 +224,6 @@ spec:
                 match_if_key_not_found: false
           access_log_options:
             access_log_flush_interval: '3s'
-  - applyTo: HTTP_FILTER
-    match:
-      context: GATEWAY
-      listener:
-        filterChain:
-          filter:
-            name: envoy.filters.network.http_connection_manager
-            subFilter:
-              name: envoy.filters.http.router
-    patch:
-      operation: INSERT_BEFORE
-      value:
-        name: envoy.filters.http.set_metadata
-        typed_config:
-          '@type': type.googleapis.com/envoy.extensions.filters.http.set_metadata.v3.Config
-          metadata:
-          - metadata_namespace: routed.listener
-            value:
-              patched: true
   - applyTo: HTTP_FILTER
     match:
       context: GATEWAY
@@ -740,12 +726,9 @@ spec:
                 exact: eu-embeddings
             - name: x-routed-upstream
               present_match: false
-            dynamic_metadata:
-            - filter: routed.listener
-              path:
-              - key: patched
-              value:
-                bool_match: true
+            - name: proxy-connection
+              string_match:
+                exact: routed-decided
           route:
             cluster: http_llm.models.svc.cluster.local_8000
             timeout: '0s'
@@ -759,12 +742,9 @@ spec:
                 exact: eu-large
             - name: x-routed-upstream
               present_match: false
-            dynamic_metadata:
-            - filter: routed.listener
-              path:
-              - key: patched
-              value:
-                bool_match: true
+            - name: proxy-connection
+              string_match:
+                exact: routed-decided
           route:
             cluster: http_llm.models.svc.cluster.local_8000
             timeout: '0s'
@@ -778,12 +758,9 @@ spec:
                 exact: us-small
             - name: x-routed-upstream
               present_match: false
-            dynamic_metadata:
-            - filter: routed.listener
-              path:
-              - key: patched
-              value:
-                bool_match: true
+            - name: proxy-connection
+              string_match:
+                exact: routed-decided
           route:
             cluster: http_llm.models.svc.cluster.local_8000
             timeout: '0s'
@@ -797,12 +774,9 @@ spec:
                 exact: '_default'
             - name: x-routed-upstream
               present_match: false
-            dynamic_metadata:
-            - filter: routed.listener
-              path:
-              - key: patched
-              value:
-                bool_match: true
+            - name: proxy-connection
+              string_match:
+                exact: routed-decided
           route:
             cluster: http_llm.models.svc.cluster.local_8000
             timeout: '0s'
@@ -816,7 +790,7 @@ spec:
           direct_response:
             status: 503
             body:
-              inline_string: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or Envoy''s configuration is older than the resources: run `routedctl envoy-config` again.","param":null}}'
+              inline_string: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or the gateway''s configuration is incomplete, or does not match the routers and their resources: run the routers'' version of `routedctl envoy-config` again, and apply all of it.","param":null}}'
           response_headers_to_add:
           - header:
               key: content-type
@@ -832,7 +806,7 @@ spec:
           direct_response:
             status: 503
             body:
-              inline_string: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or Envoy''s configuration is older than the resources: run `routedctl envoy-config` again.","param":null}}'
+              inline_string: '{"type":"error","error":{"type":"api_error","code":"routed_unavailable","message":"The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or the gateway''s configuration is incomplete, or does not match the routers and their resources: run the routers'' version of `routedctl envoy-config` again, and apply all of it.","param":null}}'
           response_headers_to_add:
           - header:
               key: content-type
@@ -841,6 +815,7 @@ spec:
         request_headers_to_remove:
         - x-routed-tier
         - x-routed-upstream
+        - proxy-connection
         - x-envoy-external-address
         - x-envoy-internal
         - x-envoy-peer-metadata

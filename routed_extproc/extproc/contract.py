@@ -18,6 +18,11 @@ DEFAULT_CLAIMS_KEY = "jwt_payload"
 ANSWER_DETAILS = "routed_answer"
 # The protocol does not say whether a filter will send response headers. One that will says so in this gRPC metadata.
 RESPONSE_PHASE_METADATA = ("x-routed-response-headers", "send")
+# What a route can demand as proof of a decision. Envoy removes this hop-by-hop header from every request before it
+# chooses a route, however it is configured, so no caller can send it.
+MARK = ("proxy-connection", "routed-decided")
+# A listener whose routes demand the mark sets this header. Unasked it is not sent: a user's own routes may pass it on.
+WANTS_MARK_HEADER = "x-routed-wants-mark"
 
 HEALTH_CHECK_INTERVAL_SECONDS = 1
 

@@ -7,9 +7,9 @@ from google.protobuf.struct_pb2 import Struct, Value
 
 from routed_extproc._proto.ext_proc_pb2 import BUFFERED, ProcessingRequest
 from routed_extproc.errors import Problem, Refusal
-from routed_extproc.extproc.contract import JWT_NAMESPACE
+from routed_extproc.extproc.contract import JWT_NAMESPACE, WANTS_MARK_HEADER
 from routed_extproc.extproc.limits import MAX_HEADER_VALUE_BYTES, MAX_HINT_VALUE_BYTES
-from routed_extproc.traffic import Headers
+from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER, Headers
 
 OUR_PREFIX = "x-routed-"
 _LONGEST_LENGTH_DIGITS = 20
@@ -25,6 +25,11 @@ class Head(msgspec.Struct, frozen=True):
     # From `content-length`; 0 without one.
     declared_bytes: int
     body_follows: bool
+
+    @property
+    def wants_mark(self) -> bool:
+        """The listener that asks for it also removes the routing headers. With one of those, a caller is asking."""
+        return WANTS_MARK_HEADER in self.hints and TIER_HEADER not in self.hints and UPSTREAM_HEADER not in self.hints
 
 
 def misconfigured(fix: str) -> Refusal:

@@ -1,7 +1,6 @@
 """The messages that we send to Envoy."""
 
 from collections.abc import Iterable
-from urllib.parse import unquote
 
 from routed_extproc._proto.ext_proc_pb2 import (
     CommonResponse,
@@ -11,13 +10,13 @@ from routed_extproc._proto.ext_proc_pb2 import (
     ProcessingResponse,
     TrailersResponse,
 )
-from routed_extproc.extproc.contract import ANSWER_DETAILS, METADATA_NAMESPACE, TICKET_KEY, URGENT_KEY
+from routed_extproc.extproc.contract import ANSWER_DETAILS, MARK, METADATA_NAMESPACE, TICKET_KEY, URGENT_KEY
 from routed_extproc.extproc.head import Head
+from routed_extproc.extproc.withholding import filter_headers, filter_query
 from routed_extproc.traffic import DECISION_HEADERS, UPSTREAM_HEADER, Forward, Headers, Respond
 
 # These describe the bytes that the caller sent, so a rewrite makes them false.
 _BODY_HEADERS = frozenset({"content-encoding", "content-md5", "digest", "content-digest", "repr-digest"})
-_CREDENTIAL_PARAMETERS = frozenset({"key", "api-key", "api_key", "access_token"})
 _OVERWRITE = HeaderValueOption.OVERWRITE_IF_EXISTS_OR_ADD
 _CONTINUE = ProcessingResponse(request_headers=PhaseResponse(response=CommonResponse()))
 PASS_TRAILERS = ProcessingResponse(request_trailers=TrailersResponse())
@@ -43,12 +42,7 @@ def forward(head: Head, verdict: Forward) -> ProcessingResponse:
     response = (reply.request_body if head.body_follows else reply.request_headers).response
     response.clear_route_cache = True
     mutation = response.header_mutation
-    if head.hints:
-        routing = dict(verdict.route)
-        mutation.remove_headers.extend(name for name in head.hints if name not in routing)
-    _set(mutation, verdict.route)
-    if (target := _target(head.path, verdict)) != head.path:
-        _set(mutation, ((":path", target),))
+    _address(mutation, head, verdict)
     if verdict.body is not None:
         if not head.body_follows:
             raise UnsendableError("a request without a body cannot be given one")
@@ -89,16 +83,20 @@ def label_answer(decision_headers: Headers) -> ProcessingResponse:
     return reply
 
 
-def _target(sent: str, verdict: Forward) -> str:
-    """The verdict's path, with the caller's query. Envoy's way to filter a query breaks its escapes."""
-    path, mark, query = sent.partition("?")
-    if query and UPSTREAM_HEADER in dict(verdict.route):
-        kept = (
-            each for each in query.split("&") if unquote(each.partition("=")[0]).lower() not in _CREDENTIAL_PARAMETERS
-        )
-        query = "&".join(kept)
-        mark = query and mark
-    return f"{verdict.path or path}{mark}{query}"
+def _address(mutation: HeaderMutation, head: Head, verdict: Forward) -> None:
+    """Sets the route and the path, and removes what that upstream must not get."""
+    routing = dict(verdict.route)
+    own_upstream = UPSTREAM_HEADER in routing
+    withheld, narrowed = filter_headers(head.headers, own_upstream)
+    mutation.remove_headers.extend(name for name in dict.fromkeys((*head.hints, *withheld)) if name not in routing)
+    _set(mutation, (*verdict.route, *narrowed))
+    if head.wants_mark:
+        _set(mutation, (MARK,))
+    path, _, query = head.path.partition("?")
+    kept = query and filter_query(query, own_upstream)
+    if kept != query or verdict.path not in (None, path):
+        path = verdict.path or path
+        _set(mutation, ((":path", f"{path}?{kept}" if kept else path),))
 
 
 def _set(mutation: HeaderMutation, headers: Iterable[tuple[str, str]]) -> None:

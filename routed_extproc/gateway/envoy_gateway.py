@@ -9,7 +9,6 @@ from routed_extproc.gateway.destinations import upstream_origins
 from routed_extproc.gateway.envoy_gateway_routes import (
     API,
     GROUP,
-    REMOVED_EARLY,
     RouteTable,
     backends,
     header_values,
@@ -22,6 +21,7 @@ from routed_extproc.gateway.manifests import (
     Placement,
     PlainEnvoy,
 )
+from routed_extproc.gateway.marking import ASK_FOR_MARK
 from routed_extproc.gateway.options import GatewayError, GatewayOptions, JwtOptions
 from routed_extproc.gateway.outcomes import answer_filters, room_for_answers
 from routed_extproc.gateway.public_keys import read_authorities, read_public_keys
@@ -106,7 +106,8 @@ def _windows(plain: PlainEnvoy) -> Config:
 
 def _client_traffic(plain: PlainEnvoy) -> Config:
     early = {
-        "remove": [TIER_HEADER, UPSTREAM_HEADER, *REMOVED_EARLY],
+        "remove": [TIER_HEADER, UPSTREAM_HEADER],
+        "set": header_values([ASK_FOR_MARK]),
         "removeOnMatch": [{"type": "Prefix", "value": "x-envoy-"}],
     }
     # The routes have removed the upstream's headers of these names by then.

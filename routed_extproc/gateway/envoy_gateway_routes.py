@@ -12,8 +12,6 @@ from routed_extproc.traffic import TIER_HEADER
 GROUP = "gateway.envoyproxy.io"
 API = f"{GROUP}/v1alpha1"
 
-# A rule can remove only 16 headers. No upstream needs these, so the listener removes them for all.
-REMOVED_EARLY = ("proxy-authorization", "forwarded", "x-real-ip")
 _EMPTY_GROUP = "(?:)"
 
 
@@ -113,11 +111,10 @@ class RouteTable:
 
     def _request_headers(self, route: Config) -> Config:
         added = header_values([*self._table["request_headers_to_add"], *route.get("request_headers_to_add", ())])
-        unwanted = [*self._table["request_headers_to_remove"], *route.get("request_headers_to_remove", ())]
+        unwanted = [*self._table["request_headers_to_remove"], *self._tokens]
         # One filter may not both set and remove a header.
-        handled = {*REMOVED_EARLY, *(each["name"] for each in added)}
-        removed = [name for name in dict.fromkeys([*unwanted, *self._tokens]) if name not in handled]
-        return {"remove": removed, "set": added}
+        replaced = {each["name"] for each in added}
+        return {"remove": [name for name in unwanted if name not in replaced], "set": added}
 
     def _refusal(self, route: Config, matches: list[Config]) -> Config:
         answer = route["direct_response"]

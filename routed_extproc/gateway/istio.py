@@ -5,7 +5,7 @@ from typing import Any
 
 from decision.snapshot import Snapshot
 from routed_extproc.gateway.clusters import ROUTER_CLUSTER
-from routed_extproc.gateway.common import Config, extension
+from routed_extproc.gateway.common import Config
 from routed_extproc.gateway.manifests import (
     DRAIN_SECONDS,
     GATEWAY_API,
@@ -37,16 +37,6 @@ _MERGED = (
 )
 # What Istio tells upstreams about the gateway and the caller.
 _MESH_HEADERS = ("x-envoy-peer-metadata", "x-envoy-peer-metadata-id", "x-forwarded-client-cert")
-
-# Envoy accepts or rejects a listener and its routes separately. With our routes but not our listener, a caller's own
-# routing header would reach an upstream. So the listener marks each request, and routes to upstreams demand the mark.
-_MARK_NAMESPACE = "routed.listener"
-_MARK = extension(
-    "envoy.filters.http.set_metadata",
-    "extensions.filters.http.set_metadata.v3.Config",
-    metadata=[{"metadata_namespace": _MARK_NAMESPACE, "value": {"patched": True}}],
-)
-_IS_MARKED = {"filter": _MARK_NAMESPACE, "path": [{"key": "patched"}], "value": {"bool_match": True}}
 
 
 def istio_manifests(snapshot: Snapshot, options: GatewayOptions, place: Placement) -> list[Config]:
@@ -81,8 +71,7 @@ def _pod_settings(snapshot: Snapshot, place: Placement) -> Config:
 
 
 def _listener_patches(plain: PlainEnvoy) -> list[Config]:
-    ours: list[Config] = plain.manager["http_filters"]
-    *filters, router = _MARK, *ours
+    *filters, router = plain.manager["http_filters"]
     settings = {"name": _MANAGER, "typed_config": {key: plain.manager[key] for key in _MERGED}}
     at_manager = {"filterChain": {"filter": {"name": _MANAGER}}}
     at_router = {"filterChain": {"filter": {"name": _MANAGER, "subFilter": {"name": router["name"]}}}}
@@ -106,10 +95,6 @@ def _route_patches(plain: PlainEnvoy) -> list[Config]:
     [host] = table["virtual_hosts"]
     host = host | {key: value for key, value in table.items() if "_headers_" in key}
     host["request_headers_to_remove"] = [*host["request_headers_to_remove"], *_MESH_HEADERS]
-    host["routes"] = [
-        each | {"match": each["match"] | {"dynamic_metadata": [_IS_MARKED]}} if "route" in each else each
-        for each in host["routes"]
-    ]
     return [_patch("VIRTUAL_HOST", "REMOVE"), _patch("VIRTUAL_HOST", "ADD", host)]
 
 

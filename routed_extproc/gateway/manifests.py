@@ -10,6 +10,7 @@ import msgspec
 from decision.snapshot import Snapshot
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.common import Config
+from routed_extproc.gateway.marking import demand_mark
 from routed_extproc.gateway.options import Address, GatewayError, GatewayOptions
 from routed_extproc.kubernetes.names import LABEL, SUBDOMAIN
 
@@ -111,7 +112,7 @@ class Placement:
 
 @dataclass(frozen=True)
 class PlainEnvoy:
-    """The parts of plain Envoy's configuration. Both gateways' manifests are made from them, so all three agree."""
+    """The parts of plain Envoy's configuration, with the mark. Both gateways' manifests are made from them."""
 
     buffer_bytes: int
     manager: Config
@@ -124,6 +125,7 @@ class PlainEnvoy:
         resources = static_config(snapshot, replace(options, listen=Address("0.0.0.0", 1)))["static_resources"]
         [listener] = resources["listeners"]
         manager = listener["filter_chains"][0]["filters"][0]["typed_config"]
+        demand_mark(manager)
         return cls(listener["per_connection_buffer_limit_bytes"], manager, resources["clusters"])
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from routed_extproc.errors import Problem, Refusal
-from routed_extproc.extproc.contract import METADATA_NAMESPACE
+from routed_extproc.extproc.contract import MARK, METADATA_NAMESPACE
 from routed_extproc.gateway.common import Config, set_header, typed
 from routed_extproc.gateway.destinations import Destination, Origin
 from routed_extproc.gateway.filters import BUFFER_FILTER
@@ -11,28 +11,11 @@ from routed_extproc.gateway.outcomes import readable_answers, room_for_answers
 from routed_extproc.gateway.paths import PathRule, path_rules
 from routed_extproc.traffic import DECISION_HEADERS, DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER
 
-# What names the caller, or the caller's account, to a provider or a gateway.
-CALLER_HEADERS = (
-    "authorization",
-    "proxy-authorization",
-    "cookie",
-    "x-api-key",
-    "api-key",
-    "x-goog-api-key",
-    "x-amz-security-token",
-    "x-litellm-api-key",
-    "ocp-apim-subscription-key",
-    "openai-organization",
-    "openai-project",
-    "forwarded",
-    "x-forwarded-for",
-    "x-real-ip",
-)
-
 _UNDECIDED = Refusal(
     Problem.UNAVAILABLE,
     "The gateway has no route for this request, so it was not forwarded. Either the router did not decide it, or "
-    "Envoy's configuration is older than the resources: run `routedctl envoy-config` again.",
+    "the gateway's configuration is incomplete, or does not match the routers and their resources: run the routers' "
+    "version of `routedctl envoy-config` again, and apply all of it.",
 )
 # Not a 503, which SDKs would retry: a mistyped model does not pass by itself.
 _NO_DEFAULT = Refusal(
@@ -51,7 +34,13 @@ def route_configuration(destinations: Iterable[Destination], default: Origin | N
         routes.append(_refuse("no-default-upstream", _NO_DEFAULT, _equals(TIER_HEADER, DEFAULT_TIER)))
     return {
         "name": "routed",
-        "request_headers_to_remove": [TIER_HEADER, UPSTREAM_HEADER, "x-envoy-external-address", "x-envoy-internal"],
+        "request_headers_to_remove": [
+            TIER_HEADER,
+            UPSTREAM_HEADER,
+            MARK[0],
+            "x-envoy-external-address",
+            "x-envoy-internal",
+        ],
         **decision_headers(),
         **readable_answers(),
         "virtual_hosts": [
@@ -100,8 +89,6 @@ def _route(destination: Destination, rule: PathRule) -> Config:
     ]
     path: Config = {"safe_regex": {"regex": rule.pattern}} if rule.must_match else {"prefix": "/"}
     route: Config = {"name": f"{destination.tier}/{rule.name}", "match": path | {"headers": headers}, "route": action}
-    if upstream:
-        route["request_headers_to_remove"] = list(CALLER_HEADERS)
     if upstream and upstream.api_key_env:
         key = f"%ENVIRONMENT({upstream.api_key_env})%"
         route["request_headers_to_add"] = [

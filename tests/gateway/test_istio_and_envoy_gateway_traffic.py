@@ -10,6 +10,7 @@ import pytest
 
 from routed_extproc.demo.answers import INPUT_TOKENS, OUTPUT_TOKENS
 from routed_extproc.demo.providers import MockProvider
+from routed_extproc.extproc.contract import MARK, WANTS_MARK_HEADER
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.options import Address, GatewayOptions
 from routed_extproc.live.access_log import AccessLog
@@ -17,8 +18,8 @@ from routed_extproc.live.ticket import Ending, Ticket, encode_ticket
 from routed_extproc.records.ids import new_id
 from routed_extproc.traffic import DECISION_HEADERS, DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER, Forward, Tracking
 from tests.support.certificates import Authority, Issuer
-from tests.support.controllers import CONTROLLERS, manifests_for
-from tests.support.envoy import Script, envoy, free_address, http2, router, tier_resources, tiers, to_tier
+from tests.support.controllers import CONTROLLERS, MANAGER, manifests_for, spec_of
+from tests.support.envoy import Script, connect, envoy, free_address, http2, router, tier_resources, tiers, to_tier
 from tests.support.service import CHAT, INJECTION, KEYS, PERSONAL, PLAIN, Service, chat, eventually
 
 ROUTERS = ("routed.routed.svc.cluster.local", 9002)
@@ -32,10 +33,12 @@ def target(request):
 
 
 @contextmanager
-def gateway_for(target, resources, router_port, folder, *flags, **controller):
+def gateway_for(target, resources, router_port, folder, *flags, without=lambda _: False, **controller):
     listen = free_address()
     manifests = manifests_for(target, resources, "--listen", listen, "--max-body-bytes", LIMIT, *flags)
-    config = CONTROLLERS[target](manifests, {ROUTERS: router_port}, **controller)
+    config = CONTROLLERS[target](
+        [each for each in manifests if not without(each)], {ROUTERS: router_port}, **controller
+    )
     with envoy(config, folder, KEYS | {"TIER_KEY": KEY}) as client:
         client.listen = listen
         yield client
@@ -76,7 +79,9 @@ def test_personal_data_stays_in_the_eu_whatever_route_the_caller_names(client, s
     answer = client.post(CHAT, json=chat(PERSONAL), headers=to_us)
     got = service.arrival("eu")
     assert (got.json()["model"], got.header("authorization")) == ("eu-model", f"Bearer {KEYS['EU_KEY']}")
-    assert not [name for name, _ in got.headers if name.startswith(("x-routed-", "x-envoy-", "x-forwarded-f"))]
+    assert not [
+        name for name, _ in got.headers if name.startswith(("x-routed-", "x-envoy-", "x-forwarded-f", "proxy-"))
+    ]
     assert (answer.headers["x-routed-tier"], answer.headers["x-routed-data-class"]) == ("eu", "personal")
 
 
@@ -153,7 +158,8 @@ def reset(upstreams):
 @pytest.mark.parametrize("tier", ["bare", "deep", "Behind_Default"])
 def test_upstreams_get_the_path_and_the_credentials_that_plain_envoy_gives_them(gateway, tier):
     gateway.send_to(tier)
-    credentials = dict.fromkeys(("authorization", "x-api-key", "api-key", "cookie", "openai-organization"), "mine")
+    names = ("authorization", "x-api-key", "api-key", "cookie", "anthropic-workspace-id", "x-http-method-override")
+    credentials = dict.fromkeys(names, "mine")
     for path, more in [
         (f"{CHAT}?a=b%20c", {}),
         ("/anthropic/v1/messages", {}),
@@ -206,12 +212,56 @@ def test_without_a_router_nothing_is_forwarded(target, gateway, tmp_path):
     assert (answer.status_code, answer.json()["error"]["code"], gateway.arrivals()) == (503, "routed_unavailable", [])
 
 
+def assert_no_caller_gets_through(gateway, client):
+    """The caller has read the manifests, and sends all that any route matches on."""
+    routes = [to_tier(tier).route for tier in gateway.snapshot.tiers.values()] + [((TIER_HEADER, DEFAULT_TIER),)]
+    name, value = MARK
+    spellings = [[], [MARK], [MARK, MARK], [(name.title(), value)], [(name.replace("-", "_"), value)]]
+    for route in routes:
+        known = [*route, (WANTS_MARK_HEADER, "1")]
+        for marks in spellings:
+            answer = client.post(CHAT, json={}, headers=known + marks)
+            assert (answer.status_code, "envoy-config" in answer.json()["error"]["message"]) == (503, True)
+        assert client.get("/v1/files", headers=[*known, MARK]).status_code == 503
+        assert http2(client.listen, b"{}", headers=[*known, MARK])[0] != 200
+        assert http2(client.listen, b"{}", [MARK], headers=known)[0] != 200
+        lines = "".join(f"{name}: {value}\r\n" for name, value in [*known, MARK])
+        with connect(client.listen) as peer:
+            peer.sendall(
+                f"GET / HTTP/1.1\r\nhost: x\r\nconnection: upgrade\r\nupgrade: websocket\r\n{lines}\r\n".encode()
+            )
+            assert peer.recv(65536).split()[1] in (b"403", b"503")
+    assert gateway.arrivals() == []
+
+
 def test_istios_routes_lead_nowhere_without_the_listener(upstreams, tmp_path):
     gateway = reset(upstreams)
     arguments = ("istio", gateway.file, gateway.address.port, tmp_path, *gateway.flags)
     with gateway_for(*arguments, listener_rejected=True) as client:
-        answer = client.post(CHAT, json={}, headers=dict(gateway.script.verdict.route))
-    assert (answer.status_code, gateway.arrivals()) == (503, [])
+        assert_no_caller_gets_through(gateway, client)
+
+
+def test_istios_routes_lead_nowhere_when_only_some_patches_apply(upstreams, tmp_path):
+    gateway, listen = reset(upstreams), free_address()
+    manifests = manifests_for("istio", gateway.file, "--listen", listen, *gateway.flags)
+    patches = spec_of(manifests, "EnvoyFilter")["configPatches"]
+    lost = ("envoy.filters.http.ext_proc", MANAGER)
+    patches[:] = [each for each in patches if each["patch"].get("value", {}).get("name") not in lost]
+    with envoy(CONTROLLERS["istio"](manifests, {ROUTERS: gateway.address.port}), tmp_path) as client:
+        client.listen = listen
+        assert_no_caller_gets_through(gateway, client)
+
+
+@pytest.mark.parametrize("patched", [True, False])
+@pytest.mark.parametrize(
+    "deleted", [{"ClientTrafficPolicy"}, {"EnvoyExtensionPolicy"}, {"ClientTrafficPolicy", "EnvoyExtensionPolicy"}]
+)
+def test_envoy_gateways_routes_lead_nowhere_without_its_policies(upstreams, tmp_path, deleted, patched):
+    gateway = reset(upstreams)
+    arguments = ("envoy-gateway", gateway.file, gateway.address.port, tmp_path, *gateway.flags)
+    with gateway_for(*arguments, without=lambda each: each["kind"] in deleted, patched=patched) as client:
+        assert client.post(CHAT, json={}).status_code == 503
+        assert_no_caller_gets_through(gateway, client)
 
 
 def test_envoy_gateway_decides_and_reports_without_the_patch(upstreams, tmp_path):

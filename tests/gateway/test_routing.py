@@ -150,6 +150,37 @@ def test_a_tier_gets_its_own_key_and_nothing_of_the_callers(gateway, tier, path,
     assert "mine" not in repr(got)
 
 
+PARTY_HEADERS = """proxy-authorization x-goog-api-key x-amz-security-token ocp-apim-subscription-key forwarded x-real-ip
+    openai-project OpenAI_Organization anthropic-workspace-id anthropic-user-profile-id anthropic-organization-id
+    chatgpt-account-id x-goog-user-project x-goog-quota-user x-goog-iam-authority-selector x-ms-client-principal-id
+    x-ms-authorization-auxiliary x-amz-source-account x-hf-bill-to x-litellm-api-key x-litellm-tags x-pass-anything
+    x-portkey-config x-portkey-virtual-key x-team-id x-forwarded-host"""
+PARTY_PARAMETERS = """key KEY aPi_kEy api-key access_token oauth_token $userProject %24userProject $userproject
+    quotaUser userIp subscription-key X-Amz-Credential project_id a=1;key"""
+OVERRIDE_HEADERS = """x-http-method-override x_http_method_override x-http-method x-method-override x-original-url
+    x-rewrite-url x-original-uri x-forwarded-uri x-forwarded-method x-amz-target"""
+OVERRIDE_PARAMETERS = "_method _METHOD %5Fmethod $httpMethod x-http-method-override $httpHeaders a=1;_method"
+PLAIN_HEADERS = """user-agent anthropic-version anthropic-beta openai-beta idempotency-key x-stainless-os traceparent
+    x-request-id http-referer x-title x-amzn-bedrock-guardrailidentifier x-goog-api-client x-forge"""
+PLAIN_PARAMETERS = "api-version beta alt model pageToken page_token after include%5B%5D"
+
+
+@pytest.mark.parametrize("body", [b"{}", b""])
+@pytest.mark.parametrize("tier", ["v1", "keyless", "behind-default", DEFAULT_TIER])
+def test_a_caller_picks_no_party_at_a_tiers_own_upstream_and_no_method_or_path_at_any(gateway, tier, body):
+    own = tier in ("v1", "keyless")
+    gateway.script.verdict = to_tier(gateway.snapshot.tiers[tier]) if own else Forward(((TIER_HEADER, tier),), None)
+    headers = dict.fromkeys(f"{PARTY_HEADERS} {OVERRIDE_HEADERS} {PLAIN_HEADERS} x-routed-wants-mark".split(), "mine")
+    query = "&".join(f"{name}=a%20b" for name in f"{PARTY_PARAMETERS} {OVERRIDE_PARAMETERS} {PLAIN_PARAMETERS}".split())
+    assert gateway.client.post(f"{CHAT}?{query}", content=body, headers=headers).status_code == 200
+    [got] = gateway.own.take() + gateway.default.take()
+    expected = f"{'' if own else PARTY_HEADERS} {PLAIN_HEADERS}".lower().split()
+    assert {name for name, value in got.headers if value == "mine"} == set(expected)
+    expected = f"{'' if own else PARTY_PARAMETERS} {PLAIN_PARAMETERS}".split()
+    assert got.path.partition("?")[2].split("&") == [f"{name}=a%20b" for name in expected]
+    assert got.header("proxy-connection") is None
+
+
 @pytest.mark.parametrize("tier", [DEFAULT_TIER, "behind-default"])
 def test_the_default_upstream_gets_the_callers_key_and_path_and_no_tiers_key(gateway, tier):
     gateway.script.verdict = Forward(((TIER_HEADER, tier),), None)
@@ -325,6 +356,14 @@ def test_an_upgrade_is_decided_on_its_headers(gateway):
     raw(gateway, UPGRADE + b"\r\n")
     [got] = eventually(gateway.own.take)
     assert (got.header("upgrade"), got.header("authorization")) == ("websocket", f"Bearer {KEY}")
+
+
+@pytest.mark.parametrize(("plain", "expected"), [(b"realtime, ", "realtime"), (b"", None)])
+def test_an_upgrade_picks_no_party_by_a_subprotocol(gateway, plain, expected):
+    offered = plain + b"openai-insecure-api-key.mine, openai-organization.mine,openai-project.mine"
+    raw(gateway, UPGRADE + b"sec-websocket-key: a2V5\r\nsec-websocket-protocol: %b\r\n\r\n" % offered)
+    [got] = eventually(gateway.own.take)
+    assert (got.header("sec-websocket-protocol"), got.header("sec-websocket-key")) == (expected, "a2V5")
 
 
 def test_an_upgrade_cannot_carry_a_body_past_the_router(gateway):

@@ -33,6 +33,10 @@ def spec_of(manifests, kind):
     return only["spec"]
 
 
+def _specs(manifests, kind):
+    return [each["spec"] for each in of_kind(manifests, kind).values()]
+
+
 def _cluster(name, port, *, grpc=False, **more):
     endpoint = {"endpoint": {"address": {"socket_address": {"address": "127.0.0.1", "port_value": port}}}}
     if grpc:
@@ -120,23 +124,29 @@ def istio(manifests, services, *, listener_rejected=False):
 
 
 def envoy_gateway(manifests, services, *, patched=True):
-    """`services` as for `istio`. `patched` says whether the controller allows an EnvoyPatchPolicy."""
-    client = spec_of(manifests, "ClientTrafficPolicy")
-    [processor] = spec_of(manifests, "EnvoyExtensionPolicy")["extProc"]
+    """`services` as for `istio`. `patched` says whether the controller allows an EnvoyPatchPolicy.
+
+    A policy that is missing leaves the controller's defaults, and the routes stay in force.
+    """
     [logging] = spec_of(manifests, "EnvoyProxy")["telemetry"]["accessLog"]["settings"]
     clusters = [_cluster(f"{host}:{port}", at, grpc=True) for (host, port), at in services.items()]
     clusters += [_backend(manifests, name) for name in of_kind(manifests, "Backend")]
-    filters = _filters(manifests, client, processor)
+    filters, buffer, settings = _filters(manifests), 32768, {}
+    for client in _specs(manifests, "ClientTrafficPolicy"):
+        buffer = client["connection"]["bufferLimit"]
+        settings = {
+            "http2_protocol_options": {"initial_stream_window_size": client["http2"]["initialStreamWindowSize"]},
+            "early_header_mutation_extensions": [_early(client["headers"]["earlyRequestHeaders"])],
+        }
     config, _, manager = _base(
         manifests,
         clusters,
-        client["connection"]["bufferLimit"],
+        buffer,
         {"suppress_envoy_headers": True},
         merge_slashes=True,
-        http2_protocol_options={"initial_stream_window_size": client["http2"]["initialStreamWindowSize"]},
-        early_header_mutation_extensions=[_early(client["headers"]["earlyRequestHeaders"])],
         access_log=[_access_log(each["als"]) for each in logging["sinks"]],
         route_config={"virtual_hosts": [{"name": "all", "domains": ["*"], "routes": _routes(manifests, filters)}]},
+        **settings,
     )
     manager["typed_config"]["http_filters"][:0] = filters
     resources = {
@@ -171,17 +181,31 @@ def _access_log(sink):
 
 
 def _early(headers):
-    mutations = [{"remove": name} for name in headers["remove"]]
+    mutations = [{"append": set_header(**each)} for each in headers["set"]]
+    mutations += [{"remove": name} for name in headers["remove"]]
     for each in headers["removeOnMatch"]:
         mutations.append({"remove_on_match": {"key_matcher": {each["type"].lower(): each["value"]}}})
     kind = "extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation"
     return extension("early", kind, mutations=mutations)
 
 
-def _filters(manifests, client, processor):
-    late = [{"append": set_header(**each)} for each in client["headers"]["lateResponseHeaders"]["set"]]
+def _filters(manifests):
     limit = spec_of(manifests, "BackendTrafficPolicy")["requestBuffer"]["limit"]
-    ext_proc = extension(
+    return [
+        *(_late(each["headers"]["lateResponseHeaders"]) for each in _specs(manifests, "ClientTrafficPolicy")),
+        *(_jwt(each["jwt"]) for each in _specs(manifests, "SecurityPolicy")),
+        extension("buffer", f"{HTTP}.buffer.v3.Buffer", max_request_bytes=limit) | {"disabled": True},
+        *(_ext_proc(*each["extProc"]) | {"disabled": True} for each in _specs(manifests, "EnvoyExtensionPolicy")),
+    ]
+
+
+def _late(headers):
+    late = [{"append": set_header(**each)} for each in headers["set"]]
+    return extension("late", f"{HTTP}.header_mutation.v3.HeaderMutation", mutations={"response_mutations": late})
+
+
+def _ext_proc(processor):
+    return extension(
         "envoy.filters.http.ext_proc/0",
         f"{HTTP}.ext_proc.v3.ExternalProcessor",
         grpc_service=_grpc(processor) | {"timeout": "10s"},
@@ -198,12 +222,6 @@ def _filters(manifests, client, processor):
             "forwarding_namespaces": {"untyped": processor["metadata"].get("accessibleNamespaces", [])},
         },
     )
-    return [
-        extension("late", f"{HTTP}.header_mutation.v3.HeaderMutation", mutations={"response_mutations": late}),
-        *(_jwt(each["spec"]["jwt"]) for each in of_kind(manifests, "SecurityPolicy").values()),
-        extension("buffer", f"{HTTP}.buffer.v3.Buffer", max_request_bytes=limit) | {"disabled": True},
-        ext_proc | {"disabled": True},
-    ]
 
 
 def _jwt(settings):

@@ -10,6 +10,7 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+import h2.config
 import h2.connection
 import h2.events
 import httpx
@@ -151,11 +152,13 @@ def ext_proc_settings(config):
     return next(each for each in manager["http_filters"] if each["name"].endswith("ext_proc"))["typed_config"]
 
 
-def http2(listen, body, trailers=None, path="/v1/chat/completions"):
-    """A POST over cleartext HTTP/2 that states no length. Returns the status and the body."""
-    connection = h2.connection.H2Connection()
+def http2(listen, body, trailers=None, path="/v1/chat/completions", headers=()):
+    """A POST over cleartext HTTP/2 that states no length. Returns the status, if any, and the body."""
+    as_given = h2.config.H2Configuration(validate_outbound_headers=False, normalize_outbound_headers=False)
+    connection = h2.connection.H2Connection(as_given)
     connection.initiate_connection()
-    connection.send_headers(1, [(":method", "POST"), (":scheme", "http"), (":authority", "gateway"), (":path", path)])
+    pseudo = [(":method", "POST"), (":scheme", "http"), (":authority", "gateway"), (":path", path)]
+    connection.send_headers(1, [*pseudo, *headers])
     rest, ended, status, answer = memoryview(body), False, None, b""
     with connect(listen) as peer:
         while True:
@@ -167,14 +170,15 @@ def http2(listen, body, trailers=None, path="/v1/chat/completions"):
                 connection.send_headers(1, trailers, end_stream=True) if trailers else connection.end_stream(1)
             peer.sendall(connection.data_to_send())
             data = peer.recv(65536)
-            assert data, "the connection closed without an answer"
+            if not data:
+                return None, b""
             for event in connection.receive_data(data):
                 if isinstance(event, h2.events.ResponseReceived):
                     status = int(dict(event.headers)[b":status"])
                 elif isinstance(event, h2.events.DataReceived):
                     answer += event.data
                     connection.acknowledge_received_data(event.flow_controlled_length, 1)
-                elif isinstance(event, h2.events.StreamEnded):
+                elif isinstance(event, h2.events.StreamEnded | h2.events.StreamReset):
                     return status, answer
 
 

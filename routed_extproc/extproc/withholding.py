@@ -1,0 +1,78 @@
+"""The headers and query parameters of a caller's that an upstream must not get.
+
+Every provider and gateway has its own names for these, so they are known by the words in them.
+"""
+
+import re
+from functools import lru_cache
+from urllib.parse import unquote_plus
+
+from routed_extproc.traffic import Headers
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    """For names in lower case with dashes between their words. A pattern must cover whole words."""
+    return re.compile(rf"\b(?:{'|'.join(patterns)})\b")
+
+
+# These make the request another than the one that was decided, so no upstream gets them.
+_OVERRIDES = _any_of(
+    r"^(x-)?(http-?)?method$",
+    r"(method|path|url|uri)-?override",
+    r"(original|rewritten|rewrite|forwarded|override)-?(method|path|url|uri)",
+    r"x-amz-target",
+    # Google takes headers, and a whole request, from these parameters.
+    r"^(http-?headers|req)$",
+)
+
+# These name the caller, or choose for whom our key acts. A tier's own upstream does not get them.
+_PARTIES = _any_of(
+    # Credentials.
+    r"auth|authorization|authority|cookie|credentials?|secret|password|jwt",
+    r"(api)?key",
+    r"(access|api|bearer|id|oauth|security|session)-?token|^(x-)?token",
+    # Accounts and their parts.
+    r"(account|customer|org|organi[sz]ation|project|subscription|team|tenant|workspace)(id)?|resource-group",
+    r"(auth|end|quota)?user(id|ip|name|project)?|profile|principal|on-behalf-of",
+    r"bill|billing|quota",
+    # The caller's address. Envoy cannot route without x-forwarded-proto.
+    r"forwarded(?!-proto$)|(real|client|connecting)-ip",
+    # Gateways that choose stored credentials by a header, or hand headers on to a provider.
+    r"^(x-portkey|x-litellm|x-pass|helicone|cf-aig)",
+)
+_HARMLESS = _any_of(r"user-agent$", r"idempotency-key$", r"^sec-websocket-key$")
+
+_BETWEEN_WORDS = re.compile(r"[^A-Za-z0-9]+|(?<=[a-z])(?=[A-Z])")
+_PROTOCOLS_HEADER = "sec-websocket-protocol"
+
+
+@lru_cache(maxsize=256)
+def is_withheld(name: str, own_upstream: bool) -> bool:
+    # Some servers ignore case, and to others it parts the words.
+    spellings = {_BETWEEN_WORDS.sub("-", each).strip("-").lower() for each in (name, name.lower())}
+    return any(
+        _OVERRIDES.search(words) or (own_upstream and _PARTIES.search(words) and not _HARMLESS.search(words))
+        for words in spellings
+    )
+
+
+def filter_query(query: str, own_upstream: bool) -> str:
+    """What stays is as it was sent. Envoy's own way to remove a parameter breaks the escapes of the others."""
+
+    def stays(parameter: str) -> bool:
+        # Some servers also split at a semicolon.
+        names = (unquote_plus(each.partition("=")[0]) for each in parameter.split(";"))
+        return not any(is_withheld(name, own_upstream) for name in names)
+
+    return "&".join(filter(stays, query.split("&")))
+
+
+def filter_headers(headers: Headers, own_upstream: bool) -> tuple[list[str], Headers]:
+    """The names to remove, and the headers to set after that."""
+    removed = [name for name, _ in headers if is_withheld(name, own_upstream)]
+    # A browser's WebSocket can set no header, so OpenAI also takes a key, organisation and project as subprotocols.
+    offered = [each.strip() for name, value in headers if name == _PROTOCOLS_HEADER for each in value.split(",")]
+    kept = [each for each in offered if not is_withheld(each.partition(".")[0], own_upstream)]
+    if kept == offered:
+        return removed, ()
+    return (removed, ((_PROTOCOLS_HEADER, ", ".join(kept)),)) if kept else ([*removed, _PROTOCOLS_HEADER], ())

@@ -5,13 +5,11 @@ from typing import Annotated
 
 import typer
 
-from decision.proofs.changes import Change, changes
-from decision.proofs.claims import describe
-from decision.proofs.reach import Prober
+from decision.proofs.changes import Change
 from decision.proofs.scopes import UndecidableError
 from routed_extproc.cli.console import AsJson, Exit, fail, print_json, printable
 from routed_extproc.cli.resources import load_snapshot
-from routed_extproc.offline.assurance.paths import endpoints
+from routed_extproc.offline.assurance.comparison import compare, sentence
 
 app = typer.Typer()
 _HEADINGS = {"reachable": "Now possible", "unreachable": "No longer possible", "blocked": "Now blocked everywhere"}
@@ -26,7 +24,7 @@ def diff(
     """Show what an edit makes reachable, unreachable or blocked. Exits 3 when a class gains a destination."""
     before, after = load_snapshot([old]), load_snapshot([new])
     try:
-        found = changes(Prober(before), Prober(after), endpoints([before, after]))
+        found = compare(before, after)
     except UndecidableError as error:
         fail(f"undecided: {error}")
     widened = any(change.widens for change in found)
@@ -37,20 +35,11 @@ def diff(
         print("the resources are the same" if before.hash == after.hash else "no data gains or loses a destination")
     else:
         for kind, heading in _HEADINGS.items():
-            if lines := [f"  {printable(_sentence(change))}" for change in found if change.kind == kind]:
+            if lines := [f"  {printable(sentence(change))}" for change in found if change.kind == kind]:
                 print(heading, *lines, sep="\n")
     if widened:
         raise typer.Exit(Exit.ANSWER_IS_NO)
 
 
-def _sentence(change: Change) -> str:
-    data, caller = f"{change.data_class or 'unclassified'} data", change.probe.gate.caller
-    if change.kind == "blocked":
-        return f"{data} of tenant {caller.tenant or '(none)'} and agent {caller.agent or '(none)'}"
-    moved = "; its sovereignty, provider or address changed" if change.moved else ""
-    again = "; it could get there before, but not like this" if change.new_way else ""
-    return f"{data} {describe(change.probe)}{moved}{again}"
-
-
 def _as_json(change: Change) -> dict[str, object]:
-    return {"dataClass": change.data_class, "tier": change.destination, "detail": _sentence(change)}
+    return {"dataClass": change.data_class, "tier": change.destination, "detail": sentence(change)}

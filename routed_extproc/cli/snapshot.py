@@ -54,12 +54,14 @@ def sign(
 ) -> None:
     """Compile resources, and sign the snapshot with the present time."""
     from routed_extproc.cli.resources import load_snapshot
+    from routed_extproc.snapshots.looks import whole
 
     with _explained():
         private_key = keys.load_private(key)
         if out.is_file() and (existing := storage.read_file(out)) and not envelope.is_envelope(existing):
             fail(f"{out} exists and is not a signed snapshot; choose another --out")
-        snapshot = load_snapshot([*resources, *(more_resources or ())])
+        with whole(paths := [*resources, *(more_resources or ())]):
+            snapshot = load_snapshot(paths)
         signed = envelope.sign(snapshot, private_key, revision, audience, time.time())
         storage.write_file(out, signed.data, mode=0o644)
     _describe("signed", signed, as_json)

@@ -14,7 +14,8 @@ from routed_extproc.router import Router
 from routed_extproc.runtime.front import Front
 from routed_extproc.runtime.pool import WorkerPool
 from routed_extproc.runtime.settings import ServeError, Settings
-from routed_extproc.runtime.status import Rejection, SnapshotStatus
+from routed_extproc.runtime.status import Rejection, SnapshotStatus, Widening
+from routed_extproc.runtime.widenings import Widenings
 from routed_extproc.snapshots.ageing import Lease
 from routed_extproc.snapshots.source import Offer
 
@@ -36,6 +37,7 @@ class Rollout:
         self._pool = pool
         self._front = front
         self.status = SnapshotStatus()
+        self.widenings = Widenings(self._show_widenings)
 
     async def begin(self, offer: Offer) -> None:
         """Starts workers and gateway. Raises one of `REFUSALS`, but never over a published snapshot."""
@@ -56,6 +58,9 @@ class Rollout:
         await self._front.start(snapshot)
 
     async def _consider(self, offer: Offer) -> None:
+        self.status = replace(self.status, waiting_for=offer.waiting_for)
+        if offer.waiting_for:
+            return
         try:
             await self._take(offer)
             if offer.served:
@@ -114,11 +119,12 @@ class Rollout:
         return self.status.snapshot or _NOTHING
 
     def _installed(self, snapshot: Snapshot, offer: Offer) -> None:
+        now, before = datetime.now(UTC), self.status.snapshot
         self.status = replace(
             self.status,
             snapshot=snapshot,
             lease=offer.lease,
-            installed_at=datetime.now(UTC),
+            installed_at=now,
             warnings=offer.warnings,
             rejection=None,
             installs=self.status.installs + 1,
@@ -127,6 +133,11 @@ class Rollout:
             _log.warning("resource warning", extra={"warning": warning})
         revision = {"revision": offer.lease.revision} if offer.lease else {}
         _log.info("snapshot installed", extra={"snapshotHash": snapshot.hash, **revision})
+        if before:
+            self.widenings.reloaded(now, before, snapshot)
+
+    def _show_widenings(self, widenings: tuple[Widening, ...]) -> None:
+        self.status = replace(self.status, widenings=widenings)
 
     def _rejected(self, errors: tuple[str, ...]) -> None:
         rejection = Rejection(datetime.now(UTC), errors)

@@ -13,6 +13,22 @@ class Rejection(msgspec.Struct, frozen=True):
     errors: tuple[str, ...]
 
 
+class Verdict(msgspec.Struct, frozen=True):
+    """What classes gain by a reload, in the words of `routedctl diff`, or why that is not known."""
+
+    gains: tuple[str, ...] = ()
+    undecided: str | None = None
+
+
+class Widening(msgspec.Struct, frozen=True):
+    """A reload that lets a class reach more, or may."""
+
+    at: datetime
+    previous_hash: str
+    snapshot_hash: str
+    verdict: Verdict
+
+
 class SnapshotStatus(msgspec.Struct, frozen=True):
     snapshot: Snapshot | None = None
     installed_at: datetime | None = None
@@ -23,3 +39,7 @@ class SnapshotStatus(msgspec.Struct, frozen=True):
     rejections: int = 0
     # Of a published snapshot.
     lease: Lease | None = None
+    # Files that hold up a reload, because they are open for writing.
+    waiting_for: tuple[str, ...] = ()
+    # The latest, newest first. A later reload does not clear them.
+    widenings: tuple[Widening, ...] = ()

@@ -56,6 +56,8 @@ class Supervisor:
         settings, gateway = self._settings, self._settings.gateway
         offers = await held.enter_async_context(aclosing(self._source.offers()))
         first_offer = await anext(offers)
+        while first_offer.waiting_for:
+            first_offer = await anext(offers)
         if first_offer.snapshot is None and not settings.published:
             raise ServeError("there is no snapshot to serve:", *first_offer.errors)
         http_socket = held.enter_context(listeners.bind(settings.http, "--http-addr"))
@@ -83,7 +85,13 @@ class Supervisor:
 
         await rollout.begin(first_offer)
         gc.freeze()  # spares the loader the collector's walks over every imported module
-        return [lambda: rollout.follow(offers), pool.keep_running, front.keep_running, keeper.keep_running]
+        return [
+            lambda: rollout.follow(offers),
+            rollout.widenings.keep_judging,
+            pool.keep_running,
+            front.keep_running,
+            keeper.keep_running,
+        ]
 
     def _unready(self, rollout: Rollout, pool: WorkerPool, front: Front) -> str | None:
         if not self._running:

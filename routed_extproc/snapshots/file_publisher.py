@@ -41,6 +41,8 @@ class FilePublisher:
         with listeners.bind(address, "--listen") as listener:
             async with aclosing(WatchedFiles(self._paths).offers()) as offers:
                 first = await anext(offers)
+                while first.waiting_for and not self._history.last:
+                    first = await anext(offers)
                 if not (first.snapshot or self._history.last):
                     raise SnapshotError("\n".join(("there is no snapshot to publish:", *first.errors)))
                 self._take(first)

@@ -32,6 +32,8 @@ class Offer(msgspec.Struct, frozen=True):
     lease: Lease | None = None
     # To be awaited once the snapshot serves, and before the next offer is asked for.
     served: Callable[[], Awaitable[None]] | None = None
+    # Files that are open for writing. Nothing was read, and another offer follows when they are closed.
+    waiting_for: tuple[str, ...] = ()
 
 
 class SnapshotSource(Protocol):

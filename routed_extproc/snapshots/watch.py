@@ -7,14 +7,16 @@ swapped whole, a network mount. Looking at the files that the loader would read 
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import closing
 from pathlib import Path
 
-from routed_extproc.snapshots.files import files_under, load
+from routed_extproc.snapshots.files import load
+from routed_extproc.snapshots.inotify import SeenWrites
+from routed_extproc.snapshots.looks import Look
 from routed_extproc.snapshots.source import Offer
 
 POLL_SECONDS = 0.5
 
-_Fingerprint = list[tuple[object, ...]]
 _log = logging.getLogger(__name__)
 
 
@@ -24,31 +26,32 @@ class WatchedFiles:
         self._poll_seconds = poll_seconds
 
     async def offers(self) -> AsyncGenerator[Offer]:
-        offered = None
-        previous = await asyncio.to_thread(self._fingerprint)
-        while True:
-            current = await asyncio.to_thread(self._fingerprint)
-            # Only files that have come to rest: half a file can compile, and lack a rule.
-            if current == previous and current != offered:
-                offer = await asyncio.to_thread(self._compile)
-                # A swap in mid-read would mix two versions.
-                if current == await asyncio.to_thread(self._fingerprint):
-                    offered = current
-                    yield offer
-            previous = current
-            await asyncio.sleep(self._poll_seconds)
+        offered: Look | None = None
+        waiting_for: tuple[str, ...] = ()
+        with closing(SeenWrites()) as writes:
+            previous = await asyncio.to_thread(self._look, writes)
+            while True:
+                current = await asyncio.to_thread(self._look, writes)
+                # Only files that have come to rest, and are closed: half a file can compile, and lack a rule.
+                if current == previous and current != offered:
+                    if files := await asyncio.to_thread(current.open_for_writing, writes):
+                        if files != waiting_for:
+                            _log.warning("waiting for files that are open for writing", extra={"files": files})
+                            offered, waiting_for = None, files
+                            yield Offer(None, waiting_for=files)
+                    else:
+                        offer = await asyncio.to_thread(self._compile)
+                        # A swap in mid-read would mix two versions.
+                        if current == await asyncio.to_thread(self._look, writes):
+                            offered, waiting_for = current, ()
+                            yield offer
+                previous = current
+                await asyncio.sleep(self._poll_seconds)
 
-    def _fingerprint(self) -> _Fingerprint:
-        marks: _Fingerprint = []
-        seen: set[Path] = set()
-        for path in self._paths:
-            try:
-                for file in files_under(path, seen):
-                    stat = file.stat()
-                    marks.append((file, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
-            except (OSError, RuntimeError) as error:  # the latter is a loop of links
-                marks.append((path, str(error)))
-        return marks
+    def _look(self, writes: SeenWrites) -> Look:
+        look = Look.at(self._paths)
+        writes.follow(look.real_paths)
+        return look
 
     def _compile(self) -> Offer:
         try:

@@ -33,7 +33,11 @@ def snapshot_readings(status: Callable[[], SnapshotStatus]) -> list[Reading]:
         Reading("routed_snapshot_age_seconds", "Age of the snapshot in use.", age),
         Reading("routed_snapshot_info", "The snapshot in use.", info, ("hash",)),
         Reading("routed_snapshot_reload_errors_total", "Reloads that were refused.", lambda: status().rejections),
-        Reading("routed_snapshot_rejected", "1 while the newest resources are refused.", lambda: _refused(status())),
+        Reading(
+            "routed_snapshot_rejected",
+            "1 while the newest resources are refused, or open for writing.",
+            lambda: _refused(status()),
+        ),
     ]
 
 
@@ -59,4 +63,4 @@ def live_readings(tiers: Callable[[], Mapping[str, TierState] | None]) -> list[R
 
 
 def _refused(status: SnapshotStatus) -> float:
-    return float(status.rejection is not None)
+    return float(bool(status.rejection or status.waiting_for))

@@ -11,13 +11,13 @@ from decision.snapshot import Policy, Snapshot, Tier
 from routed_extproc.live.view import TierState
 from routed_extproc.records.errors import StoreUnavailable
 from routed_extproc.records.reader import Reader
-from routed_extproc.runtime.status import SnapshotStatus
+from routed_extproc.runtime.status import SnapshotStatus, Widening
 from routed_extproc.web.auth import Caller
 from routed_extproc.web.queries import scope
 from routed_extproc.web.records import ROUTING, Org
 from routed_extproc.web.schemas import json_response, responses
 from routed_extproc.web.traces import page_of
-from routed_extproc.web.views import PolicyView, ReloadError, RoutingStatus, Rules, TierView
+from routed_extproc.web.views import PolicyView, ReloadError, RoutingStatus, Rules, TierView, WideningView
 
 RECENT = 10
 
@@ -65,7 +65,13 @@ def rules_for(tenant: str | None, status: SnapshotStatus) -> Rules:
         policies=tuple(map(PolicyView.of, policies)),
         warnings=status.warnings if tenant is None else (),
         last_reload_error=ReloadError(rejection.at, rejection.errors) if rejection else None,
+        waiting_for=status.waiting_for if tenant is None else (),
+        widenings=tuple(map(_widening_view, status.widenings)) if tenant is None else (),
     )
+
+
+def _widening_view(found: Widening) -> WideningView:
+    return WideningView(found.at, found.previous_hash, found.snapshot_hash, **asdict(found.verdict))
 
 
 def live_for(tenant: str | None, rules: Rules, tiers: LiveTiers) -> dict[str, TierState] | None:

@@ -162,7 +162,17 @@ class ReloadError(Value, frozen=True):
     errors: tuple[str, ...]
 
 
-class Rules(Value, frozen=True):
+class WideningView(Value, frozen=True):
+    """A reload that lets a class reach more. If it could not be judged, `undecided` says why and `gains` is empty."""
+
+    at: datetime
+    previous_hash: str
+    snapshot_hash: str
+    gains: tuple[str, ...]
+    undecided: str | None
+
+
+class Rules(Value, frozen=True, kw_only=True, omit_defaults=False):
     """The snapshot in force, as far as it concerns the tenant."""
 
     snapshot_hash: str | None
@@ -173,9 +183,12 @@ class Rules(Value, frozen=True):
     policies: tuple[PolicyView, ...]
     warnings: tuple[str, ...]
     last_reload_error: ReloadError | None
+    # Files that hold up a reload, because they are open for writing.
+    waiting_for: tuple[str, ...] = ()
+    widenings: tuple[WideningView, ...] = ()
 
 
-class RoutingStatus(Rules, frozen=True):
+class RoutingStatus(Rules, frozen=True, kw_only=True):
     """`recentDecisions` is null while the database cannot be read, and `live` while live state cannot."""
 
     recent_decisions: tuple[DecisionSummary, ...] | None

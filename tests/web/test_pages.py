@@ -1,9 +1,11 @@
 import re
+from datetime import UTC, datetime
 
 import pytest
 from msgspec.structs import replace
 
 from decision.facts import Freshness
+from routed_extproc.runtime.status import Verdict, Widening
 from tests.support.browser import NARROW, WIDE, chromium, tab
 from tests.support.service import PERSONAL
 from tests.support.site import AWKWARD
@@ -170,3 +172,21 @@ def test_a_trace_shows_the_snapshot_s_age_and_feedback(browser, empty_site):
         assert "Ruleset snapshot: 7 age=1h2m5s (degraded)" in page.inner_text("aside")
         assert "stale rules" in page.inner_text(".verdict")
         assert re.search(f"failed.*{re.escape(AWKWARD)}", page.inner_text("#feedback"), re.DOTALL)
+
+
+def test_the_overview_warns_the_operator_alone_of_widenings_and_open_files(page, site, monkeypatch):
+    now, serving = datetime.now(UTC), site.status.snapshot.hash
+    widenings = (
+        Widening(now, "sha256:b", serving, Verdict(undecided="too much for rival")),
+        Widening(now, "sha256:a", "sha256:b", Verdict(("personal data reaches <rival>",))),
+    )
+    monkeypatch.setattr(site, "status", replace(site.status, widenings=widenings, waiting_for=("rival.yaml",)))
+    page.goto("/")
+    unjudged, widened = page.locator(".widening").all_inner_texts()
+    assert re.search(r"could not be judged.*too much for rival", unjudged, re.S)
+    assert re.search(r"let a data class reach more.*no longer serves.*personal data reaches <rival>", widened, re.S)
+    assert "no longer serves" not in unjudged
+    assert "rival.yaml" in page.locator("#waiting").inner_text()
+    for path in ("/", "/api/org/-/routing"):
+        own = site.get(path, "acme")
+        assert (own.status_code, "rival" in own.text) == (200, False)

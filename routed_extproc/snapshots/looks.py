@@ -1,0 +1,58 @@
+"""Whether resource files are whole. Half a file can compile, and lack a rule."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from stat import S_ISREG
+from typing import NamedTuple, Self
+
+from routed_extproc.snapshots.errors import SnapshotError
+from routed_extproc.snapshots.files import files_under
+from routed_extproc.snapshots.inotify import SeenWrites
+from routed_extproc.snapshots.leases import has_writer
+
+
+class Look(NamedTuple):
+    """The files that the loader would read, at one moment. Two looks differ if a file changed between them."""
+
+    # Inode, size and times. A pipe is left out: it is read to its end.
+    files: dict[Path, tuple[int, ...]]
+    problems: list[str]
+    # Every file and folder on the way, without links.
+    real_paths: set[Path]
+
+    @classmethod
+    def at(cls, paths: Sequence[Path]) -> Self:
+        look = cls({}, [], set())
+        for path in paths:
+            try:
+                for file in files_under(path, look.real_paths):
+                    if S_ISREG((stat := file.stat()).st_mode):
+                        look.files[file] = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            except (OSError, RuntimeError) as error:  # the latter is a loop of links
+                look.problems.append(f"{path}: {error}")
+        return look
+
+    def open_for_writing(self, writes: SeenWrites | None = None) -> tuple[str, ...]:
+        """The kernel's answer is exact. Where it gives none, the writes that were seen stand in."""
+        found = []
+        for file in self.files:
+            with suppress(OSError):  # it has gone, which the next look shows
+                writing = has_writer(file)
+                if writing is None and writes:
+                    writing = writes.unfinished(Path(os.path.realpath(file)))
+                if writing:
+                    found.append(str(file))
+        return tuple(found)
+
+
+@contextmanager
+def whole(paths: Sequence[Path]) -> Iterator[None]:
+    """Around a single reading of the files. Raises `SnapshotError`."""
+    before = Look.at(paths)
+    if files := before.open_for_writing():
+        raise SnapshotError(f"a process has {', '.join(files)} open for writing; try again when it has finished")
+    yield
+    if Look.at(paths).files != before.files:
+        raise SnapshotError("the resources changed while they were read; try again")

@@ -47,6 +47,10 @@ def _data_classes(catalogue: Catalogue, snapshot: Snapshot, detectable: Mapping[
         if all(class_exclusion(tier, data_class) for tier in snapshot.tiers.values()):
             hint = "list it in allowedDataClasses of a tier that meets its constraints"
             yield document.warning("spec", "no tier can serve this class, so its requests are blocked", hint)
+        if data_class.max_retention_days is not None:
+            message = "is not enforced: the router cannot know how long a provider keeps data"
+            hint = "remove it, and list the class in allowedDataClasses only of tiers whose retention you accept"
+            yield document.warning("spec.constraints.maxRetentionDays", message, hint)
         for entity in sorted(data_class.pii_entities):
             if stub or detectable.get(entity, 0) < data_class.min_confidence:
                 message = f"{entity} is never reported with a confidence of {data_class.min_confidence:g}"

@@ -25,7 +25,7 @@ class ClassConstraints(Model):
         default=[], description="The tier's operator must be one of these."
     )
     forbid_capabilities: list[Capability] = Field(default=[], description="The tier must offer none of these.")
-    max_retention_days: Count | None = Field(default=None, description="Informative.")
+    max_retention_days: Count | None = Field(default=None, description="Not enforced. `validate` warns when it is set.")
 
 
 class DataClassSpec(Model):

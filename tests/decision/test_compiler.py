@@ -222,6 +222,7 @@ def policy(name, **changes):
         ([tier("b", latency={"p50Ms": 9})], "warning", "weighs latency"),
         ([tier("b", quality={"byTask": {"summarisation": 1}})], "warning", "did you mean 'summarization'"),
         ([policy("b", priority=-1, overridable=True, hardConstraints={})], "warning", "looser in denyIfRisk"),
+        ([resource("DataClass", "b", {"rank": 9, "constraints": {"maxRetentionDays": 0}})], "warning", "not enforced"),
         ([policy("b", match={"tenants": ["a-*-eu"]})], "warning", "literal star"),
         ([resource("RouterProfile", "p", {"embedder": {"uri": "x"}})], "warning", "has no effect"),
         ([resource("RouterProfile", "p", {"learnedRouter": {"calibration": {"heat": 2}}})], "warning", "'heat' is"),

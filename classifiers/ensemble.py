@@ -30,6 +30,11 @@ class Ensemble:
             return await _attempt(self.members[0], texts)
         return reduce(merge, await asyncio.gather(*(_attempt(member, texts) for member in self.members)))
 
+    def reveals(self, name: str) -> str | None:
+        """What the rules find in a short name. A model or a service is not asked."""
+        rules = self.members[0]
+        return rules.reveals(name) if isinstance(rules, HeuristicClassifier) else None
+
     async def close(self) -> None:
         for member in self.members:
             await member.close()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from classifiers.heuristic import Heuristics
 from classifiers.interface import PartialError
 from classifiers.lanes import INLINE_BYTES, in_lane
-from classifiers.texts import Texts
+from classifiers.texts import Segment, Source, Texts
 from decision.findings import Findings
 
 # Far above the time that a scan takes, so that a large request or a busy host changes no decision.
@@ -36,6 +36,14 @@ class HeuristicClassifier:
             # Or an injection padded with near-matches would lose its score, and reach the fallback tier.
             marker = "pii:timeout" if isinstance(error, TimeoutError) else "pii:failed"
             raise PartialError(Findings(risk_score=risks[0], degraded=(marker,))) from None
+
+    def reveals(self, name: str) -> str | None:
+        """What a short text holds, in words that do not quote it."""
+        text = name.encode(errors="replace")
+        findings = self._heuristics.scan(Texts((Segment(Source.OTHER, "name", text),)))
+        if findings.pii_entities:
+            return f"what looks like {', '.join(findings.pii_entities)}"
+        return "what a data class's pattern matches" if findings.matched_patterns else None
 
     async def close(self) -> None:
         pass

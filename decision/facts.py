@@ -27,10 +27,18 @@ class RequestFacts(Value, frozen=True, forbid_unknown_fields=True):
     # The caller chose a reasoning effort (even none), or the API has no place for one.
     reasoning_fixed: bool = False
     has_assistant_turn: bool = False
-    # Part of the conversation is held by a provider (`previous_response_id`, `conversation`, item references).
+    # The model will read content that a provider holds, such as `previous_response_id`, a container or a vector store.
     server_history: bool = False
-    # No body and no upgrade: there is nothing to protect.
+    # No body and no upgrade: only its headers and query can hold data.
     bodiless: bool = False
+    # The method and the plain path, such as `POST /v1/messages`.
+    operation: str = ""
+    # The operation is no call of a model: it lists, stores or deletes something, or we do not know it.
+    beyond_inference: bool = False
+    # The further models are looked up by the upstream that takes the request, wherever else they are declared.
+    further_at_upstream: bool = False
+    # Fields and headers that tell a gateway or a provider to send the request elsewhere, such as `api_base`.
+    steering: tuple[str, ...] = ()
 
 
 class Caller(Value, frozen=True, forbid_unknown_fields=True):
@@ -68,6 +76,12 @@ class Live(Value, frozen=True, forbid_unknown_fields=True):
     # The conversation is identified, but its classes could not be looked up.
     conversation_unknown: bool = False
     draws: dict[str, Draw] = {}  # noqa: RUF012 - msgspec copies it
+    # The tiers that can read the containers, stores and files that the request names, as far as those are known.
+    holders: tuple[str, ...] = ()
+    # Some of the content that a provider holds for the request is of unknown origin, although the rest binds it.
+    partly_unknown: bool = False
+    # The tiers whose key would open state that the request names, and that is not known to be its tenant's.
+    foreign_at: tuple[str, ...] = ()
 
 
 class Prediction(Value, frozen=True, forbid_unknown_fields=True):

@@ -18,6 +18,12 @@ def any_matches(globs: Iterable[str], text: str) -> bool:
     return False
 
 
+def matches_segments(pattern: str, path: str) -> bool:
+    """For operations, where a star stands for exactly one segment of the path."""
+    wanted, given = pattern.split("/"), path.split("/")
+    return len(wanted) == len(given) and all(a in ("*", b) for a, b in zip(wanted, given, strict=True))
+
+
 def admits(globs: tuple[str, ...], text: str) -> bool:
     """An empty scope list admits everything."""
     return not globs or "*" in globs or any_matches(globs, text)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from decision import globs
 from decision.value import Value
 from decision.vocabulary import Api, Capability, Complexity, Effort, Entity, Jurisdiction, OperatorControl
 
@@ -16,11 +17,20 @@ from decision.vocabulary import Api, Capability, Complexity, Effort, Entity, Jur
 class Upstream(Value, frozen=True):
     url: str
     api_key_env: str | None = None
+    # Such as `GET /v1/batches/*`: the method in capitals, the path in lower case. Sorted.
+    operations: tuple[str, ...] = ()
 
     @property
     def digest(self) -> str:
         """Ties a route to its address: a gateway that still has the old address matches no route."""
         return hashlib.sha256(self.url.encode()).hexdigest()[:16]
+
+
+class ProviderState(Value, frozen=True):
+    """Something that the operator made at a provider, and the tenants who may use it. Both are globs."""
+
+    id: str
+    tenants: tuple[str, ...]
 
 
 class Tier(Value, frozen=True):
@@ -48,6 +58,27 @@ class Tier(Value, frozen=True):
     tool_calling_allowed: bool
     upstream: Upstream | None = None
     max_concurrent: int | None = None
+    provider_state: tuple[ProviderState, ...] = ()
+
+    @property
+    def url(self) -> str | None:
+        """None for a tier behind the default upstream."""
+        return self.upstream.url if self.upstream else None
+
+    @property
+    def has_key(self) -> bool:
+        """Its requests are sent with our credentials, not with the caller's."""
+        return bool(self.upstream and self.upstream.api_key_env)
+
+    @property
+    def account(self) -> tuple[str | None, ...]:
+        """Tiers with one account can read what the provider holds for any of them."""
+        if self.upstream:
+            return self.upstream.url, self.upstream.api_key_env
+        return None, self.provider or self.name, self.jurisdiction
+
+    def lists(self, operation: str) -> bool:
+        return bool(self.upstream and any(globs.matches_segments(each, operation) for each in self.upstream.operations))
 
     def quality_for(self, task: str | None) -> float:
         return self.quality_by_task.get(task or "", self.baseline_quality)

@@ -89,6 +89,8 @@ class Reason(StrEnum):
 
     DENY_RISK = "hardConstraints.denyIfRiskScoreAbove"
     CANDIDATES = "candidates"
+    FOREIGN_STATE = "providerState"
+    OPERATION = "upstream.operations"
     ALLOWED_DATA_CLASSES = "dataClass.allowedDataClasses"
     REQUIRE_JURISDICTION = "dataClass.requireJurisdiction"
     FORBID_CLOUD_ACT = "dataClass.forbidCloudActExposed"

@@ -30,7 +30,7 @@ class Exclusion(Value, frozen=True, gc=False):
 
 
 class Block(Value, frozen=True):
-    # Elimination reasons, or one of `undeclaredModel`, `embeddingSpace` and `degraded`.
+    # Elimination reasons, or one of `undeclaredModel`, `steering`, `embeddingSpace` and `degraded`.
     causes: tuple[str, ...]
     # What the caller or the operator can do about it.
     advice: str

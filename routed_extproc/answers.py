@@ -7,7 +7,7 @@ import msgspec
 from decision.document import Decision
 from decision.engine.policies import policies_for
 from decision.snapshot import Snapshot
-from decision.vocabulary import Outcome
+from decision.vocabulary import Outcome, Reason
 from decision.walk import Block
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.pipeline import Ruling
@@ -29,7 +29,8 @@ def answer(ruling: Ruling, lineage: str | None = None) -> Forward | Respond:
     if decision.outcome is Outcome.ROUTE and decision.gateway_model:
         body = rewrite(ruling.reading, decision.gateway_model, decision.parameters.reasoning)
     tracking = ruling.admission.tracking if ruling.admission else None
-    return Forward(route_of(ruling.snapshot, decision), body, decision_headers(ruling, lineage), tracking)
+    path = ruling.reading.plain_path if decision.selected_tier else None
+    return Forward(route_of(ruling.snapshot, decision), body, decision_headers(ruling, lineage), tracking, path)
 
 
 def document(ruling: Ruling, lineage: str | None) -> Respond:
@@ -72,9 +73,12 @@ def _encoded(decision: Decision) -> str:
 
 def _refused(ruling: Ruling, block: Block, lineage: str | None) -> Respond:
     decision = ruling.decision
-    problem, opening = (
-        (Problem.UNAVAILABLE, "No model is available") if block.transient else (Problem.POLICY_BLOCKED, "Blocked")
-    )
+    if block.transient:
+        problem, opening = Problem.UNAVAILABLE, "No model is available"
+    elif Reason.FOREIGN_STATE in block.causes:
+        problem, opening = Problem.STATE_NOT_FOUND, "Not found"
+    else:
+        problem, opening = Problem.POLICY_BLOCKED, "Blocked"
     # Not every client shows `reasons`, so a short list of them goes in the message too.
     causes = f" ({', '.join(block.causes)})" if decision.fallback and block.causes else ""
     message = f"{opening}: {decision.reason}{causes}. {block.advice} Decision {decision.id}."

@@ -14,6 +14,8 @@ class Problem(Enum):
     POLICY_BLOCKED = (403, "permission_error")
     # Only the gateway answers this: the router cannot know whether it has a default upstream.
     MODEL_NOT_FOUND = (404, "not_found_error")
+    # What OpenAI answers for a response id that it does not have.
+    STATE_NOT_FOUND = (404, "invalid_request_error")
     BODY_TOO_LARGE = (413, "request_too_large")
     UNSUPPORTED_ENCODING = (415, "invalid_request_error")
     # The gateway's too.

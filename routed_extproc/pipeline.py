@@ -25,6 +25,7 @@ from routed_extproc.records.keys import Keyring
 from routed_extproc.records.lineage import ORPHAN, read_parent
 from routed_extproc.records.record import ParentLink
 from routed_extproc.requests import Reading, inflates, read
+from routed_extproc.requests.recorded import NameGuard
 from routed_extproc.traffic import Incoming
 
 
@@ -79,6 +80,7 @@ class Pipeline:
         self.snapshot = snapshot
         self._learned = learned_router(snapshot)
         self.classifiers = Ensemble.for_snapshot(snapshot)
+        self._names = NameGuard(snapshot, self.classifiers.reveals)
         # A model or a service gets only milliseconds to answer.
         self.has_deadlines = self._learned is not None or snapshot.profile.classifier.type in ("http", "onnx")
         self._max_body_bytes = max_body_bytes
@@ -98,6 +100,7 @@ class Pipeline:
         """Raises `Refusal` for a request that cannot be decided. Only `traffic` changes live state."""
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
         reading, findings, classifier_seconds = await self._examine(incoming, given.findings if given else None)
+        self._names.check(incoming.path, reading.facts, caller)
         # The last pause: from here to the record, a caller that leaves would strand what has been stored for it.
         await keep_in_step()
         facts, parent = self._gather(reading, caller, run, freshness)
@@ -144,7 +147,8 @@ class Pipeline:
     async def _classify(self, reading: Reading, findings: Findings | None) -> tuple[Reading, Findings, float]:
         started = time.perf_counter()
         if findings is None:
-            findings = Findings() if reading.facts.bodiless else await self.classifiers.classify(reading.texts)
+            is_blank = reading.facts.bodiless and not reading.texts.segments
+            findings = Findings() if is_blank else await self.classifiers.classify(reading.texts)
         return reading, findings, time.perf_counter() - started
 
     def _gather(

@@ -184,7 +184,8 @@ def _shared_models(catalogue: Catalogue) -> Iterator[Diagnostic]:
 
 
 def _indistinct(one: TierSpec, other: TierSpec) -> bool:
-    own_addresses = one.upstream and other.upstream and one.upstream != other.upstream
+    a, b = one.upstream, other.upstream
+    own_addresses = a and b and (a.url, a.api_key_env) != (b.url, b.api_key_env)
     return not own_addresses and _sovereignty(one) != _sovereignty(other)
 
 

@@ -15,6 +15,7 @@ from decision.snapshot import (
     LearnedRouterSettings,
     Policy,
     Profile,
+    ProviderState,
     Scope,
     Tier,
     Upstream,
@@ -57,7 +58,8 @@ def _micro_eur(amount: float, rate: float = 1) -> int:
 
 
 def _tier(entry: Entry[TierSpec], rates: dict[str, float]) -> Tier:
-    spec = entry.spec
+    spec, own = entry.spec, entry.spec.upstream
+    declared = {(each.id, tuple(sorted(set(each.tenants)))) for each in spec.provider_state}
     rate = 1 if spec.cost.currency == "EUR" else rates[spec.cost.currency]
     return Tier(
         name=entry.name,
@@ -81,8 +83,9 @@ def _tier(entry: Entry[TierSpec], rates: dict[str, float]) -> Tier:
         allowed_data_classes=frozenset(spec.sovereignty.allowed_data_classes),
         max_risk_score=spec.security.max_risk_score,
         tool_calling_allowed=spec.security.tool_calling_allowed,
-        upstream=Upstream(spec.upstream.url, spec.upstream.api_key_env) if spec.upstream else None,
+        upstream=Upstream(own.url, own.api_key_env, tuple(sorted(set(own.operations)))) if own else None,
         max_concurrent=spec.capacity.max_concurrent,
+        provider_state=tuple(ProviderState(*each) for each in sorted(declared)),
     )
 
 

@@ -1,10 +1,12 @@
 """The engine: a total function from a snapshot, facts and findings to a decision and its reasons."""
 
 from decision import globs
+from decision.engine.bodiless import pass_bodiless
 from decision.engine.case import Case, Conclusion
 from decision.engine.classes import resolve
 from decision.engine.constraints import limits_risk
 from decision.engine.named import pass_through
+from decision.engine.onward import refuse_onward
 from decision.engine.policies import Governance, govern
 from decision.engine.residency import forbidden_tiers
 from decision.engine.routed import route
@@ -12,7 +14,7 @@ from decision.engine.verdict import Verdict, verdict_of
 from decision.facts import Facts, Live
 from decision.findings import Findings
 from decision.snapshot import Policy, Snapshot
-from decision.vocabulary import Outcome, Uninspected
+from decision.vocabulary import Uninspected
 
 __all__ = ["Verdict", "decide"]
 
@@ -27,7 +29,7 @@ def decide(snapshot: Snapshot, facts: Facts, findings: Findings) -> Verdict:
     is_alias = policy is not None and request.routable and globs.any_matches(policy.scope.model_aliases, request.model)
     degraded = _degraded(snapshot, checks, is_alias, facts, findings)
     uninspected = request.uninspected
-    if request.server_history and live.bound_tier is None:
+    if request.server_history and (live.partly_unknown or not (live.bound_tier or live.holders)):
         uninspected = tuple(dict.fromkeys((*uninspected, Uninspected.SERVER_HISTORY)))
     classes = resolve(snapshot, checks, facts, live, findings, _doubt(checks, facts, live, degraded, uninspected))
     output_tokens = snapshot.profile.default_output_tokens if request.output_tokens is None else request.output_tokens
@@ -66,9 +68,7 @@ def _doubt(
 def _conclude(case: Case, governance: Governance, is_alias: bool) -> Conclusion:
     request, policy = case.facts.request, governance.policy
     if request.bodiless:
-        # Reads and deletes of a stored response must reach the tier that holds it.
-        holder = case.snapshot.tiers.get(case.live.bound_tier or "")
-        return Conclusion(Outcome.PASS_THROUGH, "the request has no body", holder)
+        return pass_bodiless(case, governance.checks)
     if policy and is_alias:
         conclusion = route(case, policy)
     else:
@@ -76,5 +76,4 @@ def _conclude(case: Case, governance: Governance, is_alias: bool) -> Conclusion:
         conclusion = pass_through(case, governance.checks, request.model, reason)
     if conclusion.block:
         return conclusion
-    further = (pass_through(case, governance.checks, model, "") for model in request.further_models)
-    return next((refusal for refusal in further if refusal.block), conclusion)
+    return refuse_onward(case, governance.checks, conclusion) or conclusion

@@ -37,7 +37,13 @@ def block_for(case: Case, exclusions: tuple[Exclusion, ...], advice: str, cause:
         return Block(causes, _LATER, transient=True)
     if case.degraded or case.live.conversation_unknown:
         return Block(causes, UNCHECKED, transient=True)
-    if Reason.BOUND_STATE in rules:
+    if Reason.FOREIGN_STATE in rules:
+        advice = "Send the content itself, or ask the operator to declare the id in the tier's providerState."
+    elif Reason.OPERATION in rules:
+        advice = f"Ask the operator to add {case.facts.request.operation} to the tier's upstream.operations."
+    elif Reason.BOUND_STATE in rules and case.live.holders:
+        advice = f"What it names is held for {', '.join(case.live.holders)}, which cannot take it. Leave that out."
+    elif Reason.BOUND_STATE in rules:
         advice = f"This conversation is tied to {case.live.bound_tier}, which cannot take it. Start a new conversation."
     elif case.classes.assumed and (cause or any(exclusion.tier in case.forbidden for exclusion in exclusions)):
         advice += " Content that cannot be inspected counts as sensitive, unless the policy sets uninspected: allow."

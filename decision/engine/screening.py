@@ -40,7 +40,8 @@ def _is_within_every_limit(case: Case, policy: Policy) -> bool:
         and (case.findings.risk_score or 0) <= risk
         and policy.max_cost is None
         and live.bound_tier is None
-        and not (live.unhealthy or live.full)
+        and not (live.unhealthy or live.full or live.holders or live.foreign_at)
+        and not case.facts.request.beyond_inference
     )
 
 

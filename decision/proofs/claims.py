@@ -10,7 +10,7 @@ from decision.proofs import oracle, scopes
 from decision.proofs.declared import ClaimSpec, RoutingClaim
 from decision.proofs.reach import UNDECLARED, Probe, Prober, check_size
 from decision.proofs.scopes import Endpoint, Gate, UndecidableError
-from decision.proofs.situations import UNCLASSIFIED, Situation, holding
+from decision.proofs.situations import PLAIN, UNCLASSIFIED, Situation, holding
 from decision.snapshot import Snapshot
 
 Status = Literal["proved", "refuted", "undecided"]
@@ -48,6 +48,8 @@ class Proof:
             yield _judge(f"served/{name}", f"some policy can serve {name} data", partial(self._unserved, name))
         claim = "no request gets past a risk limit, a ban on tools, or a policy's choice of candidates"
         yield _judge("limits", claim, self._limits_passed)
+        claim = "a tier's key serves only inference and the operations that the tier lists"
+        yield _judge("operations", claim, self._keys_misused)
         claim = "X-Routed-Policy reaches no tier and no risk level that the displaced policy forbids"
         yield _judge("overrides", claim, self._looser_overrides)
         for each in self._declared:
@@ -128,6 +130,14 @@ class Proof:
                     if probe := self._probe(gate, situation, name):
                         yield Breach(f"data {describe(probe)}, although {objection}", probe)
 
+    def _keys_misused(self) -> Iterator[Breach]:
+        for tier in self._snapshot.tiers.values():
+            for operation in oracle.key_must_not_serve(tier):
+                for gate in self._gates:
+                    if way := self.prober.uses_key(gate, PLAIN, tier, operation):
+                        probe = Probe(gate, PLAIN, way, tier.name)
+                        yield Breach(f"data {describe(probe)}, although its key does not serve that", probe)
+
     def _looser_overrides(self) -> Iterator[Breach]:
         for gate in self._gates:
             if (displaced := gate.displaced) is None:
@@ -167,10 +177,13 @@ def _judge(name: str, claim: str, breaches: Callable[[], Iterator[Breach]]) -> F
 def describe(probe: Probe) -> str:
     gate, way = probe.gate, probe.way
     target = "a model that no tier declares" if probe.destination == UNDECLARED else probe.destination
-    how = f"by the alias {way.model}" if way.is_alias else "as a further model" if way.further_model else "by name"
+    how = f"by the alias {way.model}" if way.is_alias else "by name"
+    if way.via:
+        asked = f"as the further model {way.further_model}" if way.further_model else f"by {way.steering or 'its path'}"
+        how = f"{asked}, through the upstream of {way.via}"
     under = f"under {gate.checks.key}" if gate.checks else "under no policy"
     who = "".join(f", {k} {v}" for k, v in (("tenant", gate.caller.tenant), ("agent", gate.caller.agent)) if v)
     under += " by X-Routed-Policy" if gate.displaced else ""
-    path = gate.endpoint(way.api).path
+    path = way.operation or gate.endpoint(way.api).path
     where = "" if path == "/v1/chat/completions" else f", on {path}"
     return f"{probe.situation.how} reaches {target} ({how}, {under}{who}{where})"

@@ -1,5 +1,7 @@
 """What ought to be forbidden, said as plainly as possible. It must not import the engine."""
 
+from fnmatch import fnmatchcase
+
 from decision.snapshot import DataClass, Policy, Snapshot, Tier
 
 
@@ -27,6 +29,31 @@ def risk_limit(policy: Policy | None, tier: Tier | None) -> float:
     """The highest risk that may reach the tier under the policy."""
     limits = (policy.deny_risk_above if policy else None, tier.max_risk_score if tier else None)
     return min((limit for limit in limits if limit is not None), default=1.0)
+
+
+def landings(snapshot: Snapshot, first: Tier | None, model: str) -> list[Tier]:
+    """What `model` can mean to the upstream that serves `first`. Empty if nobody has said."""
+
+    def address(tier: Tier | None) -> tuple[str | None, str | None]:
+        return (tier.upstream.url, tier.upstream.api_key_env) if tier and tier.upstream else (None, None)
+
+    named = [tier for tier in snapshot.tiers.values() if tier.gateway_model == model]
+    with_its_key = [tier for tier in named if address(tier) == address(first)]
+    return with_its_key or [tier for tier in named if address(tier)[0] == address(first)[0]]
+
+
+def key_must_not_serve(tier: Tier) -> list[str]:
+    """One operation of each kind that is no inference, less those that the tier lists."""
+    if not (tier.upstream and tier.upstream.api_key_env):
+        return []
+    operations = (
+        "GET /v1/files",
+        "POST /v1/fine_tuning/jobs",
+        "DELETE /v1/responses/{id}",
+        "GET /v1/chat/completions",
+        "PATCH /v1/an/operation/that/nobody/lists",
+    )
+    return [each for each in operations if not any(fnmatchcase(each, glob) for glob in tier.upstream.operations)]
 
 
 def is_outside(policy: Policy | None, destination: str) -> bool:

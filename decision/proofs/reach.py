@@ -1,6 +1,7 @@
 """Asks the engine where the most permissive requests get to."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from decision.document import Decision
 from decision.engine import decide
 from decision.facts import Facts, Live, RequestFacts
 from decision.findings import Findings
+from decision.proofs import oracle
 from decision.proofs.scopes import Gate, UndecidableError
 from decision.proofs.situations import Situation
 from decision.snapshot import Snapshot, Tier
@@ -18,6 +20,7 @@ from decision.vocabulary import Api, Capability, Outcome, Reason, Uninspected
 UNDECLARED = "_default"
 MAX_PROBES = 500_000
 MAX_TIERS = 500
+_UNKNOWN_OPERATION = "POST /v1/an/operation/that/nobody/knows"
 
 
 class Way(NamedTuple):
@@ -27,6 +30,12 @@ class Way(NamedTuple):
     model: str
     is_alias: bool = False
     further_model: str | None = None
+    # A field that tells the upstream where to send it.
+    steering: str | None = None
+    # Set if it is not inference.
+    operation: str | None = None
+    # The tier that it is decided for, if that tier's upstream hands it on.
+    via: str | None = None
 
 
 class Probe(NamedTuple):
@@ -47,12 +56,15 @@ class Prober:
         self._undeclared_model = "undeclared-model"
         while self._undeclared_model in snapshot.tiers_by_model:
             self._undeclared_model += "-2"
+        self._tiers_at: dict[str | None, list[Tier]] = {}
+        for tier in snapshot.tiers.values():
+            self._tiers_at.setdefault(tier.url, []).append(tier)
         self._reached: dict[object, dict[str, Way]] = {}
         self._found: dict[object, set[str]] = {}
         self._findings: dict[Situation, Findings] = {}
 
     def reach(self, gate: Gate, situation: Situation) -> dict[str, Way]:
-        """Each destination that can be reached, with the first way that does: alias, name, further model."""
+        """Each destination that can be reached, with the first way that does: alias, name, handed on."""
         key = (*_policies(gate), frozenset(each.api for each in gate.endpoints), situation)
         if key not in self._reached:
             self._reached[key] = self._explore(gate, situation)
@@ -64,6 +76,12 @@ class Prober:
             return None  # refused before any decision
         ways = self._ways(gate, self.snapshot.tiers.get(destination))
         return next((way for way in ways if destination in self._destinations(gate, situation, way)), None)
+
+    def uses_key(self, gate: Gate, situation: Situation, tier: Tier, operation: str) -> Way | None:
+        """A way by which this operation is sent to the tier."""
+        # By name first: on most paths there is no alias.
+        ways = [way._replace(operation=operation) for way in self._ways(gate, tier)][::-1]
+        return next((way for way in ways if tier.name in self._destinations(gate, situation, way)), None)
 
     def findings(self, situation: Situation) -> Findings:
         if situation not in self._findings:
@@ -77,11 +95,15 @@ class Prober:
             gate.endpoint(way.api).forms,
             model=way.model,
             # A model in the path is never an alias, so every model can be named.
-            routable=way.is_alias or (way.further_model is not None and way.model in self._aliases(gate)),
+            routable=way.is_alias,
             further_models=(way.further_model,) if way.further_model else (),
             needs=(*needs, Capability.TOOLS) if situation.tools else needs,
             output_tokens=0,
             uninspected=(Uninspected.FILE,) if situation.unreadable else (),
+            operation=way.operation or "",
+            beyond_inference=way.operation is not None,
+            further_at_upstream=way.further_model is not None,
+            steering=(way.steering,) if way.steering else (),
         )
         caller = replace(gate.caller, data_class_hints=(situation.header,) if situation.header else ())
         parent_classes = (situation.parent_class,) if situation.parent_class else ()
@@ -90,15 +112,33 @@ class Prober:
     def _explore(self, gate: Gate, situation: Situation) -> dict[str, Way]:
         ways = {name: self.way_to(gate, situation, name) for name in (*self.snapshot.tiers, UNDECLARED)}
         reached = {name: way for name, way in ways.items() if way}
-        # A request that passes may name further models, to which the provider can hand it on.
-        carrier = min(reached.values(), key=lambda way: way.is_alias, default=None)
-        for model, tiers in (*self.snapshot.tiers_by_model.items(), (self._undeclared_model, [])):
-            names = [tier.name for tier in tiers] or [UNDECLARED]
-            if carrier and not any(name in reached for name in names):
-                way = Way(carrier.api, carrier.model, further_model=model)
-                if self._decide(gate, situation, way).outcome is not Outcome.BLOCK:
-                    reached[names[0]] = way
+        tiers = self.snapshot.tiers
+        # The tiers of one account hand a request on alike.
+        carriers = {tiers[name].account if name in tiers else None: name for name in reversed(reached)}
+        for via in carriers.values():
+            others = [name for name in tiers if name != via]
+            for way, landings in self._handovers(reached[via]._replace(via=via), reached):
+                decision = self._decide(gate, situation, way, others)
+                if decision.outcome is not Outcome.BLOCK and (decision.selected_tier or UNDECLARED) == via:
+                    reached.update({name: way for name in landings if name not in reached})
         return reached
+
+    def _handovers(self, way: Way, reached: dict[str, Way]) -> Iterator[tuple[Way, list[str]]]:
+        """The ways in which the upstream of `way.via` could take it somewhere new, each with where that is."""
+        tiers = self.snapshot.tiers
+        first = tiers.get(way.via or "")
+        for model in dict.fromkeys(tier.gateway_model for tier in self._tiers_at.get(first.url if first else None, ())):
+            landings = [tier.name for tier in oracle.landings(self.snapshot, first, model)]
+            if any(name not in reached for name in landings):
+                yield way._replace(further_model=model), landings
+        if first and UNDECLARED not in reached:
+            # A model that is permitted at another address stands for all of those.
+            permitted = (tiers[name].gateway_model for name in reached)
+            elsewhere = (model for model in permitted if not oracle.landings(self.snapshot, first, model))
+            for model in (*islice(elsewhere, 1), self._undeclared_model):
+                yield way._replace(further_model=model), [UNDECLARED]
+            yield way._replace(steering="api_base"), [UNDECLARED]
+            yield Way(way.api, first.gateway_model, operation=_UNKNOWN_OPERATION, via=way.via), [UNDECLARED]
 
     def _ways(self, gate: Gate, tier: Tier | None) -> Iterator[Way]:
         apis = [endpoint.api for endpoint in gate.endpoints]

@@ -1,14 +1,17 @@
 """The spec of a `ModelTier`."""
 
+import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
-from decision.resources.fields import Amount, Count, Currency, Fraction, Model, Name, Positive, Word, section
+from decision.globs import has_literal_star
+from decision.resources.fields import Amount, Count, Currency, Fraction, Item, Model, Name, Positive, Word, section
 from decision.vocabulary import Capability, Jurisdiction, OperatorControl
 
 ApiName = Literal["chat", "completions", "embeddings", "responses", "messages"]
+_OPERATION = re.compile(r"(get|head|post|put|patch|delete) +((?:/\*|/[^\s/*?#{},]+)+)/?")
 
 
 def _base_url(url: str) -> str:
@@ -18,6 +21,22 @@ def _base_url(url: str) -> str:
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise ValueError("must not hold credentials, a query or a fragment; keys belong in apiKeyEnv")
     return url.rstrip("/")
+
+
+def _operation(text: str) -> str:
+    found = _OPERATION.fullmatch(re.sub(r"(?<=/)\{[^/{}]+\}(?=/|$)", "*", text.lower()))
+    if not found:
+        raise ValueError(
+            "must be one method and one path, such as POST /v1/batches or GET /v1/batches/{id}; "
+            "a star or a name in braces stands for one whole segment"
+        )
+    return f"{found[1].upper()} {found[2]}"
+
+
+def _glob(text: str) -> str:
+    if has_literal_star(text):
+        raise ValueError("may have one star, at its start or its end")
+    return text
 
 
 class Cost(Model):
@@ -58,6 +77,16 @@ class Upstream(Model):
     api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = Field(
         default=None, description="The environment variable that holds the provider's key."
     )
+    operations: list[Annotated[Word, AfterValidator(_operation)]] = Field(
+        default=[], description="What callers may do there beyond inference, such as `POST /v1/batches`."
+    )
+
+
+class ProviderState(Model):
+    id: Annotated[Item, AfterValidator(_glob)] = Field(description="The provider's id for it, or a glob of ids.")
+    tenants: list[Annotated[Item, AfterValidator(_glob)]] = Field(
+        default=[], description="Globs for the tenants who may use it. Empty means all."
+    )
 
 
 class Capacity(Model):
@@ -87,3 +116,6 @@ class TierSpec(Model):
         default=None, description="The tier's own address. Without it, `--upstream` serves."
     )
     capacity: Capacity = section()
+    provider_state: list[ProviderState] = Field(
+        default=[], description="Vector stores, files, prompts and the like that you made at the provider."
+    )

@@ -22,6 +22,7 @@ def explain(
     policy: Annotated[list[Path] | None, typer.Option(help="A resource file or folder. Repeatable.")] = None,
     request: Annotated[Path | None, typer.Option(help="A file with the request's JSON body.")] = None,
     path: Annotated[str | None, typer.Option(help="The request's path.", show_default=inputs.DEFAULT_PATH)] = None,
+    method: Annotated[str, typer.Option(help="The request's method.")] = "POST",
     header: Annotated[list[str] | None, typer.Option("--header", "-H", help="'Name: value'. Repeatable.")] = None,
     findings: Annotated[Path | None, typer.Option(help="Findings as JSON, in place of the classifiers'.")] = None,
     facts: Annotated[Path | None, typer.Option(help='Live state as JSON: {"live": {...}}.')] = None,
@@ -36,7 +37,7 @@ def explain(
         if body is None or not (policy or paths):
             fail("give --policy and --request, or --dir", Exit.USAGE)
         headers = (incoming.headers if incoming else ()) + inputs.parse_headers(header or [])
-        incoming = inputs.post(path or (incoming.path if incoming else inputs.DEFAULT_PATH), headers, body)
+        incoming = inputs.post(path or (incoming.path if incoming else inputs.DEFAULT_PATH), headers, body, method)
         given = Given(
             inputs.read_json(findings, Findings) if findings else given.findings,
             given.input_tokens if input_tokens is None else input_tokens,

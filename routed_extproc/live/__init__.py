@@ -1,6 +1,7 @@
 """Live state: the health and load of tiers, and conversations. The engine sees it only as recorded facts.
 
 signals.Signals   reads the store before a decision, and writes to it before the request is forwarded
+ownership         whose the things are that a provider holds, and which tiers can read them
 ticket.Ticket     travels with the request in Envoy's metadata, so that any router can take its outcome
 access_log        the gRPC service to which Envoy reports outcomes
 learner.learn     writes outcomes to the store

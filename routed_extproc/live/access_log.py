@@ -103,6 +103,7 @@ def _report(entry: Entry) -> Report | None:
         input_tokens,
         _tokens(answer, "output"),
         response_id if len(response_id) <= _LONGEST_ID else "",
+        tuple(answer[key].string_value for key in ("container", "resumption") if key in answer),
     )
 
 

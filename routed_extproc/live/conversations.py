@@ -11,7 +11,7 @@ from decision import globs
 from decision.facts import Live, RequestFacts
 from decision.snapshot import Snapshot
 from routed_extproc.live.store import KEY_BYTES, LONGEST_SECONDS, OWNER_BYTES, Memory, Note, union
-from routed_extproc.requests.reading import IssuedKind, Reading
+from routed_extproc.requests.reading import HeldKind, IssuedKind, Reading
 from routed_extproc.traffic import DEFAULT_TIER, Headers
 
 # The first that is present names the conversation.
@@ -21,7 +21,10 @@ FIRST_TURN_SECONDS = 3600
 LATER_TURN_SECONDS = 86400
 
 _SESSION_HEADERS = frozenset(SESSION_HEADERS)
-_MOST_HELD = 4
+_MOST_HISTORIES = 4
+_MOST_HELD = 256
+# Before the tier of a signature, which is only ever inferred. Or a caller could make any id its own, by sending it as one.
+GUESSED = "?"
 # Of a long text or ciphertext, only so much of each end is hashed.
 _END_BYTES = 2048
 # Claude Code opens its system prompt with this line, whose checksum changes on every request.
@@ -45,11 +48,14 @@ class References(msgspec.Struct, frozen=True, gc=False):
     untraceable: bool = False
     # Signed or encrypted state in the request: the newest, and the oldest.
     sealed: tuple[bytes, ...] = ()
+    # What else a provider holds for it, and those of them that an answer issues and later turns add to.
+    held: tuple[bytes, ...] = ()
+    continued: tuple[bytes, ...] = ()
 
     def keys(self, request: RequestFacts) -> list[bytes]:
         """Those to look up. A first turn has no tier to keep."""
         thread = self.thread if request.has_assistant_turn or request.server_history or self.sealed else None
-        return [key for key in (self.session, thread, *self.responses, *self.stored, *self.sealed) if key]
+        return [key for key in (self.session, thread, *self.responses, *self.stored, *self.sealed, *self.held) if key]
 
 
 def references(tenant: str, headers: Headers, reading: Reading, secret: bytes) -> References:
@@ -57,11 +63,12 @@ def references(tenant: str, headers: Headers, reading: Reading, secret: bytes) -
     session = _key(tenant, b"session", name.encode(errors="replace")) if name else None
     opening = _opening(reading.texts)
     thread = _key(tenant, b"thread", (session or b"") + opening, secret) if opening else None
-    if not reading.issued:
+    if not (reading.issued or reading.held):
         return References(session, thread)
-    held = [each for each in reading.issued if each.kind in (IssuedKind.RESPONSE, IssuedKind.CONVERSATION)]
+    held = {handle_key(tenant, each.handle): each.kind for each in reading.held[:_MOST_HELD]}
+    histories = [each for each in reading.issued if each.kind in (IssuedKind.RESPONSE, IssuedKind.CONVERSATION)]
     sealed = [each.handle for each in reading.issued if not each.kind.held_by_server]
-    looked_up = [(each.kind, handle_key(tenant, each.handle)) for each in held[:_MOST_HELD]]
+    looked_up = [(each.kind, handle_key(tenant, each.handle)) for each in histories[:_MOST_HISTORIES]]
     return References(
         session,
         thread,
@@ -69,11 +76,19 @@ def references(tenant: str, headers: Headers, reading: Reading, secret: bytes) -
         stored=tuple(key for kind, key in looked_up if kind is IssuedKind.CONVERSATION),
         untraceable=len(looked_up) + len(sealed) < len(reading.issued),
         sealed=tuple(dict.fromkeys(handle_key(tenant, each) for each in sealed[-1:] + sealed[:1])),
+        held=tuple(held),
+        continued=tuple(key for key, kind in held.items() if kind is HeldKind.TURN),
     )
 
 
 def handle_key(tenant: str, handle: str) -> bytes:
     return _key(tenant, b"handle", _ends(handle.encode(errors="replace")))
+
+
+def issuer(known: Known, key: bytes) -> str:
+    """The tier whose answer had this id. Empty if none is known to."""
+    tier = (known.get(key) or _NOTHING).tier
+    return "" if tier.startswith(GUESSED) else tier
 
 
 def interpret(refs: References, known: Known, whole: bool, request: RequestFacts, snapshot: Snapshot) -> Live:
@@ -82,14 +97,15 @@ def interpret(refs: References, known: Known, whole: bool, request: RequestFacts
     classes = session.classes
     previous = thread.tier or session.tier or None
     bound = None
-    for key in (*refs.responses, *refs.stored, *refs.sealed):
+    for key in (*refs.responses, *refs.stored, *refs.sealed, *refs.held):
         classes = union(classes, (known[key] or _NOTHING).classes)
-    if request.server_history or refs.responses or refs.stored:
-        bound = _holder(refs, known, session, previous, snapshot)
+    if refs.untraceable or refs.responses or refs.stored:
+        # A guess is good enough to continue a conversation, but not to read or delete one.
+        bound = _holder(refs, known, _NOTHING if request.beyond_inference else session, previous, snapshot)
     elif refs.sealed:
         # Outcomes never show a signature. A new one comes from the tier of the last turn, unless that is in doubt.
         last_turn = previous if refs.session or not thread.moved else None
-        bound = next(filter(None, (_tier(known, key) for key in refs.sealed)), last_turn)
+        bound = next(filter(None, ((known[key] or _NOTHING).tier.lstrip(GUESSED) for key in refs.sealed)), last_turn)
     if bound == DEFAULT_TIER and _is_alias(snapshot, request.model):
         bound = None
     return Live(
@@ -115,15 +131,15 @@ def turn_notes(
     if refs.session and (leads or found):
         notes.append(Note(refs.session, LATER_TURN_SECONDS, tier if leads else "", found, stamp, lasting=True))
     if applied:
-        notes += [Note(key, LONGEST_SECONDS, classes=applied, lasting=True) for key in refs.stored]
+        notes += [Note(key, LONGEST_SECONDS, classes=applied, lasting=True) for key in (*refs.stored, *refs.continued)]
     if live.bound_tier:
-        notes += [Note(key, LONGEST_SECONDS, live.bound_tier, found, stamp) for key in refs.sealed]
+        notes += [Note(key, LONGEST_SECONDS, GUESSED + live.bound_tier, found, stamp) for key in refs.sealed]
     return notes
 
 
 def _holder(refs: References, known: Known, session: Memory, previous: str | None, snapshot: Snapshot) -> str | None:
     """The tier that holds the request's history. None makes the engine treat that history as uninspected."""
-    tiers = [_tier(known, key) for key in (*refs.responses, *refs.stored)]
+    tiers = [issuer(known, key) for key in (*refs.responses, *refs.stored)]
     if len(set(tiers)) > 1:
         return None
     if tiers and tiers[0] and not refs.untraceable:
@@ -152,10 +168,6 @@ def _host(url: str) -> str:
 
 def _is_alias(snapshot: Snapshot, model: str) -> bool:
     return any(globs.any_matches(policy.scope.model_aliases, model) for policy in snapshot.policies)
-
-
-def _tier(known: Known, key: bytes) -> str:
-    return (known[key] or _NOTHING).tier
 
 
 def _session_name(headers: Headers) -> str:

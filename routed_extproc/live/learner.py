@@ -17,7 +17,7 @@ async def learn(store: Store, reports: Sequence[Report], now: float) -> None:
     for report in reports:
         ticket = report.ticket
         (held if report.ending is Ending.RUNNING else freed).append(Slot(ticket.tier, ticket.token, now + SLOT_SECONDS))
-        if ticket.issues is not None and report.response_id:
+        if ticket.issues is not None and (report.response_id or report.handles):
             notes += _issued(report, ticket.issues)
     await store.settle(notes, held, freed, now)
 
@@ -32,7 +32,8 @@ async def learn(store: Store, reports: Sequence[Report], now: float) -> None:
 
 def _issued(report: Report, classes: tuple[str, ...]) -> list[Note]:
     ticket = report.ticket
-    notes = [Note(handle_key(ticket.tenant, report.response_id), LONGEST_SECONDS, ticket.tier, classes, ticket.stamp)]
+    keys = [handle_key(ticket.tenant, handle) for handle in (report.response_id, *report.handles) if handle]
+    notes = [Note(key, LONGEST_SECONDS, ticket.tier, classes, ticket.stamp) for key in keys]
     if ticket.session and len(ticket.session) == KEY_BYTES:
         notes.append(Note(ticket.session, LATER_TURN_SECONDS, ticket.tier, (), ticket.stamp, answered=True))
     return notes

@@ -21,6 +21,7 @@ from routed_extproc.errors import Problem, Refusal
 from routed_extproc.live import conversations
 from routed_extproc.live.conditions import Conditions
 from routed_extproc.live.conversations import FIRST_TURN_SECONDS, LATER_TURN_SECONDS, References
+from routed_extproc.live.ownership import Ownership
 from routed_extproc.live.store import Note, Seen, Slot, Store, StoreError, union
 from routed_extproc.live.ticket import SLOT_SECONDS, Ticket, encode_ticket
 from routed_extproc.requests.reading import Reading
@@ -51,10 +52,20 @@ class Admission(msgspec.Struct, frozen=True, gc=False):
 
 class Signals:
     def __init__(
-        self, store: Store, secret: str | None, clock: Callable[[], float] = time, random: Random | None = None
+        self,
+        store: Store,
+        secret: str | None,
+        clock: Callable[[], float] = time,
+        random: Random | None = None,
+        *,
+        has_identities: bool = False,
     ) -> None:
-        """`secret` keys the hash of openings, and must be the same in all routers. Without it the store's is used."""
+        """`secret` keys the hash of openings, and must be the same in all routers. Without it the store's is used.
+
+        `has_identities`: a caller cannot choose its tenant, so what a provider holds is kept apart by tenant.
+        """
         self.store = store
+        self._has_identities = has_identities
         self._secret = hashlib.blake2b(secret.encode(errors="replace"), person=b"opening").digest() if secret else None
         self._clock = clock
         self._random = random or Random()
@@ -68,11 +79,14 @@ class Signals:
         refs = conversations.references(tenant, headers, reading, self._secret or self.store.secret)
         keys, live = refs.keys(facts.request), _NO_SIGNALS
         seen = await self.store.look(keys, limited, self._clock())
-        if refs.responses:
-            seen = await self._await_issuers(seen, keys, refs.responses, limited)
-        if keys or not seen.whole:
+        ownership = Ownership(snapshot, tenant, reading) if reading.issued or reading.held else None
+        if ownership and (awaited := ownership.awaited(refs)):
+            seen = await self._await_issuers(seen, keys, awaited, limited)
+        if keys or ownership or not seen.whole:
             known = dict(zip(keys, seen.memories, strict=True))
             live = conversations.interpret(refs, known, seen.whole, facts.request, snapshot)
+            if ownership:
+                live = ownership.applied(live, known, seen.whole, self._has_identities)
         conditions = self._conditions(seen)
         on_trial: tuple[str, ...] = ()
         if conditions.health or limited or explores:
@@ -105,8 +119,8 @@ class Signals:
         self, seen: Seen, keys: list[bytes], awaited: tuple[bytes, ...], tiers: Sequence[str]
     ) -> Seen:
         for pause in _AWAIT_OUTCOME_SECONDS:
-            memories = (seen.memories[keys.index(key)] for key in awaited)
-            if not seen.whole or all(memory and memory.tier for memory in memories):
+            known = dict(zip(keys, seen.memories, strict=True))
+            if not seen.whole or all(conversations.issuer(known, key) for key in awaited):
                 break
             await asyncio.sleep(pause)
             seen = await self.store.look(keys, tiers, self._clock())
@@ -172,7 +186,7 @@ class Signals:
             applied if continues or request.api not in _STATELESS else None,
             refs.session if continues else None,
         )
-        urgent = continues or bool(tier and tier.max_concurrent)
+        urgent = continues or request.beyond_inference or bool(tier and tier.max_concurrent)
         return Admission(facts, verdict, Tracking(encode_ticket(ticket).decode(), urgent), slot)
 
     async def _store(self, notes: list[Note], slot: Slot | None, now: float) -> bool:

@@ -53,6 +53,8 @@ class Report(msgspec.Struct, frozen=True, gc=False):
     output_tokens: int | None = None
     # Never recorded: it can be enough to fetch the conversation.
     response_id: str = ""
+    # What else the answer issued: a container, a resumption token.
+    handles: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"Report({self.decision_id}, {self.ending})"

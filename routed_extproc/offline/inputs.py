@@ -62,11 +62,12 @@ def flatten(headers: Mapping[str, str | list[str]]) -> Headers:
     return tuple((name.strip().lower(), value) for name, values in lists.items() for value in values)
 
 
-def post(path: str, headers: Headers, body: bytes) -> Incoming:
+def post(path: str, headers: Headers, body: bytes, method: str = "POST") -> Incoming:
     """A request whose body is written out as JSON, whatever encoding it once travelled in."""
     if not body.strip():
         raise InputError("the request is empty")
-    return Incoming("POST", path, tuple(header for header in headers if header[0] != "content-encoding"), body)
+    kept = tuple(header for header in headers if header[0] != "content-encoding")
+    return Incoming(method.upper(), path, kept, body)
 
 
 def facts_from(fields: Mapping[str, object], source: object) -> dict[str, object]:
@@ -84,6 +85,7 @@ def unknown_tiers(ruling: Ruling) -> list[str]:
     """A sentence for each tier that the given facts name and the resources do not. Such a fact changes nothing."""
     live = ruling.facts.live or Live()
     named = {*live.unhealthy, *live.full, *live.draws, *ruling.facts.predictions, live.previous_tier, live.bound_tier}
+    named.update(live.holders, live.foreign_at)
     unknown = set(filter(None, named)) - {*ruling.snapshot.tiers, DEFAULT_TIER}
     return [f"the facts name {name!r}, which is not a tier" for name in sorted(unknown)]
 

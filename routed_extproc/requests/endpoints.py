@@ -8,8 +8,10 @@ import msgspec
 
 from decision.vocabulary import Api
 from routed_extproc.errors import Refusal
+from routed_extproc.requests.held import held_in_path
 from routed_extproc.requests.limits import MAX_FURTHER_MODELS, MAX_PATH_LENGTH, invalid, model_name
-from routed_extproc.requests.reading import IssuedKind, IssuedState
+from routed_extproc.requests.operations import Operation, on_stored, operation_of
+from routed_extproc.requests.reading import Held, IssuedKind, IssuedState
 from routed_extproc.traffic import Incoming
 
 
@@ -22,6 +24,8 @@ class Endpoint(msgspec.Struct, frozen=True):
     # Named in the path. The first is the requested one.
     models: tuple[str, ...] = ()
     stored: IssuedState | None = None
+    held: tuple[Held, ...] = ()
+    operation: Operation = Operation("", "", False)
 
 
 # Tried in order, on the end of the path.
@@ -91,15 +95,20 @@ def _endpoint(raw_path: str) -> Endpoint:
     if not _OTHER_MESSAGES.search(lower):
         for ending, known in _KNOWN.items():
             if lower.endswith(ending):
-                return msgspec.structs.replace(known, paths=_distinct(*known.paths, lower), models=models)
+                paths, operation = _distinct(*known.paths, lower), operation_of(path, ending)
+                return msgspec.structs.replace(known, paths=paths, models=models, operation=operation)
     for kind, pattern in _STORED:
         if found := pattern.search(path):
             # Paths are recorded, and handles are not.
             collection, handle, action = found.groups()
             ending = f"{collection}/{{id}}{action}".lower()
             paths = _distinct(f"/v1{ending}", f"/v1{collection.lower()}", path[: found.start()].lower() + ending)
-            return Endpoint(Api.OTHER, paths, models=models, stored=IssuedState(kind, handle))
-    return Endpoint(Api.OTHER, (lower,), models=models)
+            item = path[found.end(3) :]
+            operation = on_stored(collection, handle, action.lower() + item, ending + ("/{id}" if item else ""))
+            return Endpoint(Api.OTHER, paths, models=models, stored=IssuedState(kind, handle), operation=operation)
+    operation = operation_of(path, None)
+    held = () if operation.is_inference else held_in_path(path)
+    return Endpoint(Api.OTHER, (lower,), models=models, held=held, operation=operation)
 
 
 def _without_dots(segments: list[str]) -> str:

@@ -18,11 +18,14 @@ _PLUMBING = (
 # A credential is for the gateway or the provider. Finding it would make every request confidential.
 _CREDENTIALS = r".*(?:key|token|secret|password|auth|authorization|cookie|signature|credential|assertion)|sig"
 _SKIPPED_NAME = re.compile(f"{_PLUMBING}|{_CREDENTIALS}")
+_LISTING = re.compile(r"(?:/v1)?/models(?:/\w[\w.:-]*)?/?(?:\?|$)")
 _SKIPPED_VALUE = re.compile(r"Bearer \S+|eyJ[\w.=-]+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def read_envelope(incoming: Incoming, tally: Tally) -> None:
-    _add(tally, "headers", [(name, unquote(value)) for name, value in incoming.headers if _is_scanned(name)])
+    # Front ends name their user in a header of every request, and a listing of models reaches no model.
+    if incoming.body or not _LISTING.match(incoming.path):
+        _add(tally, "headers", [(name, unquote(value)) for name, value in incoming.headers if _is_scanned(name)])
     if query := incoming.path.partition("?")[2]:
         pairs = (pair.partition("=") for pair in query.split("&"))
         decoded = ((unquote_plus(name), unquote_plus(value)) for name, _, value in pairs)

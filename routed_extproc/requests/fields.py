@@ -7,6 +7,7 @@ from jiter import LosslessFloat
 from classifiers.lanes import pause
 from classifiers.texts import Source
 from decision.vocabulary import Api, Capability, Uninspected
+from routed_extproc.requests.held import held_in
 from routed_extproc.requests.limits import MAX_MESSAGES, too_many
 from routed_extproc.requests.media import is_blob
 from routed_extproc.requests.messages import MessageReader
@@ -16,7 +17,6 @@ from routed_extproc.requests.settings import Settings
 from routed_extproc.requests.strings import flatten
 from routed_extproc.requests.tally import TOKENS_PER_MESSAGE, Tally, json_tokens, tokens_of
 
-MODEL_LISTS = ("models", "fallbacks", "context_window_fallbacks", "content_policy_fallbacks")
 # No vocabulary is this large, so a larger number is not a token id.
 _TOKEN_ID_BOUND = 10_000_000
 _DEPTH = 2
@@ -45,6 +45,10 @@ class FieldReader:
         self._tally.add_text(Source.OTHER, "body", self._others)
 
     def _other(self, key: str, value: Json) -> None:
+        self._tally.add_held(held_in(key, value))
+        self._scan(key, value)
+
+    def _scan(self, key: str, value: Json) -> None:
         self._others.append(key)
         self._tally.read_unknown(value, self._others, _DEPTH)
 
@@ -64,11 +68,7 @@ class FieldReader:
         if value:
             self._tally.needs.add(Capability.TOOLS)
             self._tally.tokens += json_tokens(value)
-            self._tally.add_tool_models(value)
-
-    def _further_models(self, field: str, value: Json) -> None:
-        self._other(field, value)
-        self._tally.add_models(value)
+            self._tally.add_held(held_in(field, value))
 
     def _documents(self, field: str, value: Json) -> None:
         strings: list[str] = []
@@ -122,6 +122,7 @@ class FieldReader:
                 self._messages.read_field(field, names_and_values, Source.USER, _DEPTH + 1)
             else:
                 self._others.append(key)
+                self._tally.add_held(held_in(key, member, field))
                 self._tally.read_unknown(member, self._others, _DEPTH + 1)
 
     def _handle(self, field: str, value: Json) -> None:
@@ -129,10 +130,18 @@ class FieldReader:
         for handle in members(value, inner) or [value]:
             if type(handle) is str:
                 self._tally.add_issued(kind, handle)
+        self._scan_around(field, value, inner)
+
+    def _resumption(self, field: str, value: Json) -> None:
+        self._tally.add_held(held_in(field, value))
+        self._scan_around(field, value, "token")
+
+    def _scan_around(self, field: str, value: Json, inner: str) -> None:
+        """All but the handle, which is the value itself or its `inner` field."""
         if type(value) is dict and is_blob(value.get(inner)):
             value = {key: member for key, member in value.items() if key != inner}
         if not is_blob(value):
-            self._other(field, value)
+            self._scan(field, value)
 
 
 def _are_token_ids(value: Json) -> bool:
@@ -152,7 +161,6 @@ _HANDLES = {
 _Readers = dict[str, Callable[[FieldReader, str, Json], None]]
 _COMMON: _Readers = {
     **dict.fromkeys(("tools", "functions", "mcp_servers"), FieldReader._tools),
-    **dict.fromkeys((*MODEL_LISTS, "moderation"), FieldReader._further_models),
     **dict.fromkeys(("system", "instructions"), FieldReader._system),
     **dict.fromkeys(("prompt_embeds", "prompt_token_ids", "input_ids"), FieldReader._encoded_prompt),
     "model": FieldReader._model,
@@ -163,7 +171,7 @@ _READERS: dict[Api, _Readers] = {
     Api.CHAT: _COMMON,
     Api.COMPLETIONS: {**_COMMON, "prompt": FieldReader._batch, "suffix": FieldReader._suffix},
     Api.EMBEDDINGS: {**_COMMON, "input": FieldReader._batch},
-    Api.MESSAGES: {**_COMMON, "thread": FieldReader._handle},
+    Api.MESSAGES: {**_COMMON, "thread": FieldReader._handle, "resumption": FieldReader._resumption},
     Api.RESPONSES: {
         **_COMMON,
         "input": FieldReader._history,

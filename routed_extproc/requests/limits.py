@@ -16,6 +16,7 @@ MAX_MODEL_LENGTH = 256
 # More is a prompt that was passed as the model by mistake, and model names are recorded.
 MAX_MODEL_WORDS = 5
 MAX_FURTHER_MODELS = 32
+MAX_HELD = 10_000
 # Larger counts are read as these, which no tier can serve, so that a cost always fits in 64 bits.
 MAX_OUTPUT_TOKENS = 100_000_000
 MAX_CHOICES = 10_000

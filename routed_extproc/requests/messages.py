@@ -17,10 +17,12 @@ from routed_extproc.requests.blocks import (
     role_and_type,
     rule_of,
 )
+from routed_extproc.requests.held import held_in
 from routed_extproc.requests.limits import MAX_DEPTH, MAX_MESSAGES, too_deep, too_many
 from routed_extproc.requests.media import attached, is_blob, readable_part
 from routed_extproc.requests.parsing import Json, members, spelled
-from routed_extproc.requests.reading import IssuedKind
+from routed_extproc.requests.reading import Held, HeldKind, IssuedKind
+from routed_extproc.requests.steering import tool_models
 from routed_extproc.requests.strings import flatten
 from routed_extproc.requests.tally import TOKENS_PER_MESSAGE, Tally, json_tokens, tokens_of
 from routed_extproc.requests.tool_loop import read_tool_step
@@ -36,6 +38,8 @@ _ROLES = {
     "function": _TOOL,
 }
 _TOOL_LISTS = ("tools", "tool")
+# A provider looks these up even in an assistant's turn. Other ids there only cite something.
+_REUSED = ("container_id", "environment", "audio", *_TOOL_LISTS)
 _BARE_BASE64 = frozenset({"data", "file_data", "result"})
 # Coding agents put their own notes in the user's message.
 _HARNESS_NOTES = ("<system-reminder>", "<environment_context>")
@@ -197,6 +201,7 @@ class MessageReader:
             tally.needs.add(rule.need)
         if rule.media:
             tally.add_media(rule.media)
+            tally.add_held(held_in("block", block, depth=depth))
         if rule.is_call and depth <= BLOCK_DEPTH:
             call = block if RESULTS.isdisjoint(block) else {key: block[key] for key in block.keys() - RESULTS}
             tally.tokens += json_tokens(call)
@@ -210,6 +215,8 @@ class MessageReader:
             self._signatures.append(handle)
         elif seal.binds and type(handle) is str:
             tally.add_issued(seal.binds, handle)
+            if not sealed:
+                tally.add_held([Held(HeldKind.ASSET, handle)])
         return {key: value for key, value in block.items() if key not in sealed}
 
     def _read_other_field(
@@ -229,6 +236,7 @@ class MessageReader:
             self._read_source(value, rule, out, depth)
         elif field in MEDIA_FIELDS and value:
             self._tally.add_media(MEDIA_FIELDS[field].media or Uninspected.FILE, MEDIA_FIELDS[field].need)
+            self._tally.add_held(held_in(key, value, "block", depth))
             if kind is None:
                 self._read_payload(key, value, depth)
             else:
@@ -238,6 +246,8 @@ class MessageReader:
             self._tally.read_unknown(value, details, depth)
             if value:
                 self._note_setting(field, value, depth)
+                if self._source is not _ASSISTANT or field in _REUSED:
+                    self._tally.add_held(held_in(key, value, "block", depth))
                 # In an assistant's turn such fields cite a file, or hold reasoning that the provider encrypted.
                 if not rule.media and self._source is not _ASSISTANT and field not in _TOOL_LISTS:
                     self._note_attachment(key, value)
@@ -251,7 +261,7 @@ class MessageReader:
         if field in _TOOL_LISTS:
             tally.needs.add(_TOOLS)
             tally.tokens += json_tokens(value)
-            tally.add_tool_models(value)
+            tally.add_models(tool_models(value))
         elif field in ("reasoning", "output_config") and members(value, "effort"):
             tally.effort_chosen = True
         elif field == "audio" and depth == MESSAGE_DEPTH + 1:
@@ -273,6 +283,7 @@ class MessageReader:
         is_text = kind in ("text", "content")
         if not is_text and not rule.media:
             self._tally.add_media(Uninspected.FILE)
+            self._tally.add_held(held_in("source", source, depth=depth))
         for key, value in source.items():
             if is_text and key.casefold() in ("data", "content"):
                 self._read_content(value, out, depth + 1)

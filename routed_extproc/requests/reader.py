@@ -1,5 +1,7 @@
 """From a whole request to its facts and its text."""
 
+from msgspec.structs import replace
+
 from decision.facts import RequestFacts
 from decision.vocabulary import Api, Capability, Uninspected
 from routed_extproc.requests.endpoints import Endpoint, endpoint_of
@@ -10,36 +12,44 @@ from routed_extproc.requests.limits import invalid, model_name
 from routed_extproc.requests.parsing import Json, NotJson, parse, spelled
 from routed_extproc.requests.reading import Reading
 from routed_extproc.requests.settings import Settings
+from routed_extproc.requests.steering import steering_of
 from routed_extproc.requests.tally import Tally
 from routed_extproc.requests.unknown_api import read_unknown_api
 from routed_extproc.traffic import Incoming
 
 _CAPABILITIES = tuple(Capability)
 _UNINSPECTED = tuple(Uninspected)
+# The method is recorded, and HTTP/2 lets a caller write anything there.
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT")
 
 
 def read(incoming: Incoming, max_body_bytes: int) -> Reading:
     """Raises `Refusal` for a request that is too large or that could be read in more than one way."""
     endpoint = endpoint_of(incoming.path)
     body = inflated_body(incoming, max_body_bytes)
-    upgrades = _upgrades(incoming)
-    if not incoming.body:
-        return _unread(incoming, endpoint, body, (Uninspected.UPGRADE,) if upgrades else ())
-    try:
-        document, strict_body = parse(body)
-    except NotJson:
-        if endpoint.api is not Api.OTHER:
-            raise
-        unread = (Uninspected.BODY, Uninspected.UPGRADE) if upgrades else (Uninspected.BODY,)
-        return _unread(incoming, endpoint, body, unread)
     tally = Tally()
-    if upgrades:
+    if _upgrades(incoming):
         tally.uninspected.add(Uninspected.UPGRADE)
     if endpoint.stored:
         tally.add_issued(endpoint.stored.kind, endpoint.stored.handle)
-    facts = _facts(endpoint, document, tally)
+    tally.add_held(endpoint.held)
+    parsed = _parsed(body, endpoint, tally) if incoming.body else None
+    document, strict_body = parsed or (None, b"")
+    facts = _facts(endpoint, document, tally) if parsed else _facts_without_json(endpoint, tally)
+    steering = steering_of(document, incoming)
+    tally.add_models(steering.models)
     read_envelope(incoming, tally)
-    return Reading(facts, tally.texts(), body, tuple(tally.issued), strict_body)
+    method = incoming.method if incoming.method in _METHODS else "OTHER"
+    facts = replace(
+        facts,
+        operation=f"{method} {endpoint.operation.name}",
+        beyond_inference=not (method == "POST" and endpoint.operation.is_inference),
+        further_models=tuple(tally.models),
+        further_at_upstream=bool(tally.models),
+        steering=steering.fields + endpoint.operation.steering,
+    )
+    issued, held = tuple(tally.issued), tuple(tally.held)
+    return Reading(facts, tally.texts(), body, issued, strict_body, held, endpoint.operation.plain_path)
 
 
 def _upgrades(incoming: Incoming) -> bool:
@@ -48,37 +58,42 @@ def _upgrades(incoming: Incoming) -> bool:
     return bool(offers) or incoming.method == "CONNECT"
 
 
-def _unread(incoming: Incoming, endpoint: Endpoint, body: bytes, uninspected: tuple[Uninspected, ...]) -> Reading:
-    tally = Tally()
-    if uninspected:
-        read_envelope(incoming, tally)
-    facts = RequestFacts(
+def _parsed(body: bytes, endpoint: Endpoint, tally: Tally) -> tuple[Json, bytes] | None:
+    try:
+        return parse(body)
+    except NotJson:
+        if endpoint.api is not Api.OTHER:
+            raise
+    tally.uninspected.add(Uninspected.BODY)
+    return None
+
+
+def _facts_without_json(endpoint: Endpoint, tally: Tally) -> RequestFacts:
+    if tally.uninspected:
+        # What we cannot read may name another model than the path does, so the model stays unknown.
+        tally.add_models(endpoint.models)
+    return RequestFacts(
         Api.OTHER,
         endpoint.paths,
         routable=False,
-        # What we cannot read may name another model than the path does, so the model stays unknown.
-        further_models=endpoint.models if uninspected else (),
         output_tokens=0,
-        uninspected=uninspected,
+        uninspected=tuple(filter(tally.uninspected.__contains__, _UNINSPECTED)),
         reasoning_fixed=True,
-        bodiless=not uninspected,
+        bodiless=not tally.uninspected,
     )
-    return Reading(facts, tally.texts(), body, issued=(endpoint.stored,) if endpoint.stored else ())
 
 
 def _facts(endpoint: Endpoint, document: Json, tally: Tally) -> RequestFacts:
     model, *others = (*endpoint.models, _model_in(document, endpoint))
-    if others:
-        tally.add_models(others)
+    tally.add_models(other for other in others if other and other != model)
     settings = _read_body(endpoint.api, document, tally)
-    tally.models.pop(model, None)
     routable = endpoint.api is not Api.OTHER and not endpoint.models
+    holds_history = any(state.kind.held_by_server for state in tally.issued)
     return RequestFacts(
         api=endpoint.api,
         paths=endpoint.paths,
         model=model,
         routable=routable,
-        further_models=tuple(tally.models),
         needs=tuple(filter(tally.needs.__contains__, _CAPABILITIES)),
         input_tokens=tally.tokens,
         longest_input_tokens=tally.longest_input,
@@ -87,7 +102,7 @@ def _facts(endpoint: Endpoint, document: Json, tally: Tally) -> RequestFacts:
         uninspected=tuple(filter(tally.uninspected.__contains__, _UNINSPECTED)),
         reasoning_fixed=settings.effort_fixed or tally.effort_chosen or not (routable and endpoint.takes_effort),
         has_assistant_turn=tally.has_assistant_turn,
-        server_history=any(state.kind.held_by_server for state in tally.issued),
+        server_history=holds_history or any(each.kind.is_unread for each in tally.held),
     )
 
 

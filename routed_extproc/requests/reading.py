@@ -32,6 +32,28 @@ class IssuedState(msgspec.Struct, frozen=True):
         return f"IssuedState({self.kind})"
 
 
+class HeldKind(StrEnum):
+    TURN = "turn"  # a container or a resumption token, which the last answer may have issued
+    STORE = "store"  # a vector store, a cache or a container that was made beforehand
+    ASSET = "asset"  # a file, a stored prompt, a skill
+
+    @property
+    def is_unread(self) -> bool:
+        """Files count as media already, and prompts and skills are an operator's."""
+        return self is not HeldKind.ASSET
+
+
+class Held(msgspec.Struct, frozen=True):
+    """Something that a provider keeps under an id, other than a conversation's history."""
+
+    kind: HeldKind
+    # Never recorded.
+    handle: str
+
+    def __repr__(self) -> str:
+        return f"Held({self.kind})"
+
+
 class Reading(msgspec.Struct, frozen=True):
     facts: RequestFacts
     texts: Texts = Texts()
@@ -41,6 +63,9 @@ class Reading(msgspec.Struct, frozen=True):
     issued: tuple[IssuedState, ...] = ()
     # The body as it was parsed, for the rewrite. Offsets are those of `body`, and most often it is the same object.
     strict_body: bytes = b""
+    held: tuple[Held, ...] = ()
+    # What the request goes by if it is decided for a tier. It may hold a handle.
+    plain_path: str = ""
 
     def __repr__(self) -> str:
         return f"Reading({self.facts!r})"

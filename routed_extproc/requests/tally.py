@@ -1,14 +1,16 @@
 """What has been found so far in one body."""
 
+from collections.abc import Iterable
+
 from jiter import to_json
 
 from classifiers.lanes import pause
 from classifiers.texts import Segment, Source, Texts
 from decision.vocabulary import Capability, Uninspected
 from routed_extproc.requests import media
-from routed_extproc.requests.limits import MAX_FURTHER_MODELS, invalid, model_name
-from routed_extproc.requests.parsing import Json, members
-from routed_extproc.requests.reading import IssuedKind, IssuedState
+from routed_extproc.requests.limits import MAX_FURTHER_MODELS, MAX_HELD, invalid, model_name, too_many
+from routed_extproc.requests.parsing import Json
+from routed_extproc.requests.reading import Held, IssuedKind, IssuedState
 from routed_extproc.requests.strings import Unescaper, flatten
 
 TOKENS_PER_MESSAGE = 4
@@ -33,6 +35,7 @@ class Tally:
         "_unescaper",
         "effort_chosen",
         "has_assistant_turn",
+        "held",
         "issued",
         "longest_input",
         "models",
@@ -50,6 +53,7 @@ class Tally:
         self.needs: set[Capability] = set()
         self.uninspected: set[Uninspected] = set()
         self.issued: dict[IssuedState, None] = {}
+        self.held: dict[Held, None] = {}
         self.models: dict[str, None] = {}
         self.has_assistant_turn = False
         self.effort_chosen = False
@@ -97,29 +101,16 @@ class Tally:
         if handle:
             self.issued[IssuedState(kind, handle)] = None
 
-    def add_models(self, value: Json) -> None:
-        """A name, an object with a `model`, LiteLLM's map from a model to its fallbacks, or a list of these."""
-        if type(value) is str and value:
-            self.models[model_name(value)] = None
-            if len(self.models) > MAX_FURTHER_MODELS:
-                raise invalid(f"The request names more than {MAX_FURTHER_MODELS} further models. Name fewer.")
-        elif type(value) is list:
-            for entry in value:
-                self.add_models(entry)
-        elif type(value) is dict:
-            self.add_models(members(value, "model") or [entry for entry in value.values() if type(entry) is list])
+    def add_held(self, found: Iterable[Held]) -> None:
+        for held in found:
+            self.held[held] = None
+            if len(self.held) > MAX_HELD:
+                raise too_many(MAX_HELD, "ids of what a provider holds")
 
-    def add_tool_models(self, tools: Json) -> None:
-        """An advisor or an image generator is a tool that sends the conversation to a model of its own."""
-        for tool in tools if type(tools) is list else [tools]:
-            pause()
-            if type(tool) is dict:
-                for key, value in tool.items():
-                    field = key.casefold()
-                    if field == "model":
-                        self.add_models(value)
-                    elif field in ("definition", "svg"):
-                        self.add_tool_models(value)
+    def add_models(self, names: Iterable[str]) -> None:
+        self.models.update(dict.fromkeys(map(model_name, names)))
+        if len(self.models) > MAX_FURTHER_MODELS:
+            raise invalid(f"The request names more than {MAX_FURTHER_MODELS} further models. Name fewer.")
 
     def read_unknown(self, value: Json, out: list[str], depth: int) -> None:
         """Scan all of a field that we have no rule for. If it holds media, scanning proves nothing: say so."""

@@ -4,8 +4,8 @@ from classifiers.lanes import pause
 from classifiers.texts import Source
 from decision.vocabulary import Capability, Uninspected
 from routed_extproc.requests import media
-from routed_extproc.requests.fields import MODEL_LISTS
-from routed_extproc.requests.parsing import Json, members
+from routed_extproc.requests.held import held_in
+from routed_extproc.requests.parsing import Json
 from routed_extproc.requests.strings import flatten
 from routed_extproc.requests.tally import Tally, tokens_of
 
@@ -35,26 +35,13 @@ def read_unknown_api(body: Json, tally: Tally) -> None:
             strings = by_source[_OPERATORS_FIELDS.get(field, Source.USER)]
             strings.append(key)
             flatten(value, strings, 2)
-        _note_models(body, tally)
+            tally.add_held(held_in(key, value))
     else:
         flatten(body, by_source[Source.USER], 1)
     for source, strings in by_source.items():
         readable = _without_media(strings, tally)
         tally.tokens += tokens_of(readable)
         tally.add_text(source, "body", readable)
-
-
-def _note_models(body: dict[str, Json], tally: Tally) -> None:
-    for name in MODEL_LISTS:
-        tally.add_models(members(body, name))
-    for tools in members(body, "tools"):
-        tally.add_tool_models(tools)
-    # A batch holds whole requests, each with a model of its own.
-    for batch in members(body, "requests"):
-        for request in batch if type(batch) is list else ():
-            for holder in (request, *members(request, "params"), *members(request, "body")):
-                pause()
-                tally.add_models(members(holder, "model"))
 
 
 def _without_media(strings: list[str], tally: Tally) -> list[str]:

@@ -39,7 +39,7 @@ async def open_router(
         lists_models=gateway.default_upstream is None,
         recorder=recorder,
         observer=observer,
-        signals=Signals(store, shared.live.secret),
+        signals=Signals(store, shared.live.secret, has_identities=settings.identity.mode is not None),
     )
     held.push_async_callback(router.close)
     return Deciding(router, recorder, store)

@@ -10,6 +10,8 @@ from decision.walk import Walk
 RULE_WORDS = {
     Reason.DENY_RISK: "Reads as a prompt injection",
     Reason.CANDIDATES: "Not among the policy's tiers",
+    Reason.FOREIGN_STATE: "Names provider state that is not the tenant's",
+    Reason.OPERATION: "Its key does not serve this operation",
     Reason.ALLOWED_DATA_CLASSES: "May not receive this data",
     Reason.REQUIRE_JURISDICTION: "In the wrong jurisdiction",
     Reason.FORBID_CLOUD_ACT: "Exposed to the CLOUD Act",
@@ -33,6 +35,7 @@ RULE_WORDS = {
     Reason.FULL: "At capacity",
     Reason.QUALITY_FLOOR: "Below the quality floor",
     "undeclaredModel": "The model's destination is unknown",
+    "steering": "Could be sent elsewhere by the upstream",
     "embeddingSpace": "Embedding spaces differ",
     "degraded": "Could not be fully checked",
 }

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from decision import globs
-from decision.engine import constraints, decide, named, residency, routed, screening
+from decision.engine import constraints, decide, named, onward, residency, routed, screening
 from decision.proofs.changes import changes
 from decision.proofs.reach import Prober
 from decision.proofs.scopes import UndecidableError, specimens
@@ -26,6 +26,7 @@ from tests.support.cli import routedctl
 from tests.support.generated import situations, snapshot_from
 from tests.support.reference import Reference
 from tests.support.resources import resource
+from tests.support.service import rules, tier
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "resources.yaml"
 RISK_LINE = "    denyIfRiskScoreAbove"
@@ -221,6 +222,37 @@ def test_the_proof_fails_when_the_engine_loses_another_check(monkeypatch, module
     assert prove(load([EXAMPLES]).snapshot).proved
     monkeypatch.setattr(module, check, lambda *_, **__: None)
     assert not prove(load([EXAMPLES]).snapshot).proved
+
+
+def twins(**eu):
+    """`twin` is an EU model at its own host, and a US model at the gateway that serves `eu`."""
+    gateway = "https://gateway.example"
+    tiers = [tier("eu", gateway, eu=True, **eu), tier("twin-eu", "https://eu.example", eu=True)]
+    tiers += [tier("twin-us", gateway, eu=False)]
+    for each in tiers[1:]:
+        each["spec"]["gatewayModel"] = "twin"
+    return snapshot_from([*tiers, *rules()])
+
+
+@pytest.mark.parametrize(
+    ("module", "check", "claim", "words"),
+    [
+        (onward, "_further_model", "contained/personal", "as the further model"),
+        (onward, "_steering", "contained/personal", "by api_base"),
+        (onward, "_unknown_operation", "contained/personal", "by its path"),
+        (constraints, "_operation", "operations", "on GET /v1/files"),
+    ],
+)
+def test_the_proof_fails_when_the_engine_stops_asking_what_the_upstream_does(monkeypatch, module, check, claim, words):
+    assert prove(twins(key="KEY")).proved
+    monkeypatch.setattr(module, check, lambda *_: None)
+    result = next(each for each in prove(twins(key="KEY")).results if each.name == claim)
+    assert (result.status, words in result.detail) == ("refuted", True)
+
+
+def test_the_proof_follows_a_further_model_to_the_tier_at_the_same_upstream(monkeypatch):
+    monkeypatch.setattr(onward, "_further_model", lambda *_: None)
+    assert "twin-us" in prove(twins()).reachable["personal"]
 
 
 def test_no_request_contradicts_a_proof_and_every_breach_is_confirmed():

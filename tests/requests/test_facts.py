@@ -181,7 +181,7 @@ def test_reasoning_fixed(reading, path, fields, fixed):
     ("path", "fields"),
     [
         (MESSAGES, {"fallbacks": [{"model": "a"}], "tools": [{"type": "advisor_20260301", "model": "b"}]}),
-        (CHAT, {"fallbacks": ["a", "auto"], "Models": ["b", "a"]}),
+        (CHAT, {"fallbacks": ["a"], "Models": ["b", "a"]}),
         (CHAT, {"fallbacks": [{"auto": ["a"]}], "context_window_fallbacks": [{"MODEL": "b"}]}),
         (
             RESPONSES,
@@ -191,7 +191,12 @@ def test_reasoning_fixed(reading, path, fields, fixed):
     ],
 )
 def test_further_models(reading, path, fields):
-    assert reading(fields, path).facts.further_models == ("a", "b")
+    assert sorted(reading(fields, path).facts.further_models) == ["a", "b"]
+
+
+def test_an_alias_among_the_fallbacks_is_a_further_model(reading):
+    # Only the top-level model is rewritten, and a gateway may have an `auto` of its own.
+    assert reading({"fallbacks": ["auto"]}).facts.further_models == ("auto",)
 
 
 def test_a_parameter_called_model_is_no_model(reading):

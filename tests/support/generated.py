@@ -17,6 +17,7 @@ ENTITIES = ["EMAIL", "IBAN", "PHONE"]
 PLACES = ["EU", "US", "OTHER"]
 OPERATORS = ["eu-entity", "us-entity", "on-prem"]
 PATHS = {Api.CHAT: "/v1/chat/completions", Api.MESSAGES: "/v1/messages", Api.EMBEDDINGS: "/v1/embeddings"}
+OPERATIONS = ["POST /v1/batches", "GET /v1/files"]
 one_of = st.sampled_from
 ROLL = one_of(range(4))
 
@@ -57,10 +58,15 @@ def class_spec():
 
 @cache
 def tier_spec(name, classes):
-    return fields(
+    def upstream(url):
+        return fields({"apiKeyEnv": one_of(["A", "B"]), "operations": st.just([OPERATIONS[0]])}, url=st.just(url))
+
+    # Tiers that share a model need an address each; the others may meet at one gateway, or at the default upstream.
+    places = fields({"upstream": upstream("https://gateway.example")}, gatewayModel=st.just(f"{name}-model"))
+    own = "https://gateway.example" if name == "tier-1" else f"https://{name}.example"
+    places |= fields(gatewayModel=one_of([f"{name}-model", "shared-model"]), upstream=upstream(own))
+    rest = fields(
         {"apis": mostly_all(["chat", "messages", "embeddings", "responses"]), "embeddingSpace": st.just("shared")},
-        gatewayModel=one_of([f"{name}-model", "shared-model"]),
-        upstream=st.just({"url": f"https://{name}.example"}),
         capabilities=mostly_all(CAPABILITIES),
         contextWindow=one_of([100_000, 100_000, 1_000]),
         cost=fields(inputPerMillion=one_of([0.15, 2, 30]), outputPerMillion=one_of([0, 0.6, 60])),
@@ -75,6 +81,7 @@ def tier_spec(name, classes):
         security=fields({"maxRiskScore": one_of([0.5, 0.9]), "toolCallingAllowed": st.booleans()}),
         labels=fields({"group": one_of(["a", "b"])}),
     )
+    return st.builds(lambda *parts: parts[0] | parts[1], places, rest)
 
 
 @cache
@@ -148,6 +155,9 @@ def live_states(tiers, classes):
         bound_tier=rarely(one_of(tiers)),
         conversation_classes=subset(classes, 1).map(tuple),
         conversation_unknown=rarely(st.just(True), False),
+        holders=rarely(rarely(subset(tiers, 2).map(tuple), ()), ()),
+        partly_unknown=rarely(st.just(True), False),
+        foreign_at=rarely(subset(tiers, 1).map(tuple), ()),
         draws=st.dictionaries(one_of(tiers), draws, max_size=2),
     )
 
@@ -156,7 +166,8 @@ def live_states(tiers, classes):
 def facts_for(tiers, classes):
     models = ["shared-model", "undeclared", *(f"{tier}-model" for tier in tiers)]
 
-    def request(api, extra, **others):
+    def request(api, extra, operation, **others):
+        others |= {"operation": operation, "beyond_inference": bool(operation), "further_at_upstream": True}
         needs = (Capability.EMBEDDINGS,) if api is Api.EMBEDDINGS else (Capability.CHAT, *extra)
         return RequestFacts(api, (PATHS[api],), needs=needs, **others)
 
@@ -164,6 +175,8 @@ def facts_for(tiers, classes):
         request,
         one_of([Api.CHAT, Api.CHAT, Api.MESSAGES, Api.EMBEDDINGS]),
         subset([Capability.TOOLS, Capability.VISION], 1),
+        rarely(rarely(one_of(OPERATIONS), ""), ""),
+        steering=rarely(rarely(st.just(("api_base",)), ()), ()),
         model=rarely(one_of(models), "auto"),
         further_models=rarely(subset(models, 1).map(tuple), ()),
         input_tokens=one_of([15, 744, 745, 5000]),

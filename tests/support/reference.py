@@ -73,7 +73,8 @@ class Reference:
         return sorted(names, key=lambda name: (-self.classes[name]["rank"], name))
 
     def enforced_classes(self):
-        unread = self.request.uninspected or (self.request.server_history and not (self.live and self.live.bound_tier))
+        placed = self.live and (self.live.bound_tier or self.live.holders) and not self.live.partly_unknown
+        unread = self.request.uninspected or (self.request.server_history and not placed)
         doubt = self.degraded or (self.live and self.live.conversation_unknown)
         doubt = doubt or (unread and self.hard.get("uninspected") != "allow")
         assumed = {name for name, spec in self.classes.items() if doubt and spec["detection"].get("piiEntities")}
@@ -89,6 +90,8 @@ class Reference:
         tier, request, live = self.tiers[name], self.request, self.live
         place, offers = tier["sovereignty"], set(tier["capabilities"])
         exposed = place.get("cloudActExposed", place["jurisdiction"] == "US" or place["operatorControl"] == "us-entity")
+        yield "providerState", live and name in live.foreign_at
+        yield "upstream.operations", "apiKeyEnv" in tier.get("upstream", {}) and not self.serves(name)
         for each in self.enforced_classes():
             rules = self.classes[each]["constraints"]
             places, operators = rules.get("requireJurisdiction"), rules.get("requireOperatorControl")
@@ -108,11 +111,21 @@ class Reference:
         )
         yield "hardConstraints.maxCostPerRequestEUR", self.cost(name) / 1e6 > self.hard.get("maxCostPerRequestEUR", 1e9)
         yield "affinity.boundState", live and live.bound_tier not in (None, name)
+        yield "affinity.boundState", self.cannot_read(name)
         yield "capacity.unhealthy", live and name in live.unhealthy
         yield "capacity.full", live and name in live.full
 
+    def serves(self, name):
+        listed = self.tiers[name].get("upstream", {}).get("operations", [])
+        return not self.request.beyond_inference or self.request.operation in listed
+
+    def cannot_read(self, name):
+        return self.live and self.live.holders and name not in self.live.holders
+
     def broken(self, name):
-        return [reason for reason, is_broken in self.checks(name) if is_broken]
+        reasons = [reason for reason, is_broken in self.checks(name) if is_broken]
+        of_the_key = ("providerState", "upstream.operations") if "affinity.boundState" in reasons else ()
+        return sorted(reasons, key=lambda reason: reason in of_the_key)
 
     def too_risky(self):
         return (self.risk or 0) > self.hard.get("denyIfRiskScoreAbove", 1)
@@ -120,18 +133,48 @@ class Reference:
     def decide(self):
         """(outcome, tier, and for an alias each candidate's reason or score)."""
         outcome, tier, candidates = self.route() if self.is_alias else (*self.named(self.request.model), None)
-        if outcome != "BLOCK" and any(self.named(model)[0] == "BLOCK" for model in self.request.further_models):
+        if outcome != "BLOCK" and self.could_be_handed_on(tier):
             return "BLOCK", None, None
         return outcome, tier, candidates
 
+    def could_be_handed_on(self, first):
+        unchecked = self.hard.get("namedModels") == "passThrough"
+        for model in [] if unchecked else self.request.further_models:
+            there = self.beside(first, model)
+            is_refused = not all(map(self.may_be_named, there)) if there else self.is_confined()
+            if is_refused or self.named(model)[0] == "BLOCK":
+                return True
+        strays = self.request.steering or (first and not self.serves(first))
+        return strays and self.is_confined() and (self.is_alias or not unchecked)
+
+    def beside(self, first, model):
+        """The tiers that the upstream of `first` takes the model to mean."""
+
+        def upstream(name, *fields):
+            return [self.tiers[name].get("upstream", {}).get(field) if name else None for field in fields]
+
+        for fields in (("url", "apiKeyEnv"), ("url",)):
+            if found := [t for t in self.with_model(model) if upstream(t, *fields) == upstream(first, *fields)]:
+                return found
+        return []
+
+    def is_confined(self):
+        guarded = any(map(self.is_guarded, self.enforced_classes()))
+        return guarded or self.policy.get("candidates") or (self.live and self.live.holders)
+
+    def may_be_named(self, name):
+        binding = ("providerState", "upstream.", "dataClass.", "security.", "capacity.full")
+        is_broken = self.cannot_read(name) or any(reason.startswith(binding) for reason in self.broken(name))
+        return name in [*self.candidates(), self.fallback] and not is_broken
+
     def named(self, model):
-        tiers, narrowed = self.with_model(model), bool(self.policy.get("candidates"))
+        declared = self.with_model(model)
+        tiers = [name for name in declared if not {"providerState", "upstream.operations"} & set(self.broken(name))]
+        if declared and not tiers:
+            return "BLOCK", None
         if self.hard.get("namedModels") != "passThrough":
-            binding = ("dataClass.", "security.", "capacity.full")
-            declared, permitted = tiers, [*self.candidates(), self.fallback]
-            tiers = [t for t in tiers if t in permitted and not any(r.startswith(binding) for r in self.broken(t))]
-            guarded = any(map(self.is_guarded, self.enforced_classes()))
-            if self.too_risky() or (not tiers if declared else narrowed or guarded):
+            tiers = list(filter(self.may_be_named, tiers))
+            if self.too_risky() or (not tiers if declared else self.is_confined()):
                 return "BLOCK", None
             if self.risk_is_missed(tiers) and tiers != [self.fallback]:
                 return "BLOCK", None

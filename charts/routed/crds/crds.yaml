@@ -256,6 +256,12 @@ spec:
                     type: string
                     pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                     nullable: true
+                  operations:
+                    description: What callers may do there beyond inference, such as `POST /v1/batches`.
+                    type: array
+                    items:
+                      type: string
+                    nullable: true
                 nullable: true
               capacity:
                 type: object
@@ -268,6 +274,26 @@ spec:
                     maximum: 2147483648
                     exclusiveMaximum: true
                     nullable: true
+                nullable: true
+              providerState:
+                description: Vector stores, files, prompts and the like that you made at the provider.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - id
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    id:
+                      description: The provider's id for it, or a glob of ids.
+                      type: string
+                      nullable: true
+                    tenants:
+                      description: Globs for the tenants who may use it. Empty means all.
+                      type: array
+                      items:
+                        type: string
+                      nullable: true
                 nullable: true
           status:
             description: Written by the operator.
@@ -479,7 +505,7 @@ spec:
                       - reasoning
                     nullable: true
                   maxRetentionDays:
-                    description: Informative.
+                    description: Not enforced. `validate` warns when it is set.
                     type: integer
                     minimum: 0
                     maximum: 2147483648

@@ -42,6 +42,7 @@ class Case(Model):
     model: str = Field(default="auto", description="The model that `prompt` asks for.")
     request: dict[str, Any] | None = Field(default=None, description="A whole request body, in place of `prompt`.")
     path: str = Field(default=DEFAULT_PATH, description="The request's path.")
+    method: str = Field(default="POST", description="The request's method.")
     headers: dict[str, str | list[str]] = Field(default={}, description="The request's headers.")
     findings: dict[str, Any] | None = Field(default=None, description="Findings in place of the classifiers'.")
     facts: dict[str, Any] = Field(default={}, description="Live state, as for `explain --facts`.")
@@ -96,7 +97,7 @@ def run_case(router: OfflineRouter, located: Located) -> CaseResult:
         findings = None if case.findings is None else msgspec.convert(case.findings, Findings)
         given = Given(findings, case.input_tokens, facts_from(case.facts, "facts"))
         body = msgspec.json.encode(chat if case.request is None else case.request)
-        ruling = router.decide(post(case.path, flatten(case.headers), body), given)
+        ruling = router.decide(post(case.path, flatten(case.headers), body, case.method), given)
     except (InputError, msgspec.ValidationError, TypeError, RecursionError) as error:
         return CaseResult(located, (f"the case cannot be run: {error}",))
     except Refusal as refusal:

@@ -33,14 +33,16 @@ class Counterexample:
     findings: dict[str, object]
     facts: dict[str, object]
     input_tokens: int | None
+    method: str = "POST"
 
     def as_json(self) -> dict[str, object]:
-        fields = {key: getattr(self, key) for key in ("path", "headers", "request", "findings", "facts")}
+        fields = {key: getattr(self, key) for key in ("method", "path", "headers", "request", "findings", "facts")}
         return fields | {"inputTokens": self.input_tokens}
 
     def command(self, policy_paths: Sequence[object]) -> str:
         """For bash or zsh."""
         words = ["routedctl", "explain", *(word for path in policy_paths for word in ("--policy", str(path)))]
+        words += ["--method", self.method] if self.method != "POST" else []
         words += ["--path", self.path] if self.path != DEFAULT_PATH else []
         words += [word for name, value in self.headers.items() for word in ("-H", f"{name}: {value}")]
         words += ["--input-tokens", "0"] if self.input_tokens == 0 else []
@@ -52,7 +54,7 @@ class Counterexample:
 def counterexample(router: OfflineRouter, prober: Prober, probe: Probe) -> Counterexample | None:
     """The plainest real request that does it; None if there is none."""
     for example in _spellings(prober, probe):
-        incoming = post(example.path, flatten(example.headers), _json(example.request).encode())
+        incoming = post(example.path, flatten(example.headers), _json(example.request).encode(), example.method)
         given = Given(prober.findings(probe.situation), example.input_tokens, facts_from(example.facts, "the proof"))
         try:
             ruling = router.decide(incoming, given)
@@ -67,15 +69,17 @@ def counterexample(router: OfflineRouter, prober: Prober, probe: Probe) -> Count
 
 
 def _arrives(ruling: Ruling, probe: Probe) -> bool:
-    if (ruling.decision.selected_tier or UNDECLARED) == probe.destination:
-        return True
+    way, request = probe.way, ruling.facts.request
+    if (ruling.decision.selected_tier or UNDECLARED) == (way.via or probe.destination):
+        return way.operation in (None, request.operation)
     # Where the path fixes the model, the one in the body is a further model.
-    return (probe.way.further_model or probe.way.model) in ruling.facts.request.further_models
+    return not way.via and way.model in request.further_models
 
 
 def _spellings(prober: Prober, probe: Probe) -> Iterator[Counterexample]:
-    others = [name for name in prober.snapshot.tiers if name != probe.destination]
+    others = [name for name in prober.snapshot.tiers if name != (probe.way.via or probe.destination)]
     facts, path = prober.facts(probe.gate, probe.situation, probe.way, others), probe.gate.endpoint(probe.way.api).path
+    method, _, path = (probe.way.operation or f"POST {path}").partition(" ")
     caller = facts.caller
     values = (caller.tenant, caller.agent, caller.policy_hint, ",".join(caller.data_class_hints))
     names = ("X-Routed-Tenant", "X-Routed-Agent", "X-Routed-Policy", "X-Routed-Data-Class")
@@ -89,13 +93,16 @@ def _spellings(prober: Prober, probe: Probe) -> Iterator[Counterexample]:
             for live in ({}, outage):
                 limit = {"max_output_tokens" if api is Api.RESPONSES else "max_tokens": 0} if tiny else {}
                 body = _body(probe, api) | limit
-                yield Counterexample(spelled_path, headers, body, findings, inherited | live, 0 if tiny else None)
+                tokens = 0 if tiny else None
+                yield Counterexample(spelled_path, headers, body, findings, inherited | live, tokens, method)
 
 
 def _paths(path: str, model: str) -> Iterator[str]:
     for named in endpoint_of(path).models[:1]:
         yield path.replace(f"/{quote(named)}", f"/{model}")
     yield path
+    # On a path that we do not know, only some endings are inference.
+    yield f"{path}/rerank"
     # A model whose name is also an alias can still be named, in the path.
     ending = next((each for each in KNOWN_ENDINGS if path.endswith(each)), "/" + path.rpartition("/")[2])
     yield f"{path.removesuffix(ending)}/deployments/{model}{ending}"
@@ -115,6 +122,8 @@ def _body(probe: Probe, api: Api) -> dict[str, object]:
         body["tools"] = [{"type": "function", "function": {"name": "f"}}]
     if way.further_model:
         body["fallbacks"] = [way.further_model]
+    if way.steering:
+        body[way.steering] = "https://elsewhere.example"
     return body
 
 

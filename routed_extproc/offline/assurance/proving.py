@@ -19,9 +19,10 @@ ASSUMPTIONS = (
     "A class without piiEntities, patterns or a sensitivity label applies only where it is declared or reported.",
     "Each ModelTier tells the truth about its provider, and the gateway honours the router's choice.",
     "Tenant and agent are what the gateway says they are.",
-    "Headers and the query are scanned. Paths, credentials and standard HTTP headers carry no protected data.",
+    "The path, the query and headers are scanned. Credentials and standard HTTP headers carry no protected data.",
+    "An upstream is steered only by the fields that the router knows, and keeps a listed operation in the tier's place.",
     "On an API that the router does not know, tools are those in a top-level tools, toolConfig or functions.",
-    "Requests without a body are passed on unchecked, and no claim covers them.",
+    "No claim covers requests without a body, or which tenant may use what a provider holds.",
 )
 
 

@@ -1,0 +1,75 @@
+"""Which tiers can read what a provider holds for a request, and whether it is the caller's to use.
+
+To a provider, all who share our key are one customer. So an id is a tenant's only if an answer to that tenant had it,
+or if the operator has declared it.
+"""
+
+from msgspec.structs import replace
+
+from decision import globs
+from decision.facts import Live
+from decision.snapshot import Snapshot
+from routed_extproc.live.conversations import Known, References, handle_key, issuer
+from routed_extproc.requests.reading import Reading
+
+_Account = tuple[str | None, ...]
+
+
+class Ownership:
+    """For one request of one tenant."""
+
+    def __init__(self, snapshot: Snapshot, tenant: str, reading: Reading) -> None:
+        self._tiers = snapshot.tiers
+        self._tenant = tenant
+        self._histories = [each.handle for each in reading.issued if each.kind.held_by_server]
+        self._held = reading.held
+        # An id in full tells where the thing is. A glob only permits.
+        self._declared: dict[str, set[_Account]] = {}
+        self._globs: dict[_Account, list[str]] = {}
+        for tier in snapshot.tiers.values():
+            for each in (each for each in tier.provider_state if globs.admits(each.tenants, tenant)):
+                if "*" in each.id:
+                    self._globs.setdefault(tier.account, []).append(each.id)
+                else:
+                    self._declared.setdefault(each.id, set()).add(tier.account)
+
+    def awaited(self, refs: References) -> tuple[bytes, ...]:
+        """The keys of ids that an answer may have issued a moment ago, so that its outcome is still on its way."""
+        makes_things = any(tier.upstream and tier.upstream.operations for tier in self._tiers.values())
+        keys = (*refs.responses, *((*refs.stored, *refs.held) if makes_things else refs.continued))
+        declared = {handle_key(self._tenant, handle) for handle in self._declared} if keys else set()
+        return tuple(key for key in keys if key not in declared)
+
+    def applied(self, live: Live, known: Known, whole: bool, has_identities: bool) -> Live:
+        """Adds its part to the live facts. `whole`: the store answered."""
+        held = [(each.kind, self._accounts(each.handle, known)) for each in self._held]
+        # The tier that issued a history is `bound_tier`.
+        histories = [self._declared.get(handle) for handle in self._histories]
+        places = [*(accounts for _, accounts in held if accounts), *filter(None, histories)]
+        holders = tuple(name for name, tier in self._tiers.items() if places and all(tier.account in a for a in places))
+        unread = any(kind.is_unread and not (accounts and holders) for kind, accounts in held)
+        unread = unread or not (live.bound_tier or all(histories))
+        foreign_at = self._foreign_at(known) if has_identities else ()
+        return replace(
+            live,
+            holders=holders,
+            partly_unknown=unread and bool(live.bound_tier or holders),
+            foreign_at=foreign_at,
+            conversation_unknown=live.conversation_unknown or (bool(foreign_at) and not whole),
+        )
+
+    def _accounts(self, handle: str, known: Known) -> set[_Account]:
+        """Where it is known to be."""
+        tier = self._tiers.get(issuer(known, handle_key(self._tenant, handle)))
+        return {*self._declared.get(handle, ()), *([tier.account] if tier else [])}
+
+    def _foreign_at(self, known: Known) -> tuple[str, ...]:
+        keyed = {name: tier.account for name, tier in self._tiers.items() if tier.has_key}
+        open_to_it = set(keyed.values())
+        for handle in (*self._histories, *(each.handle for each in self._held)):
+            if not open_to_it:
+                break
+            unproven = [each for each in open_to_it if not globs.any_matches(self._globs.get(each, ()), handle)]
+            if unproven:
+                open_to_it -= set(unproven) - self._accounts(handle, known)
+        return tuple(name for name, account in keyed.items() if account not in open_to_it)

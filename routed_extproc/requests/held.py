@@ -1,0 +1,76 @@
+"""Finding the ids of what a provider holds beside a conversation's history: containers, stores, files and the like."""
+
+import re
+from collections.abc import Iterator
+
+from classifiers.lanes import pause
+from routed_extproc.requests.limits import MAX_DEPTH, too_deep
+from routed_extproc.requests.parsing import Json
+from routed_extproc.requests.reading import Held, HeldKind
+
+_TURN, _STORE, _ASSET = HeldKind.TURN, HeldKind.STORE, HeldKind.ASSET
+# Names are without case or underscores. These mean the same wherever they stand.
+_ANYWHERE = {
+    **dict.fromkeys(("vectorstoreid", "vectorstoreids", "cachedcontent"), _STORE),
+    **dict.fromkeys(("previousresponseid", "previousinteractionid"), _STORE),
+    **dict.fromkeys(("fileid", "fileids", "fileuri", "inputfileid", "inputfile", "inputfiles"), _ASSET),
+    **dict.fromkeys(("trainingfile", "validationfile", "containerid", "skillid"), _ASSET),
+}
+# By the name of the field around it, which is empty for the body.
+_WITHIN = {
+    ("", "container"): _TURN,
+    ("container", "id"): _TURN,
+    ("resumption", "token"): _TURN,
+    ("", "conversation"): _STORE,
+    ("conversation", "id"): _STORE,
+    ("thread", "previousmessageid"): _STORE,
+    ("tools", "container"): _STORE,
+    ("environment", "containerid"): _STORE,
+    ("prompt", "id"): _ASSET,
+    ("audio", "id"): _ASSET,
+    ("voice", "id"): _ASSET,
+}
+# A batch holds whole requests under these, and gateways lift `extra_body` to the top.
+_BODIES = frozenset({"params", "body", "extrabody"})
+# Schemas, tags, and what tools took and gave. A provider looks nothing up that stands there.
+_FREE_FORM = frozenset(
+    {"parameters", "inputschema", "outputschema", "inputexamples", "schema", "responseformat", "functiondeclarations"}
+    | {"metadata", "clientmetadata", "documents", "filters", "annotations", "citations"}
+    | {"args", "response", "json", "tooluse", "variables"}
+)
+_IN_PATH = re.compile(
+    r"/(?:files|uploads|batches|jobs|vector_stores|containers|threads|assistants|skills|videos|cachedcontents|completions)"
+    r"/([^/:]+)",
+    re.I,
+)
+# Gemini's own files are named by an address too.
+_PUBLIC_URL = re.compile(r"https?://(?![^/]*googleapis\.com[:/])", re.I)
+
+
+def held_in(key: str, value: Json, within: str = "", depth: int = 1) -> Iterator[Held]:
+    """In one field. `within` is the name of the field around it."""
+    pause()
+    shape, name = type(value), key.casefold().replace("_", "")
+    if depth > MAX_DEPTH:
+        raise too_deep()
+    if shape is str:
+        if value and (kind := _WITHIN.get((within, name)) or _ANYWHERE.get(name)) and not _PUBLIC_URL.match(value):
+            yield Held(kind, value)
+    elif name in _FREE_FORM:
+        return
+    elif shape is list:
+        for entry in value:
+            yield from held_in(key, entry, within, depth + 1)
+    elif shape is dict and not _is_nobodys(name, value):
+        for inner, member in value.items():
+            yield from held_in(inner, member, "" if name in _BODIES else name, depth + 1)
+
+
+def held_in_path(path: str) -> tuple[Held, ...]:
+    return tuple(Held(_ASSET, handle) for handle in _IN_PATH.findall(path))
+
+
+def _is_nobodys(name: str, value: dict[str, Json]) -> bool:
+    """A skill that the provider publishes, or a call of the caller's own tool."""
+    kind = value.get("type")
+    return (name == "skills" and kind == "anthropic") or (name == "content" and kind == "tool_use")

@@ -11,7 +11,7 @@ from classifiers.lanes import INLINE_BYTES, LARGE_BYTES, in_lane
 from classifiers.learned import learned_router
 from decision.document import Decision
 from decision.engine import decide
-from decision.facts import Caller, Facts, Freshness
+from decision.facts import Caller, Facts, Freshness, RequestFacts
 from decision.findings import Findings
 from decision.snapshot import Snapshot
 from decision.walk import Walk
@@ -100,10 +100,10 @@ class Pipeline:
         """Raises `Refusal` for a request that cannot be decided. Only `traffic` changes live state."""
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
         reading, findings, classifier_seconds = await self._examine(incoming, given.findings if given else None)
-        self._names.check(incoming.path, reading.facts, caller)
+        request = self._names.fit_to_record(incoming.path, reading.facts, caller)
         # The last pause: from here to the record, a caller that leaves would strand what has been stored for it.
         await keep_in_step()
-        facts, parent = self._gather(reading, caller, run, freshness)
+        facts, parent = self._gather(request, caller, run, freshness)
         snapshot, signals, sighting, admission = self.snapshot, self._surroundings.signals, None, None
         if signals:
             facts, sighting = await signals.gather(snapshot, facts, incoming.headers, reading)
@@ -152,12 +152,12 @@ class Pipeline:
         return reading, findings, time.perf_counter() - started
 
     def _gather(
-        self, reading: Reading, caller: Caller, run: Run, freshness: Freshness | None
+        self, request: RequestFacts, caller: Caller, run: Run, freshness: Freshness | None
     ) -> tuple[Facts, ParentLink | None]:
         """All that a decision takes from the world enters its facts, and so is recorded and can be replayed."""
         keys = self._surroundings.keys
         parent = read_parent(keys, run.parent, caller.tenant, self.snapshot) if run.parent else ORPHAN
-        facts = Facts(reading.facts, caller, None, parent.classes, parent.unknown, snapshot=freshness)
+        facts = Facts(request, caller, None, parent.classes, parent.unknown, snapshot=freshness)
         return facts, parent.link
 
     async def close(self) -> None:

@@ -51,6 +51,8 @@ def _unknown_operation(case: Case, policy: Policy | None, tier: Tier | None) -> 
     """A gateway passes such a path on to a provider of its own choice, whatever the model."""
     if tier is None or serves_operation(case, tier):
         return None
+    # A tier's own address is one of the policy's candidates whatever the path. It is doubted only for protected data.
+    policy = None if tier.upstream else policy
     subject = f"{case.facts.request.operation} is not known to go to the model that it names"
     advice = "If it does, give the tier its own upstream.url and add it to upstream.operations."
     return _unknown_place(case, policy, subject, advice, "steering")

@@ -138,7 +138,8 @@ class Prober:
             for model in (*islice(elsewhere, 1), self._undeclared_model):
                 yield way._replace(further_model=model), [UNDECLARED]
             yield way._replace(steering="api_base"), [UNDECLARED]
-            yield Way(way.api, first.gateway_model, operation=_UNKNOWN_OPERATION, via=way.via), [UNDECLARED]
+            if first.upstream is None:
+                yield Way(way.api, first.gateway_model, operation=_UNKNOWN_OPERATION, via=way.via), [UNDECLARED]
 
     def _ways(self, gate: Gate, tier: Tier | None) -> Iterator[Way]:
         apis = [endpoint.api for endpoint in gate.endpoints]

@@ -63,6 +63,11 @@ def _snapshot(status: RoutingStatus) -> Iterator[str]:
     if refused := status.last_reload_error:
         yield f"The reload at {listing.moment(refused.at)} was refused:"
         yield from (f"  {line}" for error in refused.errors for line in error.splitlines())
+    yield from (f"A reload waits for {file}, which is open for writing." for file in status.waiting_for)
+    for each in status.widenings:
+        verdict = f"was not judged: {each.undecided}" if each.undecided else "let a class reach more:"
+        yield f"The reload at {listing.moment(each.at)} {verdict}"
+        yield from (f"  {gain}" for gain in each.gains)
     yield from (line for warning in status.warnings for line in warning.splitlines())
 
 

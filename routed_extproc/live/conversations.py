@@ -23,7 +23,7 @@ LATER_TURN_SECONDS = 86400
 _SESSION_HEADERS = frozenset(SESSION_HEADERS)
 _MOST_HISTORIES = 4
 _MOST_HELD = 256
-# Before the tier of a signature, which is only ever inferred. Or a caller could make any id its own, by sending it as one.
+# Marks the tier of a signature, which is only ever inferred. Or sending an id as a signature would make it one's own.
 GUESSED = "?"
 # Of a long text or ciphertext, only so much of each end is hashed.
 _END_BYTES = 2048

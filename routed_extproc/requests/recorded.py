@@ -5,12 +5,18 @@ from collections.abc import Callable
 from functools import lru_cache
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from decision.facts import Caller, RequestFacts
 from decision.snapshot import Snapshot
+from routed_extproc.errors import Refusal
+from routed_extproc.requests.endpoints import KNOWN_ENDINGS
 from routed_extproc.requests.limits import MAX_MODEL_WORDS, invalid
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words. Two letters count as one.
 _WORD = re.compile("([\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]{1,2})")
+# No tier can declare it, since a model's name does not start with a space.
+_WITHHELD = " (withheld)"
 
 
 class NameGuard:
@@ -18,21 +24,32 @@ class NameGuard:
 
     def __init__(self, snapshot: Snapshot, reveals: Callable[[str], str | None]) -> None:
         aliases = (alias for policy in snapshot.policies for alias in policy.scope.model_aliases)
-        self._declared = {"", *snapshot.tiers_by_model, *aliases, *snapshot.policy_by_key}
+        paths = (f"/v1{ending}" for ending in KNOWN_ENDINGS)
+        self._known = {"", *snapshot.tiers_by_model, *aliases, *snapshot.policy_by_key, *paths}
         self._reveals = reveals
-        # Only what passes is remembered.
+        # It raises for the others, so only what passes is remembered.
         self._check = lru_cache(maxsize=256)(self._scan)
 
-    def check(self, target: str, request: RequestFacts, caller: Caller) -> None:
+    def fit_to_record(self, target: str, request: RequestFacts, caller: Caller) -> RequestFacts:
         """Raises `Refusal`, which leaves no record."""
-        for model in (request.model, *request.further_models):
-            self._check(model, "A model name", "model")
+        self._check(request.model, "The model's name", "model")
         self._check(unquote(target.partition("?")[0]), "The path", None)
         for hint in (caller.policy_hint, *caller.ignored_headers):
             self._check(hint, "An X-Routed header", None)
+        if not request.further_models:
+            return request
+        return replace(request, further_models=tuple(dict.fromkeys(map(self._further, request.further_models))))
+
+    def _further(self, model: str) -> str:
+        """Any field called `model` counts as one, so data there is no mistake. All undeclared names fare alike."""
+        try:
+            self._check(model, "", None)
+        except Refusal:
+            return _WITHHELD
+        return model
 
     def _scan(self, name: str, subject: str, param: str | None) -> None:
-        if name in self._declared:
+        if name in self._known:
             return
         if len(_WORD.sub(r" \1 ", name).split()) > MAX_MODEL_WORDS:
             raise invalid(f"{subject} has more than {MAX_MODEL_WORDS} words. Is it a prompt in the wrong place?", param)

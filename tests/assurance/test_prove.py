@@ -228,8 +228,8 @@ def twins(**eu):
     """`twin` is an EU model at its own host, and a US model at the gateway that serves `eu`."""
     gateway = "https://gateway.example"
     tiers = [tier("eu", gateway, eu=True, **eu), tier("twin-eu", "https://eu.example", eu=True)]
-    tiers += [tier("twin-us", gateway, eu=False)]
-    for each in tiers[1:]:
+    tiers += [tier("twin-us", gateway, eu=False), tier("behind-the-default", eu=True)]
+    for each in tiers[1:3]:
         each["spec"]["gatewayModel"] = "twin"
     return snapshot_from([*tiers, *rules()])
 

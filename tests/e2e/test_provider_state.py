@@ -20,7 +20,8 @@ class Site(Service):
         us["spec"]["providerState"] = [{"id": "vs_public"}, {"id": "pmpt_1"}]
         # A second model on the same account, and a server that takes any id.
         self.local = self.mock("local")
-        others = [tier("eu2", self.eu.url, eu=True, key="EU_KEY"), tier("local", self.local.url, eu=False)]
+        others = [tier("eu2", self.eu.url, eu=True, key="EU_KEY"), tier("local", self.local.url, eu=True)]
+        others[1]["spec"]["apis"] = ["embeddings"]  # so only by name
         for each in others:
             each["spec"]["cost"]["outputPerMillion"] = 50
         return [eu, us, *others, *rules]

@@ -164,8 +164,6 @@ def test_nothing_that_is_typed_as_a_name_puts_data_on_disk(site):
         (CHAT, chat(PLAIN, f"请退款到{IBAN}"), {}),
         (CHAT, chat(PLAIN, sentence), {}),
         (CHAT, chat(PLAIN, f"refund_{IBAN}"), {}),
-        (CHAT, chat(PLAIN, fallbacks=[EMAIL]), {}),
-        (f"{CHAT}?model={EMAIL}", chat(PLAIN), {}),
         (f"/{IBAN}{CHAT}", chat(PLAIN), {}),
         (f"/{quote(sentence)}{CHAT}", chat(PLAIN), {}),
         (f"/openai/deployments/{quote(EMAIL)}/chat/completions", chat(PLAIN), {}),
@@ -177,6 +175,8 @@ def test_nothing_that_is_typed_as_a_name_puts_data_on_disk(site):
         response = site.client.post(path, json=body, headers=headers)
         assert (response.status_code, site.arrivals()) == (400, []), path
         assert not any(each in response.text for each in (IBAN, EMAIL, sentence))
+    refused(site, site.client.post(CHAT, json=chat(PLAIN, fallbacks=[EMAIL, sentence])), 403, "withheld")
+    refused(site, site.client.post(f"{CHAT}?model={EMAIL}", json=chat(PLAIN)), 403, "withheld")
     assert site.ask(PLAIN, "通义千问-max-20241022").status_code == 200
     site.api.get("/api/org/-/routing")
     files = [each for each in (*site.state.rglob("*"), site.serve.log) if each.is_file()]

@@ -144,8 +144,10 @@ class Reference:
             is_refused = not all(map(self.may_be_named, there)) if there else self.is_confined()
             if is_refused or self.named(model)[0] == "BLOCK":
                 return True
-        strays = self.request.steering or (first and not self.serves(first))
-        return strays and self.is_confined() and (self.is_alias or not unchecked)
+        strays = self.request.steering and self.is_confined()
+        if first and not self.serves(first):
+            strays = strays or self.is_confined(by_policy="upstream" not in self.tiers[first])
+        return strays and (self.is_alias or not unchecked)
 
     def beside(self, first, model):
         """The tiers that the upstream of `first` takes the model to mean."""
@@ -158,9 +160,9 @@ class Reference:
                 return found
         return []
 
-    def is_confined(self):
+    def is_confined(self, by_policy=True):
         guarded = any(map(self.is_guarded, self.enforced_classes()))
-        return guarded or self.policy.get("candidates") or (self.live and self.live.holders)
+        return guarded or (by_policy and self.policy.get("candidates")) or (self.live and self.live.holders)
 
     def may_be_named(self, name):
         binding = ("providerState", "upstream.", "dataClass.", "security.", "capacity.full")

@@ -20,7 +20,7 @@ ASSUMPTIONS = (
     "Each ModelTier tells the truth about its provider, and the gateway honours the router's choice.",
     "Tenant and agent are what the gateway says they are.",
     "The path, the query and headers are scanned. Credentials and standard HTTP headers carry no protected data.",
-    "An upstream is steered only by the fields that the router knows, and keeps a listed operation in the tier's place.",
+    "An upstream is steered only by the fields that the router knows, and a tier's own keeps all in its place.",
     "On an API that the router does not know, tools are those in a top-level tools, toolConfig or functions.",
     "No claim covers requests without a body, or which tenant may use what a provider holds.",
 )

@@ -38,18 +38,14 @@ def too_many_digits() -> Refusal:
     return invalid(f"The JSON body has a number of more than {MAX_DIGITS:,} digits. Send it as a string.")
 
 
-def bounded_name(name: str) -> str:
+def model_name(name: str) -> str:
+    """Check a name that will be recorded."""
     if len(name) > MAX_MODEL_LENGTH or not name.isprintable():
         raise invalid(
             f"A model name is longer than {MAX_MODEL_LENGTH} characters or holds a control character. Correct it.",
             "model",
         )
-    return name
-
-
-def model_name(name: str) -> str:
-    """Check the name of the requested model, which will be recorded."""
-    if " " in bounded_name(name) and len(name.split()) > MAX_MODEL_WORDS:
+    if " " in name and len(name.split()) > MAX_MODEL_WORDS:
         raise invalid(
             f"A model name has more than {MAX_MODEL_WORDS} words. Is it a prompt in the wrong field?", "model"
         )

@@ -11,7 +11,8 @@ from decision.facts import Caller, RequestFacts
 from decision.snapshot import Snapshot
 from routed_extproc.errors import Refusal
 from routed_extproc.requests.endpoints import KNOWN_ENDINGS
-from routed_extproc.requests.limits import MAX_MODEL_WORDS, invalid
+from routed_extproc.requests.limits import MAX_MODEL_WORDS, invalid, model_name
+from routed_extproc.requests.strings import Unescaper
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words. Two letters count as one.
 _WORD = re.compile("([\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]{1,2})")
@@ -43,7 +44,7 @@ class NameGuard:
     def _further(self, model: str) -> str:
         """Any field called `model` counts as one, so data there is no mistake. All undeclared names fare alike."""
         try:
-            self._check(model, "", None)
+            self._check(model_name(model), "", None)
         except Refusal:
             return _WITHHELD
         return model
@@ -54,5 +55,6 @@ class NameGuard:
         if len(_WORD.sub(r" \1 ", name).split()) > MAX_MODEL_WORDS:
             raise invalid(f"{subject} has more than {MAX_MODEL_WORDS} words. Is it a prompt in the wrong place?", param)
         # Also as the record would have it, and in pieces: a slash or an underscore can hide a value's edge.
-        if found := self._reveals(f"{name}\n{name.lower()}\n{re.sub('[/_]', ' ', name)}"):
+        spellings = Unescaper().resolve([name, name.lower(), re.sub("[/_]", " ", name)])
+        if found := self._reveals("\n".join(spellings)):
             raise invalid(f"{subject} holds {found}, and would be recorded. Put such data in the messages.", param)

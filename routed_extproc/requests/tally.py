@@ -8,7 +8,7 @@ from classifiers.lanes import pause
 from classifiers.texts import Segment, Source, Texts
 from decision.vocabulary import Capability, Uninspected
 from routed_extproc.requests import media
-from routed_extproc.requests.limits import MAX_FURTHER_MODELS, MAX_HELD, bounded_name, invalid, too_many
+from routed_extproc.requests.limits import MAX_FURTHER_MODELS, MAX_HELD, invalid, too_many
 from routed_extproc.requests.parsing import Json
 from routed_extproc.requests.reading import Held, IssuedKind, IssuedState
 from routed_extproc.requests.strings import Unescaper, flatten
@@ -108,7 +108,7 @@ class Tally:
                 raise too_many(MAX_HELD, "ids of what a provider holds")
 
     def add_models(self, names: Iterable[str]) -> None:
-        self.models.update(dict.fromkeys(map(bounded_name, names)))
+        self.models.update(dict.fromkeys(names))
         if len(self.models) > MAX_FURTHER_MODELS:
             raise invalid(f"The request names more than {MAX_FURTHER_MODELS} further models. Name fewer.")
 

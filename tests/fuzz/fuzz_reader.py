@@ -53,7 +53,7 @@ def check(data):
         assert PLANTED not in refusal.message
         return
     facts = reading.facts
-    assert all(value.isprintable() for value in (facts.model, *facts.further_models, *facts.paths))
+    assert all(value.isprintable() for value in (facts.model, *facts.paths))
     assert 0 <= facts.input_tokens + (facts.output_tokens or 0) * facts.choices < 2**48
     text = b"\n".join(segment.text for segment in reading.texts.segments).decode()
     if facts.bodiless or "body" in facts.uninspected:

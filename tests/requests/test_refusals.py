@@ -42,7 +42,7 @@ def peak_memory(action):
         (b'{"messages":"PRIVATE"}', "names no model"),
         (b'{"model":["PRIVATE"]}', "names no model"),
         (b'{"model":"PRIVATE\\r\\n"}', "control character"),
-        (b'{"model":"auto","models":["' + b"PRIVATE" * 40 + b'"]}', "longer than 256"),
+        (b'{"model":"' + b"PRIVATE" * 40 + b'"}', "longer than 256"),
         (json.dumps({"model": "auto", "models": [f"PRIVATE{n}" for n in range(33)]}).encode(), "more than 32"),
         (b"[" * 100_000, "nested"),
     ],

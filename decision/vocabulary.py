@@ -123,5 +123,8 @@ class Reason(StrEnum):
         return Stage.PERMISSION
 
 
+# Among `RequestFacts.steering`, for Vertex AI.
+PLACE_IN_PATH = "the path's project and location"
+
 # The tasks that the heuristic classifier tells apart. A model's profile may name others.
 TASKS = ("chat", "code", "extraction", "reasoning", "summarization", "translation")

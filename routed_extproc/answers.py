@@ -29,8 +29,12 @@ def answer(ruling: Ruling, lineage: str | None = None) -> Forward | Respond:
     if decision.outcome is Outcome.ROUTE and decision.gateway_model:
         body = rewrite(ruling.reading, decision.gateway_model, decision.parameters.reasoning)
     tracking = ruling.admission.tracking if ruling.admission else None
-    path = ruling.reading.plain_path if decision.selected_tier else None
-    return Forward(route_of(ruling.snapshot, decision), body, decision_headers(ruling, lineage), tracking, path)
+    route, path = route_of(ruling.snapshot, decision), None
+    if decision.selected_tier:
+        path = ruling.reading.plain_path
+        if ruling.reading.mislabelled:
+            route += (("content-type", "application/json"),)
+    return Forward(route, body, decision_headers(ruling, lineage), tracking, path)
 
 
 def document(ruling: Ruling, lineage: str | None) -> Respond:

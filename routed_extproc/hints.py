@@ -20,7 +20,7 @@ _INPUTS = {
 _INPUT_BY_LETTERS = {name.replace("-", ""): name for name in _INPUTS}
 # Claude Code's and Codex's. Other values than UUIDs are not recorded: they may be some other program's credential.
 _AGENT_SESSIONS = ("x-claude-code-session-id", "session-id", "session_id")
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NOTICED = ("x-routed-", "x_routed_", *_AGENT_SESSIONS)
 _BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
 
@@ -60,7 +60,7 @@ def read_hints(incoming: Incoming, snapshot: Snapshot, tenant: str, agent: str) 
 
 
 def _agent_session(incoming: Incoming) -> str:
-    return next((value for name, value in incoming.headers if name in _AGENT_SESSIONS and _UUID.fullmatch(value)), "")
+    return next((value for name, value in incoming.headers if name in _AGENT_SESSIONS and UUID.fullmatch(value)), "")
 
 
 def single(incoming: Incoming, name: str, limit: int = MAX_VALUE_CHARS) -> str:

@@ -101,6 +101,8 @@ class Pipeline:
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
         reading, findings, classifier_seconds = await self._examine(incoming, given.findings if given else None)
         request = self._names.fit_to_record(incoming.path, reading.facts, caller)
+        session, instance, step = map(self._names.label, (run.session, run.instance, run.step))
+        run = Run(session, instance, step, run.parent)
         # The last pause: from here to the record, a caller that leaves would strand what has been stored for it.
         await keep_in_step()
         facts, parent = self._gather(request, caller, run, freshness)

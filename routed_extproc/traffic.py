@@ -49,7 +49,7 @@ class Tracking(msgspec.Struct, frozen=True):
 class Forward(msgspec.Struct, frozen=True):
     """Send the request on. The transport also removes every `x-routed-*` header that the caller sent."""
 
-    # Request headers to set: the routing headers above.
+    # Request headers to set: the routing headers above, and any that must be corrected.
     route: Headers
     # The new body, uncompressed; None leaves the body as it came.
     body: bytes | None

@@ -7,7 +7,7 @@ from decision.engine.case import Case, Conclusion
 from decision.engine.constraints import first_named_failure, serves_operation
 from decision.engine.named import confining_class, pass_through, refuse_model, sift
 from decision.snapshot import Policy, Tier
-from decision.vocabulary import Outcome
+from decision.vocabulary import PLACE_IN_PATH, Outcome
 
 
 def refuse_onward(case: Case, policy: Policy | None, decided: Conclusion) -> Conclusion | None:
@@ -19,7 +19,7 @@ def refuse_onward(case: Case, policy: Policy | None, decided: Conclusion) -> Con
         if case.facts.request.further_at_upstream and (refusal := _further_model(case, policy, decided.tier, model)):
             return refusal
     if checks_names or decided.outcome is Outcome.ROUTE:
-        return _steering(case, policy) or _unknown_operation(case, policy, decided.tier)
+        return _steering(case, policy, decided.tier) or _unknown_operation(case, policy, decided.tier)
     return None
 
 
@@ -39,8 +39,11 @@ def _further_model(case: Case, policy: Policy | None, first: Tier | None, model:
     return refuse_model(case, policy, model, exclusions) if exclusions else None
 
 
-def _steering(case: Case, policy: Policy | None) -> Conclusion | None:
-    if not (fields := ", ".join(case.facts.request.steering)):
+def _steering(case: Case, policy: Policy | None, tier: Tier | None) -> Conclusion | None:
+    # The request's path goes below the tier's, so it cannot leave a location that the tier's URL names.
+    is_pinned = tier is not None and "/locations/" in (tier.url or "")
+    fields = ", ".join(each for each in case.facts.request.steering if not (is_pinned and each == PLACE_IN_PATH))
+    if not fields:
         return None
     return _unknown_place(
         case, policy, f"{fields} could send the request elsewhere", f"Leave out {fields}.", "steering"

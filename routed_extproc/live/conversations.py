@@ -23,8 +23,6 @@ LATER_TURN_SECONDS = 86400
 _SESSION_HEADERS = frozenset(SESSION_HEADERS)
 _MOST_HISTORIES = 4
 _MOST_HELD = 256
-# Marks the tier of a signature, which is only ever inferred. Or sending an id as a signature would make it one's own.
-GUESSED = "?"
 # Of a long text or ciphertext, only so much of each end is hashed.
 _END_BYTES = 2048
 # Claude Code opens its system prompt with this line, whose checksum changes on every request.
@@ -87,8 +85,9 @@ def handle_key(tenant: str, handle: str) -> bytes:
 
 def issuer(known: Known, key: bytes) -> str:
     """The tier whose answer had this id. Empty if none is known to."""
-    tier = (known.get(key) or _NOTHING).tier
-    return "" if tier.startswith(GUESSED) else tier
+    memory = known.get(key) or _NOTHING
+    # Only the notes on signatures say `answered`. Their tier is inferred, and a caller can send any id as a signature.
+    return "" if memory.answered else memory.tier
 
 
 def interpret(refs: References, known: Known, whole: bool, request: RequestFacts, snapshot: Snapshot) -> Live:
@@ -105,7 +104,7 @@ def interpret(refs: References, known: Known, whole: bool, request: RequestFacts
     elif refs.sealed:
         # Outcomes never show a signature. A new one comes from the tier of the last turn, unless that is in doubt.
         last_turn = previous if refs.session or not thread.moved else None
-        bound = next(filter(None, ((known[key] or _NOTHING).tier.lstrip(GUESSED) for key in refs.sealed)), last_turn)
+        bound = next(filter(None, ((known[key] or _NOTHING).tier for key in refs.sealed)), last_turn)
     if bound == DEFAULT_TIER and _is_alias(snapshot, request.model):
         bound = None
     return Live(
@@ -133,7 +132,7 @@ def turn_notes(
     if applied:
         notes += [Note(key, LONGEST_SECONDS, classes=applied, lasting=True) for key in (*refs.stored, *refs.continued)]
     if live.bound_tier:
-        notes += [Note(key, LONGEST_SECONDS, GUESSED + live.bound_tier, found, stamp) for key in refs.sealed]
+        notes += [Note(key, LONGEST_SECONDS, live.bound_tier, found, stamp, answered=True) for key in refs.sealed]
     return notes
 
 

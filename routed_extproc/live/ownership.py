@@ -4,15 +4,31 @@ To a provider, all who share our key are one customer. So an id is a tenant's on
 or if the operator has declared it.
 """
 
+from urllib.parse import unquote
+
 from msgspec.structs import replace
 
 from decision import globs
 from decision.facts import Live
 from decision.snapshot import Snapshot
 from routed_extproc.live.conversations import Known, References, handle_key, issuer
-from routed_extproc.requests.reading import Reading
+from routed_extproc.requests.reading import Held, HeldKind, Reading
 
 _Account = tuple[str | None, ...]
+
+
+def ids_in_path(snapshot: Snapshot, reading: Reading) -> list[Held]:
+    """What the stars of a listed operation stand for, unless the operation is also listed letter for letter."""
+    operation = reading.facts.operation
+    listed = {each for tier in snapshot.tiers.values() if tier.upstream for each in tier.upstream.operations}
+    ids: dict[str, None] = {}
+    for pattern in sorted(
+        each for each in listed if operation not in listed and globs.matches_segments(each, operation)
+    ):
+        segments = zip(*(each.split("/")[::-1] for each in (pattern, operation, reading.plain_path)), strict=False)
+        # The reader has taken the ids of responses and conversations already.
+        ids |= {unquote(sent): None for wanted, read, sent in segments if wanted == "*" and read != "{id}"}
+    return [Held(HeldKind.ASSET, each) for each in ids]
 
 
 class Ownership:

@@ -21,7 +21,7 @@ from routed_extproc.errors import Problem, Refusal
 from routed_extproc.live import conversations
 from routed_extproc.live.conditions import Conditions
 from routed_extproc.live.conversations import FIRST_TURN_SECONDS, LATER_TURN_SECONDS, References
-from routed_extproc.live.ownership import Ownership
+from routed_extproc.live.ownership import Ownership, ids_in_path
 from routed_extproc.live.store import Note, Seen, Slot, Store, StoreError, union
 from routed_extproc.live.ticket import SLOT_SECONDS, Ticket, encode_ticket
 from routed_extproc.requests.reading import Reading
@@ -76,6 +76,8 @@ class Signals:
     ) -> tuple[Facts, Sighting]:
         """Adds the live part to the facts. Changes nothing in the store."""
         tenant, (limited, explores) = facts.caller.tenant, _needs(snapshot)
+        if facts.request.beyond_inference:
+            reading = replace(reading, held=(*ids_in_path(snapshot, reading), *reading.held))
         refs = conversations.references(tenant, headers, reading, self._secret or self.store.secret)
         keys, live = refs.keys(facts.request), _NO_SIGNALS
         seen = await self.store.look(keys, limited, self._clock())

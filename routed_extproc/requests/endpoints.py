@@ -8,10 +8,9 @@ import msgspec
 
 from decision.vocabulary import Api
 from routed_extproc.errors import Refusal
-from routed_extproc.requests.held import held_in_path
 from routed_extproc.requests.limits import MAX_FURTHER_MODELS, MAX_PATH_LENGTH, invalid, model_name
 from routed_extproc.requests.operations import Operation, on_stored, operation_of
-from routed_extproc.requests.reading import Held, IssuedKind, IssuedState
+from routed_extproc.requests.reading import IssuedKind, IssuedState
 from routed_extproc.traffic import Incoming
 
 
@@ -24,7 +23,6 @@ class Endpoint(msgspec.Struct, frozen=True):
     # Named in the path. The first is the requested one.
     models: tuple[str, ...] = ()
     stored: IssuedState | None = None
-    held: tuple[Held, ...] = ()
     operation: Operation = Operation("", "", False)
 
 
@@ -106,9 +104,7 @@ def _endpoint(raw_path: str) -> Endpoint:
             item = path[found.end(3) :]
             operation = on_stored(collection, handle, action.lower() + item, ending + ("/{id}" if item else ""))
             return Endpoint(Api.OTHER, paths, models=models, stored=IssuedState(kind, handle), operation=operation)
-    operation = operation_of(path, None)
-    held = () if operation.is_inference else held_in_path(path)
-    return Endpoint(Api.OTHER, (lower,), models=models, held=held, operation=operation)
+    return Endpoint(Api.OTHER, (lower,), models=models, operation=operation_of(path, None))
 
 
 def _without_dots(segments: list[str]) -> str:

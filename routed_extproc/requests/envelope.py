@@ -18,7 +18,8 @@ _PLUMBING = (
 # A credential is for the gateway or the provider. Finding it would make every request confidential.
 _CREDENTIALS = r".*(?:key|token|secret|password|auth|authorization|cookie|signature|credential|assertion)|sig"
 _SKIPPED_NAME = re.compile(f"{_PLUMBING}|{_CREDENTIALS}")
-_LISTING = re.compile(r"(?:/v1)?/models(?:/\w[\w.:-]*)?/?(?:\?|$)")
+# Without a prefix, under which a gateway would pass the headers on to a provider.
+_LISTING = re.compile(r"(?:/v1|/v1beta)?/models(?:/\w[\w.:-]*)*/?(?:\?|$)")
 _SKIPPED_VALUE = re.compile(r"Bearer \S+|eyJ[\w.=-]+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 

@@ -12,6 +12,7 @@ _TURN, _STORE, _ASSET = HeldKind.TURN, HeldKind.STORE, HeldKind.ASSET
 # Names are without case or underscores. These mean the same wherever they stand.
 _ANYWHERE = {
     **dict.fromkeys(("vectorstoreid", "vectorstoreids", "cachedcontent"), _STORE),
+    **dict.fromkeys(("filesearchstorenames", "ragcorpus", "ragcorpora", "datastore"), _STORE),
     **dict.fromkeys(("previousresponseid", "previousinteractionid"), _STORE),
     **dict.fromkeys(("fileid", "fileids", "fileuri", "inputfileid", "inputfile", "inputfiles"), _ASSET),
     **dict.fromkeys(("trainingfile", "validationfile", "containerid", "skillid"), _ASSET),
@@ -26,25 +27,22 @@ _WITHIN = {
     ("thread", "previousmessageid"): _STORE,
     ("tools", "container"): _STORE,
     ("environment", "containerid"): _STORE,
+    ("parameters", "indexname"): _STORE,  # in Azure's `data_sources`
     ("prompt", "id"): _ASSET,
     ("audio", "id"): _ASSET,
     ("voice", "id"): _ASSET,
 }
-# A batch holds whole requests under these, and gateways lift `extra_body` to the top.
-_BODIES = frozenset({"params", "body", "extrabody"})
+# Batches and fallbacks hold a request's fields under names that end so, and gateways lift `extra_body` to the top.
+_BODIES = ("params", "body", "fallbacks")
 # Schemas, tags, and what tools took and gave. A provider looks nothing up that stands there.
 _FREE_FORM = frozenset(
     {"parameters", "inputschema", "outputschema", "inputexamples", "schema", "responseformat", "functiondeclarations"}
     | {"metadata", "clientmetadata", "documents", "filters", "annotations", "citations"}
     | {"args", "response", "json", "tooluse", "variables"}
 )
-_IN_PATH = re.compile(
-    r"/(?:files|uploads|batches|jobs|vector_stores|containers|threads|assistants|skills|videos|cachedcontents|completions)"
-    r"/([^/:]+)",
-    re.I,
-)
-# Gemini's own files are named by an address too.
-_PUBLIC_URL = re.compile(r"https?://(?![^/]*googleapis\.com[:/])", re.I)
+# Wherever media is named by an address, these are fetched with the account's credentials.
+_PRIVATE_URL = re.compile(r"(?:gs|s3)://|https://generativelanguage\.googleapis\.com/", re.I)
+_PUBLIC_URL = re.compile(r"https?://", re.I)
 
 
 def held_in(key: str, value: Json, within: str = "", depth: int = 1) -> Iterator[Held]:
@@ -54,20 +52,18 @@ def held_in(key: str, value: Json, within: str = "", depth: int = 1) -> Iterator
     if depth > MAX_DEPTH:
         raise too_deep()
     if shape is str:
-        if value and (kind := _WITHIN.get((within, name)) or _ANYWHERE.get(name)) and not _PUBLIC_URL.match(value):
+        if name.endswith(("url", "uri", "fileid")) and _PRIVATE_URL.match(value):
+            yield Held(_ASSET, value)
+        elif value and (kind := _WITHIN.get((within, name)) or _ANYWHERE.get(name)) and not _PUBLIC_URL.match(value):
             yield Held(kind, value)
-    elif name in _FREE_FORM:
+    elif name in _FREE_FORM and within != "datasources":
         return
     elif shape is list:
         for entry in value:
             yield from held_in(key, entry, within, depth + 1)
     elif shape is dict and not _is_nobodys(name, value):
         for inner, member in value.items():
-            yield from held_in(inner, member, "" if name in _BODIES else name, depth + 1)
-
-
-def held_in_path(path: str) -> tuple[Held, ...]:
-    return tuple(Held(_ASSET, handle) for handle in _IN_PATH.findall(path))
+            yield from held_in(inner, member, "" if name.endswith(_BODIES) else name, depth + 1)
 
 
 def _is_nobodys(name: str, value: dict[str, Json]) -> bool:

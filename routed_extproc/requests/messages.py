@@ -205,10 +205,12 @@ class MessageReader:
         if rule.is_call and depth <= BLOCK_DEPTH:
             call = block if RESULTS.isdisjoint(block) else {key: block[key] for key in block.keys() - RESULTS}
             tally.tokens += json_tokens(call)
+            if self._api is Api.RESPONSES and _points_at_stored_call(block):
+                tally.add_held([Held(HeldKind.ASSET, block["id"])])
         seal = rule.seals.get(self._api) if rule.seals else None
         if seal is None or self._source is not _ASSISTANT or seal.depth not in (None, depth):
             return block
-        sealed = [field for field in seal.fields if is_blob(block.get(field))]
+        sealed = [field for field in seal.fields if block.get(field) and is_blob(block[field])]
         # Without its ciphertext, a reasoning item's id points at the copy that the provider stored.
         handle = block.get(sealed[0] if sealed else "id")
         if seal.binds is IssuedKind.SIGNATURE and type(handle) is str:
@@ -306,3 +308,8 @@ class MessageReader:
                     flatten(member, self._details, depth + 1)
         else:
             flatten(value, self._details, depth)
+
+
+def _points_at_stored_call(item: dict[str, Json]) -> bool:
+    """A call of one of the provider's own tools, without the result that the provider has kept for it."""
+    return type(item.get("id")) is str and "call_id" not in item and not any(item.get(field) for field in RESULTS)

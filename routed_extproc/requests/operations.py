@@ -8,6 +8,8 @@ import re
 from typing import NamedTuple
 from urllib.parse import quote
 
+from decision.vocabulary import PLACE_IN_PATH
+
 _VERSION = r"(/v\d+(?:(?:alpha|beta)\d*)?)?"
 _BESIDE_THE_APIS = re.compile(
     _VERSION + r"(/rerank|/moderations|/images/(?:generations|edits|variations)"
@@ -26,6 +28,8 @@ _DEPLOYMENT = re.compile(r"/(deployments|engines)/([^/]+)/", re.I)
 _PER_DEPLOYMENT = ("/chat/completions", "/completions", "/embeddings", "/images/", "/audio/")
 # Azure serves these there too, but LiteLLM passes them on to OpenAI, whatever the name.
 _PASSED_THROUGH = ("/images/variations", "/audio/")
+# Mistral's. It is read as a completion, and served at a path of its own.
+_FILL_IN = "/fim/completions"
 _FROM_VERSION = re.compile(r"/v1/.*", re.I)
 
 
@@ -42,13 +46,14 @@ class Operation(NamedTuple):
 def operation_of(path: str, api_ending: str | None) -> Operation:
     """`path` is decoded and normalised. `api_ending` is its end, if that names one of the APIs that we read."""
     if api_ending:
-        return _call(path, "/v1", api_ending)
+        return _call(path, "/v1", _FILL_IN if path.lower().endswith(_FILL_IN) else api_ending)
     if found := _BESIDE_THE_APIS.search(path):
         # Cohere has two versions of rerank, and some model servers have it without any.
         version = found[1] or ("/v1" if found.start() else "")
         return _call(path, version.lower(), found[2].lower())
     if found := _GOOGLE.search(path):
-        return Operation(f"/models/{{model}}:{found[3].lower()}", _encoded(found[0]), True)
+        steering = (PLACE_IN_PATH,) if found[2].lower().startswith("/projects/") else ()
+        return Operation(f"/models/{{model}}:{found[3].lower()}", _encoded(found[0]), True, steering)
     if found := _BEDROCK.search(path):
         action = found[2].lower()
         return Operation(f"/model/{{model}}/{action}", f"/model/{quote(found[1], safe=':')}/{action}", True)

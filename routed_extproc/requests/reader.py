@@ -19,6 +19,7 @@ from routed_extproc.traffic import Incoming
 
 _CAPABILITIES = tuple(Capability)
 _UNINSPECTED = tuple(Uninspected)
+_JSON_LABELS = ([], ["application/json"], ["application/json;charset=utf-8"])
 # The method is recorded, and HTTP/2 lets a caller write anything there.
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT")
 
@@ -32,12 +33,12 @@ def read(incoming: Incoming, max_body_bytes: int) -> Reading:
         tally.uninspected.add(Uninspected.UPGRADE)
     if endpoint.stored:
         tally.add_issued(endpoint.stored.kind, endpoint.stored.handle)
-    tally.add_held(endpoint.held)
     parsed = _parsed(body, endpoint, tally) if incoming.body else None
     document, strict_body = parsed or (None, b"")
     facts = _facts(endpoint, document, tally) if parsed else _facts_without_json(endpoint, tally)
     steering = steering_of(document, incoming)
-    tally.add_models(steering.models)
+    # Google's bodies repeat the path's model as `models/NAME`.
+    tally.add_models(each for each in steering.models if not (endpoint.models and each == f"models/{facts.model}"))
     read_envelope(incoming, tally)
     method = incoming.method if incoming.method in _METHODS else "OTHER"
     facts = replace(
@@ -49,7 +50,9 @@ def read(incoming: Incoming, max_body_bytes: int) -> Reading:
         steering=steering.fields + endpoint.operation.steering,
     )
     issued, held = tuple(tally.issued), tuple(tally.held)
-    return Reading(facts, tally.texts(), body, issued, strict_body, held, endpoint.operation.plain_path)
+    labels = [value.lower().replace(" ", "") for value in incoming.values("content-type")]
+    mislabelled = parsed is not None and labels not in _JSON_LABELS
+    return Reading(facts, tally.texts(), body, issued, strict_body, held, endpoint.operation.plain_path, mislabelled)
 
 
 def _upgrades(incoming: Incoming) -> bool:
@@ -85,7 +88,7 @@ def _facts_without_json(endpoint: Endpoint, tally: Tally) -> RequestFacts:
 
 def _facts(endpoint: Endpoint, document: Json, tally: Tally) -> RequestFacts:
     model, *others = (*endpoint.models, _model_in(document, endpoint))
-    tally.add_models(other for other in others if other and other != model)
+    tally.add_models(other for other in others if other not in ("", model, f"models/{model}"))
     settings = _read_body(endpoint.api, document, tally)
     routable = endpoint.api is not Api.OTHER and not endpoint.models
     holds_history = any(state.kind.held_by_server for state in tally.issued)

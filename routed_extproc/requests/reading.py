@@ -66,6 +66,8 @@ class Reading(msgspec.Struct, frozen=True):
     held: tuple[Held, ...] = ()
     # What the request goes by if it is decided for a tier. It may hold a handle.
     plain_path: str = ""
+    # It is JSON, and its `content-type` says otherwise. Read as a form, the same bytes can name another model.
+    mislabelled: bool = False
 
     def __repr__(self) -> str:
         return f"Reading({self.facts!r})"

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from decision.facts import Caller, RequestFacts
 from decision.snapshot import Snapshot
 from routed_extproc.errors import Refusal
+from routed_extproc.hints import UUID
 from routed_extproc.requests.endpoints import KNOWN_ENDINGS
 from routed_extproc.requests.limits import MAX_MODEL_WORDS, invalid, model_name
 from routed_extproc.requests.strings import Unescaper
@@ -30,16 +31,27 @@ class NameGuard:
         self._reveals = reveals
         # It raises for the others, so only what passes is remembered.
         self._check = lru_cache(maxsize=256)(self._scan)
+        self._check_label = lru_cache(maxsize=1024)(self._refuse_data)
 
     def fit_to_record(self, target: str, request: RequestFacts, caller: Caller) -> RequestFacts:
         """Raises `Refusal`, which leaves no record."""
         self._check(request.model, "The model's name", "model")
-        self._check(unquote(target.partition("?")[0]), "The path", None)
+        for path in (unquote(target.partition("?")[0]), request.paths[-1]):
+            self._check(path, "The path", None)
         for hint in (caller.policy_hint, *caller.ignored_headers):
             self._check(hint, "An X-Routed header", None)
         if not request.further_models:
             return request
         return replace(request, further_models=tuple(dict.fromkeys(map(self._further, request.further_models))))
+
+    def label(self, value: str) -> str:
+        """A session, an instance or a step, as it may be recorded."""
+        try:
+            if value and not UUID.fullmatch(value):
+                self._check_label(value, "", None)
+        except Refusal:
+            return _WITHHELD
+        return value
 
     def _further(self, model: str) -> str:
         """Any field called `model` counts as one, so data there is no mistake. All undeclared names fare alike."""
@@ -54,6 +66,9 @@ class NameGuard:
             return
         if len(_WORD.sub(r" \1 ", name).split()) > MAX_MODEL_WORDS:
             raise invalid(f"{subject} has more than {MAX_MODEL_WORDS} words. Is it a prompt in the wrong place?", param)
+        self._refuse_data(name, subject, param)
+
+    def _refuse_data(self, name: str, subject: str, param: str | None) -> None:
         # Also as the record would have it, and in pieces: a slash or an underscore can hide a value's edge.
         spellings = Unescaper().resolve([name, name.lower(), re.sub("[/_]", " ", name)])
         if found := self._reveals("\n".join(spellings)):

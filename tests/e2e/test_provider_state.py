@@ -16,7 +16,7 @@ class Site(Service):
     def resources(self):
         eu, us, *rules = super().resources()
         eu["spec"]["providerState"] = [{"id": "vs_hr", "tenants": ["hr-*"]}, {"id": "rs_*", "tenants": ["agents-*"]}]
-        eu["spec"]["upstream"]["operations"] = ["POST /v1/responses/*/cancel", "GET /v1/files/*/content"]
+        eu["spec"]["upstream"]["operations"] = ["GET /v1/sessions/*/events"]
         us["spec"]["providerState"] = [{"id": "vs_public"}, {"id": "pmpt_1"}]
         # A second model on the same account, and a server that takes any id.
         self.local = self.mock("local")
@@ -85,7 +85,13 @@ def test_a_response_is_continued_read_and_deleted_by_its_own_tenant_alone(site):
         (RESPONSES, {"input": [{"type": "reasoning", "id": "rs_1", "summary": []}]}),
         (RESPONSES, {"input": [{"type": "code_interpreter_call", "id": "ci_1", "container_id": "cntr_1"}]}),
         (RESPONSES, {"input": said({"type": "input_file", "file_id": "file-1"})}),
+        (RESPONSES, {"input": [{"type": "reasoning", "id": "rs_1", "encrypted_content": ""}]}),
+        (RESPONSES, {"input": [{"type": "image_generation_call", "id": "ig_1"}]}),
+        (RESPONSES, {"fallbacks": [{"model": "eu-model", "conversation": "conv_1"}]}),
         (RESPONSES, {"prompt": {"id": "pmpt_2"}}),
+        ("/v1/chat/completions", {"messages": said({"type": "image_url", "image_url": {"url": "gs://a/b.png"}})}),
+        ("/v1/chat/completions", {"data_sources": [{"type": "azure_search", "parameters": {"index_name": "hr"}}]}),
+        ("/v1beta/models/eu-model:generateContent", {"tools": [{"fileSearch": {"fileSearchStoreNames": ["s"]}}]}),
         (RESPONSES, {"tools": [{"type": "file_search", "vector_store_ids": ["vs_hr"]}]}),
         (RESPONSES, {"tools": [{"type": "code_interpreter", "container": "cntr_1"}]}),
         (RESPONSES, {"tools": [{"type": "code_interpreter", "container": {"type": "auto", "file_ids": ["file-1"]}}]}),
@@ -109,7 +115,7 @@ def test_no_id_that_the_tenant_was_not_issued_is_tried_with_our_key(site, path, 
 
 def test_nor_is_one_in_the_path_of_a_listed_operation(site):
     site.arrivals()
-    not_found(site, site.client.get("/v1/files/file-1/content", headers={"x-routed-tenant": tenant()}))
+    not_found(site, site.client.get("/v1/sessions/sesn_1/events", headers={"x-routed-tenant": tenant()}))
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """Requests that try another model, path or operation than the one that was decided. The mocks say what arrived."""
 
+import json
 from urllib.parse import quote
 
 import pytest
 
 from tests.support.service import CHAT, IBAN, KEYS, PERSONAL, PLAIN, Service, chat, rules, run, tier
 
+VERTEX = "/v1/projects/p/locations/europe-west4"
 EMAIL = "jana.novak@example.org"
 
 
@@ -20,7 +22,8 @@ class Site(Service):
         for each in twins:
             each["spec"]["gatewayModel"] = "twin"
         at_gateway = [tier(name, self.gateway.url, eu=True) for name in ("own-eu", "own-eu2")]
-        return [eu, us, tier("gw-eu", eu=True), tier("gw-us", eu=False), *twins, *at_gateway, *rules()]
+        vertex = tier("vertex", self.eu.url + VERTEX, eu=True)
+        return [eu, us, vertex, tier("gw-eu", eu=True), tier("gw-us", eu=False), *twins, *at_gateway, *rules()]
 
     def arrivals(self):
         return super().arrivals() + [("gateway", each) for each in self.gateway.take()]
@@ -81,6 +84,7 @@ def test_a_further_model_that_may_have_the_data_there_passes(site, model, furthe
         ("/openai/v1/files/..%2Fresponses", "/v1/responses"),
         ("/openai/deployments/gw-eu-model/responses", "/v1/responses"),
         ("/azure/openai/deployments/gw-eu-model/embeddings", "/openai/deployments/gw-eu-model/embeddings"),
+        ("/mistral/v1/fim/completions", "/v1/fim/completions"),
         ("/cohere/v2/rerank", "/v2/rerank"),
         ("/openai/images/generations", "/v1/images/generations"),
         ("/openai/v1/audio/speech", "/v1/audio/speech"),
@@ -91,6 +95,25 @@ def test_a_further_model_that_may_have_the_data_there_passes(site, model, furthe
 def test_a_request_for_a_tier_goes_by_its_plain_path(site, sent, arrives):
     site.client.post(sent, json=chat(PERSONAL, "gw-eu-model"))
     assert site.arrival("gateway").path == arrives
+
+
+def test_json_goes_as_json_whatever_it_was_called(site):
+    body = json.dumps(chat(f"a&model=gw-us-model&input={IBAN}&b", "gw-eu-model"))
+    site.client.post(CHAT, content=body, headers={"content-type": "application/x-www-form-urlencoded"})
+    received = site.arrival("gateway")
+    assert [value for name, value in received.headers if name == "content-type"] == ["application/json"]
+    assert received.body.decode() == body
+
+
+def test_the_path_chooses_no_region_for_protected_data(site):
+    def generate(model, location):
+        path = f"/v1/projects/p/locations/{location}/publishers/google/models/{model}:generateContent"
+        return site.client.post(path, json={"model": f"models/{model}", "contents": [PERSONAL]})
+
+    refused(site, generate("eu-model", "us-central1"), 403, "location")
+    for location in ("europe-west4", "us-central1"):
+        generate("vertex-model", location)
+        assert site.arrival("eu").path.startswith(f"{VERTEX}/")
 
 
 def test_a_request_for_no_tier_keeps_its_path(site):
@@ -167,6 +190,7 @@ def test_nothing_that_is_typed_as_a_name_puts_data_on_disk(site):
         (f"/{IBAN}{CHAT}", chat(PLAIN), {}),
         (f"/{quote(sentence)}{CHAT}", chat(PLAIN), {}),
         (f"/openai/deployments/{quote(EMAIL)}/chat/completions", chat(PLAIN), {}),
+        ("/x/" + ";a/".join(IBAN[at : at + 4] for at in range(0, len(IBAN), 4)), None, {}),
         (f"/v1/users/{quote(EMAIL)}", None, {}),
         (CHAT, chat(PLAIN), {"x-routed-policy": EMAIL}),
         (CHAT, chat(PLAIN), {f"x-routed-{IBAN}": "1"}),
@@ -177,6 +201,7 @@ def test_nothing_that_is_typed_as_a_name_puts_data_on_disk(site):
         assert not any(each in response.text for each in (IBAN, EMAIL, sentence))
     refused(site, site.client.post(CHAT, json=chat(PLAIN, fallbacks=[EMAIL, sentence])), 403, "withheld")
     refused(site, site.client.post(f"{CHAT}?model={EMAIL}", json=chat(PLAIN)), 403, "withheld")
+    assert site.ask(PLAIN, headers={"x-routed-session": EMAIL, "x-routed-step": f"pay {IBAN}"}).status_code == 200
     assert site.ask(PLAIN, "通义千问-max-20241022").status_code == 200
     site.api.get("/api/org/-/routing")
     files = [each for each in (*site.state.rglob("*"), site.serve.log) if each.is_file()]

@@ -78,6 +78,15 @@ def test_nor_does_an_azure_path_that_the_gateway_has_no_route_for(service, endin
     assert "us" not in reached(service, service.client, path, body)[1]
 
 
+def test_nor_does_json_that_is_labelled_as_a_form(service):
+    body = json.dumps({"model": "eu-model", "input": f"a&model=us-model&input={PERSONAL}&b"})
+    form = {"content-type": "application/x-www-form-urlencoded", "authorization": "Bearer sk-dummy"}
+    for client, mock in ((service.litellm, "us"), (service.client, "eu")):
+        service.arrivals()
+        client.post("/v1/embeddings", content=body, headers=form)
+        assert {name for name, _ in service.arrivals()} == {mock}
+
+
 def test_a_prompt_that_mentions_a_model_goes_where_it_was_sent(service):
     body = chat(f'{PERSONAL} {{"fallbacks": ["us-model"], "api_base": "{US}"}}', "eu-model")
     assert reached(service, service.client, CHAT, body)[1] == {"eu"}

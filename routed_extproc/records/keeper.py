@@ -20,6 +20,7 @@ _PAUSE_SECONDS = 1.0
 _TIDY_SECONDS = 600
 _CATCH_UP_SECONDS = 2
 _STOP_SECONDS = 10
+_HUNG_SECONDS = 8
 
 _log = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ class Keeper:
         self.trouble: str | None = None
         self._fatal: RecordsError | None = None
         self._tidy_at = 0.0
+        self._round_began = time.monotonic()
         self._stopping = threading.Event()
         # A daemon, so that a database which hangs cannot keep the process from ending.
         self._thread = threading.Thread(target=self._work, name="records", daemon=True)
@@ -59,6 +61,11 @@ class Keeper:
         self._stopping.set()
         await asyncio.to_thread(self._thread.join, _STOP_SECONDS)
 
+    @property
+    def loading(self) -> bool:
+        """False while loading fails or hangs. Never blocks."""
+        return self.trouble is None and time.monotonic() - self._round_began < _HUNG_SECONDS
+
     async def keep_running(self) -> None:
         """Raises `RecordsError` if the database turns out to be one that we must not write to."""
         while self._fatal is None:  # noqa: ASYNC110 - set by a thread
@@ -72,6 +79,7 @@ class Keeper:
 
     def _work(self) -> None:
         while self._fatal is None:
+            self._round_began = time.monotonic()
             last = self._stopping.is_set()
             if not self._round():
                 if last:

@@ -63,7 +63,7 @@ def list_segments(folder: Path) -> list[Segment]:
 
 def spool_bytes(folder: Path) -> int:
     total = 0
-    with os.scandir(folder) as files:
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as files:
         for file in files:
             with suppress(FileNotFoundError):
                 total += file.stat().st_size

@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import secrets
+import tempfile
 import time
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES
 
 _LARGEST_SEGMENT = 16 * 2**20
 _CHECK_SECONDS = 0.25
+# Room for a few records.
+_TRIAL_BYTES = 2**14
 # Or a quiet router's open segment would hold records long after retention has deleted them.
 _SEGMENT_SECONDS = 3600
 
@@ -45,7 +48,9 @@ class Spool:
         self._snapshots: set[str] = set()
         self._check_at = self._close_at = 0.0
         self._full = False
-        self._failing = False
+        self._largest_snapshot = 0
+        # Why the last write failed. None after one that succeeded.
+        self.trouble: str | None = None
 
     def append(self, record: Record, snapshot: Snapshot) -> None:
         """Once this returns, the record outlives the process. Raises `Refusal` if it would not."""
@@ -54,15 +59,14 @@ class Spool:
         try:
             file = self._writable()
             if snapshot.hash not in self._snapshots:
+                self._largest_snapshot = max(self._largest_snapshot, len(snapshot.canonical))
                 self._write(file, snapshot_line(snapshot.canonical))
                 self._snapshots.add(snapshot.hash)
             self._write(file, record_line(sequence, self._previous, mac, body))
         except OSError as error:
             raise self._failed(error) from None
         self._sequence, self._previous = sequence, mac
-        if self._failing:
-            self._failing = False
-            _log.info("records are written again")
+        self._succeeded()
 
     def append_outcomes(self, answers: list[Answer]) -> bool:
         """Whether they were written. They are no part of the chain."""
@@ -71,7 +75,21 @@ class Spool:
         except OSError as error:
             self._failed(error)
             return False
+        self._succeeded()
         return True
+
+    def retry(self) -> None:
+        """Brings `trouble` up to date without traffic, and adds no record. Cheap enough to call every second."""
+        try:
+            self._check(time.monotonic())
+            self._refuse_if_full()
+            if self.trouble or self._file is None:
+                with tempfile.TemporaryFile(dir=self._folder) as trial:
+                    trial.write(bytes(self._largest_snapshot + _TRIAL_BYTES))
+        except OSError as error:
+            self._failed(error)
+        else:
+            self._succeeded()
 
     def close(self) -> None:
         """Ends the segment. A later record starts the next."""
@@ -85,16 +103,20 @@ class Spool:
         if now >= self._check_at or self._size >= self._segment_bytes:
             self._check(now)
             self._check_at = now + _CHECK_SECONDS
-        if self._full:
-            raise OSError(0, "the spool is over --max-spool-bytes, since its records are not reaching the database")
+        self._refuse_if_full()
         if self._file is None:
             self._file, self._close_at = self._open(), now + _SEGMENT_SECONDS
         return self._file
+
+    def _refuse_if_full(self) -> None:
+        if self._full:
+            raise OSError(0, "the spool is over --max-spool-bytes, since its records are not reaching the database")
 
     def _check(self, now: float) -> None:
         deleted = self._file is not None and os.fstat(self._file).st_nlink == 0
         if deleted or now >= self._close_at or self._size >= self._segment_bytes:
             self.close()
+        self._folder.mkdir(0o700, parents=True, exist_ok=True)
         self._full = spool_bytes(self._folder) >= self._max_bytes
 
     def _open(self) -> int:
@@ -116,12 +138,17 @@ class Spool:
             self._size += written
             line = line[written:]
 
+    def _succeeded(self) -> None:
+        if self.trouble:
+            self.trouble = None
+            _log.info("records are written again")
+
     def _failed(self, error: OSError) -> Refusal:
         if self._size:
             self.close()  # a torn line must stay its segment's last
-        if not self._failing:
-            self._failing = True
+        if not self.trouble:
             _log.error("records cannot be written, so requests are refused", extra={"reason": error.strerror})
+        self.trouble = error.strerror or type(error).__name__
         return Refusal(
             Problem.UNAVAILABLE, "The decision could not be recorded, so nothing was sent. Try again shortly."
         )

@@ -19,7 +19,7 @@ from routed_extproc.traffic import Incoming
 
 _CAPABILITIES = tuple(Capability)
 _UNINSPECTED = tuple(Uninspected)
-_JSON_LABELS = ([], ["application/json"], ["application/json;charset=utf-8"])
+_JSON_LABELS: tuple[list[str], ...] = ([], ["application/json"], ["application/json;charset=utf-8"])
 # The method is recorded, and HTTP/2 lets a caller write anything there.
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT")
 

@@ -33,6 +33,8 @@ STORES = ("embedded", "valkey")
 REPORTS = 4
 CLASSED_EVERY = 4
 AT_ONCE = 10
+# About as often as a busy worker does it.
+TIDIED_EVERY = 500
 SAMPLE = 2000
 
 
@@ -87,6 +89,8 @@ async def flood(name: str, store: Store, count: int, sizes: Callable[[], str]) -
                 *(flooder.send("plain" if n % CLASSED_EVERY else "personal", n) for n in sessions)
             )
             await store.settle((), (), [each.slot for each in sent], time.time())
+            if start % TIDIED_EVERY == 0:
+                await store.tidy(time.time())
         survived = before == [await other.recall(each) for each in ("classed", "clean")]
         oldest = range(0, end, CLASSED_EVERY)[:SAMPLE]
         classed, wrongly = await flooder.with_classes(oldest), await flooder.with_classes(range(-SAMPLE, 0))

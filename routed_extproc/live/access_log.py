@@ -82,7 +82,7 @@ def _report(entry: Entry) -> Report | None:
         ticket = decode_ticket(ours[TICKET_KEY].string_value)
     except ValueError:
         return None
-    if not (is_id(decision_id) and 0 < ticket.token < 2**64):
+    if not (is_id(decision_id) and 0 < ticket.token < 2**63):
         return None
     answer = dict(namespaces[ANSWER_NAMESPACE].fields) if ANSWER_NAMESPACE in namespaces else _NO_FIELDS
     status = entry.response.response_code.value

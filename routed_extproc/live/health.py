@@ -11,6 +11,8 @@ LONGEST_PAUSE_SECONDS = 12.0
 TRIAL_SECONDS = 1.0
 # A run is forgotten this long after its last failure.
 _FORGET_SECONDS = 120
+# Between the clocks of routers.
+_SKEW_SECONDS = 5
 _MOST_TENANTS = 64
 
 
@@ -32,7 +34,12 @@ class Run(msgspec.Struct, array_like=True):
             self.since, self.retry_at = now, now + self.pause
 
     def is_down(self, now: float) -> bool:
-        return self.since > 0 and now < self.last + _FORGET_SECONDS
+        return self.since > 0 and self.is_recent(now)
+
+    def is_recent(self, now: float) -> bool:
+        """A run that lies in the future is from before the clock was set back."""
+        latest = max(self.last, self.retry_at - LONGEST_PAUSE_SECONDS)
+        return latest - _SKEW_SECONDS <= now < self.last + _FORGET_SECONDS
 
 
 class Health(msgspec.Struct, array_like=True):
@@ -42,13 +49,13 @@ class Health(msgspec.Struct, array_like=True):
     tenants: dict[str, Run] = {}
 
     def hear(self, tenant: str, ending: Ending, began: float, now: float) -> None:
+        self._forget(now)
         if ending is Ending.SUCCEEDED:
             if self.everyone.failures and began >= self.everyone.since:
                 self.everyone, self.blame = Run(), {}
             if (own := self.tenants.get(tenant)) and began >= own.since:
                 del self.tenants[tenant]
         elif ending is Ending.FAILED or ending is Ending.UNREACHABLE:
-            self._forget(now)
             self._fail(tenant if ending is Ending.FAILED else None, began, now)
 
     def outages(self, tenant: str, now: float) -> list[Run]:
@@ -78,6 +85,6 @@ class Health(msgspec.Struct, array_like=True):
         self.everyone.fail(began, now, others >= FAILURES)
 
     def _forget(self, now: float) -> None:
-        if now >= self.everyone.last + _FORGET_SECONDS:
+        if not self.everyone.is_recent(now):
             self.everyone, self.blame = Run(), {}
-        self.tenants = {name: run for name, run in self.tenants.items() if now < run.last + _FORGET_SECONDS}
+        self.tenants = {name: run for name, run in self.tenants.items() if run.is_recent(now)}

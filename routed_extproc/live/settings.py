@@ -24,9 +24,9 @@ class LiveAccess(msgspec.Struct, frozen=True):
     def __repr__(self) -> str:
         return "LiveAccess()"
 
-    def open(self, folder: Path) -> Store:
+    def open(self, folder: Path, *, may_create: bool = True) -> Store:
         """Does not connect yet. Raises `StoreError`."""
-        local = EmbeddedStore(folder)
+        local = EmbeddedStore(folder, may_create=may_create)
         if self.valkey_url is None:
             return local
         try:

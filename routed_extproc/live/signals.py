@@ -169,7 +169,7 @@ class Signals:
                 await self._store(notes, None, self._clock())
             return Admission(facts, verdict)
         now = self._clock()
-        name, stamp, token = tier.name if tier else DEFAULT_TIER, int(now * 1000), self._random.getrandbits(63) + 1
+        name, stamp, token = tier.name if tier else DEFAULT_TIER, int(now * 1000), self._random.getrandbits(63) or 1
         # A policy that lets named models pass unchecked sends them to a full tier too.
         ceiling = tier.max_concurrent if tier and name not in live.full else None
         slot = Slot(name, token, now + SLOT_SECONDS, ceiling)

@@ -7,7 +7,10 @@
 --   routed:v1:slots:TIER              sorted set: tokens by expiry; routed:v1:tiers, the tiers that have any
 --   routed:v1:conditions              hash: version and value
 local call = cjson.decode(ARGV[1])
-local now, longest = call.now, call.longest
+local longest = call.longest
+-- Memories age only as far as the router's clock and ours agree, so one that is briefly ahead expires none.
+local now = math.min(call.now, tonumber(redis.call('TIME')[1]))
+local ahead = call.now + call.ahead
 
 local function owner(key) return string.sub(key, 1, 8) end
 local function memories(key) return 'routed:v1:memories:' .. owner(key) end
@@ -67,7 +70,8 @@ local function write(note)
   local key = note.key
   local memory = read(key)
   memory.classes = union(memory.classes, note.classes)
-  if note.tier ~= '' and note.stamp >= memory.stamp then
+  local clock_was_set_back = memory.stamp > ahead * 1000 and note.stamp <= ahead * 1000
+  if note.tier ~= '' and (note.stamp >= memory.stamp or clock_was_set_back) then
     memory.moved = memory.moved or (memory.tier ~= '' and memory.tier ~= note.tier)
     memory.tier, memory.stamp, memory.answered = note.tier, note.stamp, note.answered
   end
@@ -123,7 +127,8 @@ end
 function calls.tidy()
   local lost = 0
   for _, tier in ipairs(redis.call('SMEMBERS', 'routed:v1:tiers')) do
-    lost = lost + redis.call('ZREMRANGEBYSCORE', 'routed:v1:slots:' .. tier, '-inf', now)
+    lost = lost + redis.call('ZREMRANGEBYSCORE', 'routed:v1:slots:' .. tier, '-inf', call.now)
+    lost = lost + redis.call('ZREMRANGEBYSCORE', 'routed:v1:slots:' .. tier, ahead, '+inf')
     if in_flight(tier) == 0 then redis.call('SREM', 'routed:v1:tiers', tier) end
   end
   return lost

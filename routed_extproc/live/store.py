@@ -12,6 +12,8 @@ KEY_BYTES = 20
 LONGEST_SECONDS = 30 * 86400
 # When room is short, the other memories go in the order of their expiry, but as if none lasted longer than this.
 FAVOURED_SECONDS = 86400
+# A time that lies further ahead than this was written by a clock that has since been set back.
+AHEAD_SECONDS = 60
 
 
 class StoreError(Exception):
@@ -89,9 +91,13 @@ class Store(Protocol):
         """To be called at the start, and then about once a second."""
 
     async def tidy(self, now: float) -> int:
-        """Gives up the slots that have expired, and counts them."""
+        """Makes room, gives up the slots that have expired, and counts them."""
 
     async def close(self) -> None: ...
+
+
+def split_classes(joined: str) -> tuple[str, ...]:
+    return tuple(joined.split(",")) if joined else ()
 
 
 def union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:

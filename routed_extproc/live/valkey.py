@@ -1,24 +1,26 @@
 """The store of a fleet. Each call is one round trip to Valkey, and none is made while Valkey is known to be away.
 
 Classes are also written to this host's own store. So they are on a disk before their request is forwarded even
-during an outage, and a Valkey that comes back empty is told again by each conversation's next turn.
+during an outage, and a Valkey that comes back empty is told again by each conversation's next turn. What Valkey has
+missed is kept there too, and any process of this host delivers it, also after a restart.
 """
 
 import asyncio
 import logging
 import secrets
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
+from contextlib import suppress
 from importlib.resources import files
-from itertools import islice
-from time import time
+from time import monotonic, time
 from typing import Any
 
 import msgspec
-from valkey.asyncio import BlockingConnectionPool, Valkey
+from valkey.asyncio import ConnectionPool, Valkey
 from valkey.exceptions import ValkeyError
 
 from routed_extproc.live.embedded import EmbeddedStore
 from routed_extproc.live.store import (
+    AHEAD_SECONDS,
     FAVOURED_SECONDS,
     LONGEST_SECONDS,
     Change,
@@ -27,16 +29,19 @@ from routed_extproc.live.store import (
     Seen,
     Slot,
     StoreError,
+    split_classes,
     union,
 )
 
 TIMEOUT_SECONDS = 0.5
+# After an outage, other routers get this long to deliver what they owe before Valkey's answers count as whole.
+CATCH_UP_SECONDS = 2.0
 # For each tenant: so many lasting memories, and as many others.
 ROOM = 100_000
 _CONNECTIONS = 16
-_MOST_OWED = 100_000
 _OWED_AT_ONCE = 500
 _ATTEMPTS = 8
+_TIMEOUT_SLICES = 10
 
 _log = logging.getLogger(__name__)
 
@@ -57,16 +62,16 @@ class ValkeyStore:
 
     def __init__(self, url: str, password: str | None, local: EmbeddedStore, room: int = ROOM) -> None:
         """Raises `ValueError` for a URL that cannot be read."""
-        pool = BlockingConnectionPool.from_url(url, password=password, max_connections=_CONNECTIONS)
-        self._client = Valkey.from_pool(pool)
+        self._client = Valkey.from_pool(ConnectionPool.from_url(url, password=password))
+        # Outside the timeout: a queue in this process says nothing about Valkey.
+        self._turns = asyncio.Semaphore(_CONNECTIONS)
         self._script = self._client.register_script(files(__package__).joinpath("store.lua").read_text())
         self._local = local
         self._room = room
         self.secret = secrets.token_hex(32).encode()
         self._trouble: str | None = "not connected yet"
         self._logged: str | None = None
-        # Classes that Valkey has yet to hear of.
-        self._owed: dict[bytes, tuple[str, ...]] = {}
+        self._whole_from = 0.0
         self._version, self._conditions = "", b""
 
     async def look(self, keys: Sequence[bytes], tiers: Sequence[str], now: float) -> Seen:
@@ -75,7 +80,8 @@ class ValkeyStore:
             found, counts, conditions = await self._look([key.hex() for key in keys], tiers, now)
         except StoreError:
             return Seen(own.memories, whole=False)
-        return Seen(list(map(_memory, found, own.memories)), counts, conditions[1])
+        whole = own.whole and monotonic() >= self._whole_from
+        return Seen(list(map(_memory, found, own.memories)), counts, conditions[1], whole)
 
     async def commit(self, notes: Sequence[Note], slot: Slot | None, now: float) -> bool:
         return await self._write(notes, [slot] if slot else [], (), now)
@@ -93,25 +99,26 @@ class ValkeyStore:
         raise StoreError("other routers keep changing the conditions of tiers")
 
     async def tidy(self, now: float) -> int:
+        with suppress(StoreError):
+            await self._local.make_room(now)
         return int(await self._ask("tidy", now))
 
     async def reconnect(self) -> None:
         """A Valkey that is back hears what it missed before it is believed again."""
+        with suppress(StoreError):
+            await self._local.reconnect()
         self.secret = await self._call("hello", 0, secret=self.secret.decode())
-        while batch := dict(islice(self._owed.items(), _OWED_AT_ONCE)):
-            notes = [
-                _noted(Note(key, LONGEST_SECONDS, classes=classes, lasting=True)) for key, classes in batch.items()
-            ]
-            await self._call("write", time(), notes=notes, held=(), freed=())
-            for key, classes in batch.items():
-                if self._owed.get(key) == classes:
-                    del self._owed[key]
+        while owed := await self._local.owed(_OWED_AT_ONCE):
+            await self._call("write", time(), notes=list(map(_noted, owed)), held=(), freed=())
+            await self._local.paid(owed)
         if self._logged:
+            self._whole_from = monotonic() + CATCH_UP_SECONDS
             _log.info("Valkey answers again")
         self._trouble = self._logged = None
 
     async def close(self) -> None:
-        await self._client.aclose()
+        with suppress(ValkeyError, OSError):
+            await _in_time(self._client.aclose())
         await self._local.close()
 
     async def _look(
@@ -139,16 +146,15 @@ class ValkeyStore:
         try:
             return bool(await self._ask("write", now, **arguments))
         except StoreError:
-            for note in classed:
-                if len(self._owed) >= _MOST_OWED and note.key not in self._owed:
-                    raise
-                self._owed[note.key] = union(self._owed.get(note.key, ()), note.classes)
+            if classed:
+                await self._local.owe(classed)
             return True
 
     async def _ask(self, name: str, now: float, /, *raw: bytes, **arguments: object) -> Any:
-        if self._trouble:
-            raise StoreError(self._trouble)
-        return await self._call(name, now, *raw, **arguments)
+        async with self._turns:
+            if self._trouble:
+                raise StoreError(self._trouble)
+            return await self._call(name, now, *raw, **arguments)
 
     async def _call(self, name: str, now: float, /, *raw: bytes, **arguments: object) -> Any:
         call = {
@@ -156,12 +162,12 @@ class ValkeyStore:
             "now": now,
             "longest": LONGEST_SECONDS,
             "favoured": FAVOURED_SECONDS,
+            "ahead": AHEAD_SECONDS,
             "room": self._room,
             **arguments,
         }
         try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                return await self._script(args=[msgspec.json.encode(call), *raw])
+            return await _in_time(self._script(args=[msgspec.json.encode(call), *raw]))
         except (ValkeyError, OSError) as error:
             # Its text may quote a command, and so the password.
             self._trouble = type(error).__name__
@@ -169,6 +175,27 @@ class ValkeyStore:
             self._logged = self._trouble
             _log.error("Valkey does not answer, so conversations count as sensitive", extra={"reason": self._trouble})
         raise StoreError(self._trouble)
+
+
+async def _in_time(call: Coroutine[Any, Any, Any]) -> Any:
+    """Raises `TimeoutError`. The client can swallow a cancellation, so the call is a task that nobody waits to end."""
+    task = asyncio.create_task(call)
+    try:
+        # In slices, so that a spell in which the loop is busy counts as one of them, however long it is.
+        for _ in range(_TIMEOUT_SLICES):
+            await asyncio.wait([task], timeout=TIMEOUT_SECONDS / _TIMEOUT_SLICES)
+            if task.done():
+                return task.result()
+        raise TimeoutError
+    finally:
+        _abandon(task)
+
+
+def _abandon(task: asyncio.Task[Any]) -> None:
+    if task.cancel():
+        task.get_loop().call_later(0.01, _abandon, task)
+    elif not task.cancelled():
+        task.exception()  # or asyncio would log it
 
 
 def _noted(note: Note) -> dict[str, object]:
@@ -182,5 +209,5 @@ def _held(slot: Slot) -> dict[str, object]:
 
 def _memory(encoded: bytes, own: Memory | None) -> Memory | None:
     stored = _decode(encoded)
-    classes = union(tuple(filter(None, stored.classes.split(","))), own.classes if own else ())
+    classes = union(split_classes(stored.classes), own.classes if own else ())
     return Memory(stored.tier, classes, stored.stamp, stored.answered, stored.moved) if stored.tier or classes else None

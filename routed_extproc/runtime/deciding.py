@@ -29,7 +29,8 @@ async def open_router(
     spool = Spool(settings.state.spool, keys.signing, settings.max_spool_bytes, writers=gateway.workers + 1)
     recorder = Recorder(held.enter_context(closing(spool)), keys)
     try:
-        store = shared.live.open(settings.state.live)
+        # A worker must not start afresh where the file has gone: the supervisor still has it open, and puts it back.
+        store = shared.live.open(settings.state.live, may_create=observer is None)
     except StoreError as error:
         raise ServeError(str(error)) from None
     await held.enter_async_context(tidied(store, observer))

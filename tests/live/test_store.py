@@ -4,9 +4,11 @@ import asyncio
 import hashlib
 import multiprocessing
 import time
+from contextlib import suppress
 
 import pytest
 
+from routed_extproc.live import embedded
 from routed_extproc.live import valkey as valkey_store
 from routed_extproc.live.embedded import EmbeddedStore
 from routed_extproc.live.store import LONGEST_SECONDS, Memory, Note, Slot, StoreError
@@ -34,6 +36,7 @@ def valkey(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
     monkeypatch.setattr(valkey_store, "TIMEOUT_SECONDS", 30)
+    monkeypatch.setattr(valkey_store, "CATCH_UP_SECONDS", 0)
 
 
 @pytest.fixture
@@ -48,7 +51,7 @@ def connect(run, tmp_path):
     stores = []
 
     def connected(server):
-        local = EmbeddedStore(tmp_path / f"host{len(stores)}", buckets=256)
+        local = EmbeddedStore(tmp_path / f"host{len(stores)}", room=4096)
         stores.append(ValkeyStore(server.url, PASSWORD, local, room=64))
         run(stores[-1].reconnect())
         return stores[-1]
@@ -62,7 +65,7 @@ def connect(run, tmp_path):
 def pair(request, tmp_path, connect):
     """Two views of one small store."""
     if request.param == "embedded":
-        return EmbeddedStore(tmp_path, buckets=4), EmbeddedStore(tmp_path, buckets=4)
+        return EmbeddedStore(tmp_path, room=64), EmbeddedStore(tmp_path, room=64)
     server = request.getfixturevalue("valkey")
     server.client().flushall()
     return connect(server), connect(server)
@@ -82,13 +85,30 @@ def test_classes_add_up_and_the_latest_tier_stands(run, pair, recall):
     assert recall(one, "c", tenant="other") is None
 
 
-def test_memories_expire_and_lasting_classes_expire_last(run, pair, recall):
+def test_memories_expire_and_lasting_classes_expire_last(run, pair, recall, monkeypatch):
+    monkeypatch.setattr(embedded, "STEADY_SECONDS", 0)
     one, other = pair
-    run(one.commit([Note(key("plain"), HOUR, "us"), classed("kept", "personal")], None, NOW))
-    assert recall(other, "plain", NOW + HOUR - 2).tier == "us"
-    assert recall(other, "plain", NOW + HOUR + 1) is None
-    assert recall(other, "kept", NOW + LONGEST_SECONDS - 2).classes == ("personal",)
-    assert recall(other, "kept", NOW + LONGEST_SECONDS + 1) is None
+    then = NOW - LONGEST_SECONDS - 1
+    run(one.commit([Note(key("plain"), HOUR, "us"), classed("kept", "personal")], None, then))
+    assert recall(other, "plain", then + HOUR - 2).tier == "us"
+    assert recall(other, "plain", then + HOUR + 1) is None
+    run(one.tidy(NOW - 3))
+    assert recall(other, "kept", NOW - 3).classes == ("personal",)
+    run(one.tidy(NOW))
+    assert recall(other, "kept", NOW) is None
+
+
+def test_a_clock_that_is_briefly_far_ahead_loses_no_class_and_pins_nothing(run, pair, recall):
+    (one, other), ahead = pair, NOW + 12 * LONGEST_SECONDS
+    run(one.commit([classed(n, "personal") for n in range(100)], None, NOW))
+    run(one.tidy(NOW))
+    notes = [Note(key("c"), HOUR, "us", (), int(ahead * 1000)), classed("new", "personal")]
+    run(one.commit(notes, Slot("us", 1, ahead + 10), ahead))
+    run(one.tidy(ahead))
+    assert all(recall(other, n, now).classes == ("personal",) for n in range(100) for now in (ahead, NOW))
+    assert run(one.tidy(NOW)) == 1
+    run(one.commit([Note(key("c"), HOUR, "eu", (), int(NOW * 1000))], None, NOW))
+    assert recall(other, "c").tier == "eu"
 
 
 @pytest.mark.parametrize("classes", [(), ("noise",)])
@@ -97,6 +117,7 @@ def test_another_tenants_flood_changes_nothing(run, pair, recall, classes):
     run(one.commit([Note(key("plain"), HOUR, "us"), classed("kept", "personal")], None, NOW))
     flood = [Note(key(n, "flood"), LONGEST_SECONDS, "eu", classes, lasting=True) for n in range(300)]
     run(one.commit(flood, None, NOW))
+    run(one.tidy(NOW))
     assert (recall(other, "plain"), recall(other, "kept")) == (Memory("us"), Memory(classes=("personal",)))
     assert recall(other, "new") is None
     assert sum(bool((recall(other, n, tenant="flood") or Memory()).tier) for n in range(300)) <= 64
@@ -106,6 +127,7 @@ def test_a_tenants_own_flood_launders_nothing(run, pair, recall):
     one, other = pair
     run(one.commit([classed("kept", "personal")], None, NOW))
     run(one.commit([classed(n, "noise") for n in range(300)], None, NOW + 5))
+    run(one.tidy(NOW + 5))
     assert "personal" in recall(other, "kept").classes
     assert all("noise" in recall(other, n).classes for n in range(0, 300, 5))
     assert recall(other, "new") is None
@@ -147,7 +169,7 @@ def test_processes_that_race_never_pass_the_ceiling(tmp_path):
     taken = context.SimpleQueue()
 
     async def grab(first):
-        store = EmbeddedStore(tmp_path, buckets=4)
+        store = EmbeddedStore(tmp_path, room=64)
         slots = (Slot("us", first + n * 7919, NOW + 10, 3000) for n in range(2000))
         taken.put(sum([await store.commit((), slot, NOW) for slot in slots]))
 
@@ -158,47 +180,6 @@ def test_processes_that_race_never_pass_the_ceiling(tmp_path):
         process.join()
         assert process.exitcode == 0
     assert taken.get() + taken.get() == 3000
-
-
-def test_any_number_of_ids_fit_the_same_file_and_outlive_a_restart(run, tmp_path, recall):
-    store = EmbeddedStore(tmp_path, buckets=64)
-    run(store.commit([classed("kept", "personal")], None, NOW))
-    before = {path.name: path.stat().st_size for path in tmp_path.iterdir()}
-    owner = key("")[:4]
-    for batch in range(2):
-        ids = hashlib.shake_128(b"%d" % batch).digest(16 * 10_000)
-        notes = [Note(owner + ids[at : at + 16], HOUR, "us", lasting=True) for at in range(0, len(ids), 16)]
-        run(store.commit(notes, None, NOW))
-    run(store.close())
-    assert {path.name: path.stat().st_size for path in tmp_path.iterdir()} == before
-    assert recall(EmbeddedStore(tmp_path, buckets=64), "kept").classes == ("personal",)
-
-
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda good: good[:12] + b"\2" + good[13:], "has format 2, and this release reads format 1"),
-        (lambda good: good[:-1], "bytes instead of"),
-        (lambda good: good + b"\0", "bytes instead of"),
-        (lambda good: good[:13], "is not a file of live state"),
-        (lambda good: bytes(len(good)), "is not a file of live state"),
-        (lambda _: b"Notes of my own.\n", "is not a file of live state"),
-        (lambda _: b"", "is not a file of live state"),
-    ],
-)
-def test_a_file_that_this_version_did_not_write_is_refused_and_left_alone(run, tmp_path, spoil, message):
-    run(EmbeddedStore(tmp_path, buckets=4).close())
-    [table] = tmp_path.iterdir()
-    table.write_bytes(spoiled := spoil(table.read_bytes()))
-    with pytest.raises(StoreError, match=message):
-        EmbeddedStore(tmp_path, buckets=4)
-    assert table.read_bytes() == spoiled
-
-
-def test_a_file_that_was_half_made_is_made_again(run, tmp_path, recall):
-    (tmp_path / "table.new").write_bytes(b"\xff" * 100)
-    assert recall(EmbeddedStore(tmp_path, buckets=4), "c") is None
-    assert [path.name for path in tmp_path.iterdir()] == ["table"]
 
 
 def test_every_key_in_valkey_names_its_version(run, valkey, connect):
@@ -250,8 +231,45 @@ def test_a_frozen_valkey_is_waited_for_once(run, tmp_path, connect, monkeypatch)
         assert run(store.look([key("c")], (), NOW)).whole
 
 
+def test_a_busy_loop_is_not_valkey_being_away(run, valkey, connect, monkeypatch):
+    store = connect(valkey)
+    monkeypatch.setattr(valkey_store, "TIMEOUT_SECONDS", 0.5)
+
+    async def look_while_busy():
+        looks = asyncio.gather(*(store.look([key(n)], (), NOW) for n in range(200)))
+        for _ in range(3):
+            await asyncio.sleep(0)
+            time.sleep(0.6)  # noqa: ASYNC251 - the point of the test
+        return await looks
+
+    assert all(seen.whole for seen in run(look_while_busy()))
+
+
+def test_the_deadline_and_a_cancellation_hold_although_the_client_swallows_them(run, valkey, connect, monkeypatch):
+    async def stubborn(**_):
+        for _ in range(5):
+            with suppress(asyncio.CancelledError):
+                await asyncio.sleep(3)
+
+    async def cancelled(store):
+        task = asyncio.create_task(store.look([key("c")], (), NOW))
+        await asyncio.sleep(0.01)
+        task.cancel()
+        await asyncio.wait([task], timeout=1)
+        return task.cancelled()
+
+    store = connect(valkey)
+    monkeypatch.setattr(store, "_script", stubborn)
+    assert run(cancelled(store))
+    monkeypatch.setattr(valkey_store, "TIMEOUT_SECONDS", 0.05)
+    started = time.monotonic()
+    assert not run(store.look([key("c")], (), NOW)).whole
+    assert time.monotonic() - started < 2
+    run(asyncio.sleep(0.2))
+
+
 def test_a_wrong_password_is_not_repeated(run, valkey, tmp_path, caplog):
-    store = ValkeyStore(valkey.url, "wrong-password", EmbeddedStore(tmp_path, buckets=4))
+    store = ValkeyStore(valkey.url, "wrong-password", EmbeddedStore(tmp_path, room=64))
     with pytest.raises(StoreError, match="AuthenticationError"):
         run(store.reconnect())
     assert "wrong-password" not in str([vars(record) for record in caplog.records])

@@ -1,101 +1,209 @@
-"""The store of one host: a file of fixed size in the state directory, which every worker maps into memory."""
+"""The store of one host: an SQLite file in the state directory, which every process of the router opens."""
 
-import struct
-from collections.abc import Sequence
+import asyncio
+import errno
+import logging
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from sqlite3 import Connection
+from time import monotonic
+from typing import TypeVar
 
-from routed_extproc.live.embedded.file import Names, SharedFile
-from routed_extproc.live.embedded.memories import Memories
-from routed_extproc.live.embedded.overflow import Overflow
-from routed_extproc.live.embedded.slots import Slots
-from routed_extproc.live.store import Change, Note, Seen, Slot, StoreError
+from routed_extproc.live.embedded import memories
+from routed_extproc.live.embedded.file import LiveFile, UnknownFileError
+from routed_extproc.live.store import AHEAD_SECONDS, Change, Note, Seen, Slot, StoreError, split_classes
 
-# Each holds 16 memories.
-BUCKETS = 2**15
+T = TypeVar("T")
 
-_CONDITIONS_HEAD = struct.Struct("=QI")  # version and length
-_CONDITIONS_BYTES = 2**20
-_NAMES_AT = SharedFile.HEAD_BYTES
-_OVERFLOW_AT = _NAMES_AT + Names.SIZE
-_SLOTS_AT = (_OVERFLOW_AT + Overflow.SIZE + 7) // 8 * 8
-_CONDITIONS_AT = _SLOTS_AT + Slots.SIZE
-_CONDITIONS_START = _CONDITIONS_AT + _CONDITIONS_HEAD.size
-_MEMORIES_AT = _CONDITIONS_START + _CONDITIONS_BYTES
+# Memories, of all tenants together.
+ROOM = 2**19
+# Nothing is deleted for its age until the clock has run this long without a step.
+STEADY_SECONDS = 3600
+
+_READ, _WRITE = "BEGIN", "BEGIN IMMEDIATE"
+# Between tries for the lock, about half a second in all. Another worker holds it for microseconds.
+_PAUSES = (0, 0, 0, 0, *[0.001] * 10, *[0.01] * 49)
+# Rows in one transaction of tidying, and transactions in one round.
+_BATCH, _BATCHES = 100, 100
+_MOST_OWED = 1_000_000
+
+_log = logging.getLogger(__name__)
 
 
 class EmbeddedStore:
-    """A `Store`. Use it from one thread."""
+    """A `Store`. Use it from one thread. It never holds the event loop while another process has the lock."""
 
     secret = b""
 
-    def __init__(self, folder: Path, buckets: int = BUCKETS) -> None:
-        """Raises `StoreError`."""
+    def __init__(self, folder: Path, room: int = ROOM, *, may_create: bool = True) -> None:
+        """Raises `StoreError` for a folder or a file that it cannot use. On a full disk it starts, and tries later."""
+        self._file = LiveFile(folder, may_create)
+        self._room = room
+        self._conditions = b""
+        # The kind of transaction that failed last, until one of that kind succeeds.
+        self._failing: str | None = None
+        # The lock was waited for in vain. Its holder has stopped, so nobody waits again until it is free.
+        self._stuck = False
+        self._swept_to = b""
+        self._clock_offset, self._steady_since = 0.0, 0.0
         try:
-            folder.mkdir(0o700, exist_ok=True)
-            self._file = SharedFile(folder / "table", _MEMORIES_AT + buckets * Memories.BUCKET_BYTES)
+            with suppress(sqlite3.Error, BlockingIOError, FileNotFoundError):
+                self._file.connection()
         except OSError as error:
-            raise StoreError(f"cannot keep live state in {folder}: {error.strerror}") from None
-        self._memory = memory = self._file.memory
-        names = Names(memory, _NAMES_AT)
-        self._slots = Slots(memory, _SLOTS_AT, names)
-        self._memories = Memories(memory, _MEMORIES_AT, buckets, names, Overflow(memory, _OVERFLOW_AT, folder))
-        self._version, self._conditions = 0, b""
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise StoreError(f"cannot keep live state in {folder}: {error.strerror}") from None
 
     async def look(self, keys: Sequence[bytes], tiers: Sequence[str], now: float) -> Seen:
-        if not (keys or tiers) and _CONDITIONS_HEAD.unpack_from(self._memory, _CONDITIONS_AT)[0] == self._version:
-            return Seen((), (), self._conditions)  # most first turns end here, without the lock
+        def read(database: Connection) -> Seen:
+            found = [memories.get(database, key, now) for key in keys]
+            return Seen(found, [_in_flight(database, tier) for tier in tiers], self._read_conditions(database))
+
         try:
-            with self._file:
-                memories = [self._memories.get(key, now) for key in keys]
-                return Seen(memories, [self._slots.count(tier) for tier in tiers], self._read_conditions())
-        except (OSError, StoreError):
+            return await self._run(_READ, read)
+        except StoreError:
             return Seen([None] * len(keys), whole=False)
 
     async def commit(self, notes: Sequence[Note], slot: Slot | None, now: float) -> bool:
-        with self._file:
-            if slot and not self._slots.take(slot):
+        def write(database: Connection) -> bool:
+            if slot and slot.ceiling is not None and _in_flight(database, slot.tier, slot.token) >= slot.ceiling:
                 return False
-            self._write(notes, now)
-        return True
+            _write(notes, [slot] if slot else [], (), now, database)
+            return True
+
+        return await self._run(_WRITE, write)
 
     async def settle(self, notes: Sequence[Note], held: Sequence[Slot], freed: Sequence[Slot], now: float) -> None:
-        with self._file:
-            for slot in held:
-                self._slots.renew(slot)
-            for slot in freed:
-                self._slots.free(slot)
-            self._write(notes, now)
+        await self._run(_WRITE, partial(_write, notes, held, freed, now))
 
     async def change(self, change: Change) -> bool:
-        with self._file:
-            if (changed := change(self._read_conditions())) is None:
-                return False
-            if len(changed) > _CONDITIONS_BYTES:
-                raise StoreError("the live state's file has no room for the conditions of so many tiers")
-            self._memory[_CONDITIONS_START : _CONDITIONS_START + len(changed)] = changed
-            _CONDITIONS_HEAD.pack_into(self._memory, _CONDITIONS_AT, self._version + 1, len(changed))
-        return True
+        def write(database: Connection) -> bool:
+            if (changed := change(self._read_conditions(database))) is not None:
+                database.execute("UPDATE conditions SET value = ?", (changed,))
+            return changed is not None
+
+        return await self._run(_WRITE, write)
 
     async def reconnect(self) -> None:
-        pass
+        """A process without traffic, too, must put back a file that has gone."""
+        await self._run(_READ, lambda _: None)
 
     async def tidy(self, now: float) -> int:
-        with self._file:
-            return self._slots.expire(now)
+        stale, bounds = "FROM slots WHERE expires NOT BETWEEN ? AND ?", (now + 1e-6, now + AHEAD_SECONDS)
+        lost = 0
+        if await self._run(_READ, lambda database: database.execute(f"SELECT 1 {stale}", bounds).fetchone()):
+            lost = await self._run(_WRITE, lambda database: database.execute(f"DELETE {stale}", bounds).rowcount)
+        await self.make_room(now)
+        return lost
+
+    async def make_room(self, now: float) -> None:
+        """The part of `tidy` that keeps the file bounded."""
+        with suppress(OSError, sqlite3.Error):
+            if checkpoint := self._file.checkpoint():
+                await asyncio.wrap_future(checkpoint)
+        if self._is_steady(now):
+            self._swept_to = await self._run(_WRITE, lambda db: memories.forget_some(db, self._swept_to, now, _BATCH))
+
+        def evict(database: Connection) -> bool:
+            excess = memories.excess(database, self._room)
+            return excess > 0 and memories.evict(database, min(excess, _BATCH), now) < excess
+
+        if await self._run(_READ, lambda database: memories.excess(database, self._room)) > 0:
+            for _ in range(_BATCHES):
+                if not await self._run(_WRITE, evict):
+                    break
+                await asyncio.sleep(0.001)  # so that requests get the loop, and other processes the lock
+
+    async def owe(self, notes: Sequence[Note]) -> None:
+        """Keeps the classes that Valkey has yet to hear of."""
+
+        def write(database: Connection) -> None:
+            span = database.execute("SELECT (SELECT max(rowid) FROM owed) - (SELECT min(rowid) FROM owed)")
+            if (span.fetchone()[0] or 0) >= _MOST_OWED:
+                raise StoreError("too much is owed to Valkey")
+            database.executemany("INSERT OR IGNORE INTO owed VALUES (?, ?)", _debts(notes))
+
+        await self._run(_WRITE, write)
+
+    async def owed(self, most: int) -> list[Note]:
+        query = "SELECT key, classes FROM owed ORDER BY rowid LIMIT ?"
+        rows = await self._run(_READ, lambda database: database.execute(query, (most,)).fetchall())
+        return [Note(key, 0, classes=split_classes(classes), lasting=True) for key, classes in rows]
+
+    async def paid(self, notes: Sequence[Note]) -> None:
+        statement = "DELETE FROM owed WHERE key = ? AND classes = ?"
+        await self._run(_WRITE, lambda database: database.executemany(statement, _debts(notes)))
 
     async def close(self) -> None:
-        self._slots.close()
         self._file.close()
 
-    def _write(self, notes: Sequence[Note], now: float) -> None:
-        try:
-            for note in notes:
-                self._memories.put(note, now)
-        except OSError as error:
-            raise StoreError(f"live state cannot be written: {error.strerror}") from None
-
-    def _read_conditions(self) -> bytes:
-        version, length = _CONDITIONS_HEAD.unpack_from(self._memory, _CONDITIONS_AT)
-        if version != self._version:
-            self._version, self._conditions = version, self._memory[_CONDITIONS_START : _CONDITIONS_START + length]
+    def _read_conditions(self, database: Connection) -> bytes:
+        if (stored := database.execute("SELECT value FROM conditions").fetchone()[0]) != self._conditions:
+            self._conditions = stored
         return self._conditions
+
+    def _is_steady(self, now: float) -> bool:
+        running = monotonic()
+        if abs(now - running - self._clock_offset) > AHEAD_SECONDS:
+            self._clock_offset, self._steady_since = now - running, running
+        return running - self._steady_since >= STEADY_SECONDS
+
+    async def _run(self, begin: str, work: Callable[[Connection], T]) -> T:
+        """One transaction. `work` may be called again."""
+        pauses = iter(() if self._stuck else _PAUSES)
+        while True:
+            try:
+                result = self._attempt(begin, work)
+            except (OSError, sqlite3.Error, UnknownFileError) as error:
+                if (is_busy := _is_busy(error)) and (pause := next(pauses, None)) is not None:
+                    await asyncio.sleep(pause)
+                    continue
+                self._stuck = is_busy
+                raise self._failed(begin, error) from None
+            if self._failing and begin in (_WRITE, self._failing):
+                self._failing, self._stuck = None, False
+                _log.info("live state can be used again")
+            return result
+
+    def _attempt(self, begin: str, work: Callable[[Connection], T]) -> T:
+        while True:
+            database = self._file.connection()
+            database.execute(begin)
+            with database:
+                result = work(database)
+            # Afterwards: what was committed while the file was in place is in any copy that replaces it.
+            if self._file.is_in_place():
+                return result
+            self._file.put_back()
+
+    def _failed(self, begin: str, error: Exception) -> StoreError:
+        trouble = (error.strerror if isinstance(error, OSError) else None) or str(error)
+        if self._failing is None:
+            _log.error("live state cannot be used", extra={"reason": trouble})
+        self._failing = begin
+        return StoreError(trouble)
+
+
+def _is_busy(error: Exception) -> bool:
+    return isinstance(error, BlockingIOError) or getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
+def _in_flight(database: Connection, tier: str, but: int = 0) -> int:
+    return int(database.execute("SELECT count(*) FROM slots WHERE tier = ? AND token != ?", (tier, but)).fetchone()[0])
+
+
+def _write(
+    notes: Sequence[Note], held: Sequence[Slot], freed: Sequence[Slot], now: float, database: Connection
+) -> None:
+    for slot in held:
+        database.execute("REPLACE INTO slots VALUES (?, ?, ?)", (slot.tier, slot.token, slot.expires))
+    for slot in freed:
+        database.execute("DELETE FROM slots WHERE tier = ? AND token = ?", (slot.tier, slot.token))
+    for note in notes:
+        memories.put(database, note, now)
+
+
+def _debts(notes: Sequence[Note]) -> list[tuple[bytes, str]]:
+    return [(note.key, ",".join(note.classes)) for note in notes]

@@ -1,129 +1,237 @@
-"""The file behind the embedded store: mapped by every process of a router, and kept across restarts."""
+"""The SQLite file behind the embedded store, which every process of a router opens.
+
+A process goes on using a file that was moved or deleted, while one that starts later would get an empty one. So each
+checks that its file is still in place. The first to find it gone puts a copy there, and the others open that.
+"""
 
 import fcntl
-import mmap
+import logging
 import os
-import struct
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from routed_extproc.live.store import StoreError
+from routed_extproc.live.embedded import format_1
+from routed_extproc.live.store import OWNER_BYTES, StoreError
 
-# Of the whole folder: the table's layout, the overflow files, and how keys are derived.
-FORMAT_VERSION = 1
+# Of the tables, and of how keys are derived.
+FORMAT_VERSION = 2
 
-_MAGIC = b"routed live\n"
-# Every version starts so.
-_HEAD = struct.Struct(f"<{len(_MAGIC)}sI")
-_NAME_BYTES = 2**19
-_MOST_NAMES = 2**14
-_LENGTH = struct.Struct("I")
+_APPLICATION_ID = int.from_bytes(b"rtdl")
+_LONGEST_LOG_BYTES = 4 * 2**20
+_CHECKPOINT_WAIT_SECONDS = 0.1
+_SCHEMA = f"""
+    PRAGMA page_size = 1024;  -- a request changes a few bytes in each of several pages
+    PRAGMA journal_mode = WAL;
+    PRAGMA application_id = {_APPLICATION_ID};
+    PRAGMA user_version = {FORMAT_VERSION};
+    CREATE TABLE version (lineage TEXT NOT NULL, copies INTEGER NOT NULL);
+    CREATE TABLE conditions (value BLOB NOT NULL);
+    INSERT INTO conditions VALUES (x'');
+    CREATE TABLE slots (tier TEXT, token INTEGER, expires REAL NOT NULL, PRIMARY KEY (tier, token)) WITHOUT ROWID;
+    CREATE TABLE memories (
+        key BLOB PRIMARY KEY, tier TEXT, classes TEXT, stamp INTEGER, answered INTEGER, moved INTEGER, lasting INTEGER,
+        expires INTEGER, gives_way INTEGER, owner BLOB AS (substr(key, 1, {OWNER_BYTES}))
+    ) WITHOUT ROWID;
+    CREATE INDEX queue ON memories (owner, lasting, gives_way);
+    CREATE TABLE room (owner BLOB, lasting INTEGER, taken INTEGER, PRIMARY KEY (owner, lasting)) WITHOUT ROWID;
+    CREATE TRIGGER added AFTER INSERT ON memories BEGIN
+        INSERT INTO room VALUES (new.owner, new.lasting, 1) ON CONFLICT DO UPDATE SET taken = taken + 1;
+    END;
+    CREATE TRIGGER removed AFTER DELETE ON memories BEGIN
+        UPDATE room SET taken = taken - 1 WHERE owner = old.owner AND lasting = old.lasting;
+        DELETE FROM room WHERE owner = old.owner AND lasting = old.lasting AND taken = 0;
+    END;
+    CREATE TABLE filters (part INTEGER, period INTEGER, classes TEXT, PRIMARY KEY (part, period)) WITHOUT ROWID;
+    CREATE TABLE filter_words (
+        part INTEGER, period INTEGER, place INTEGER, bits INTEGER, PRIMARY KEY (part, period, place)
+    ) WITHOUT ROWID;
+    CREATE TABLE owed (key BLOB, classes TEXT, UNIQUE (key, classes));
+"""
+_SETTINGS = """
+    PRAGMA synchronous = NORMAL;  -- a commit does not wait for the disk, and a power cut does not damage the file
+    PRAGMA wal_autocheckpoint = 0;  -- a checkpoint does wait, so it is made in a thread
+    PRAGMA recursive_triggers = ON;  -- so that REPLACE counts the row that it removes
+"""
+
+_log = logging.getLogger(__name__)
 
 
-class SharedFile:
-    """Entering it takes a lock that the kernel gives back if the process dies. Zeros after the head are empty."""
+class UnknownFileError(StoreError):
+    """Not a file that this version can read. It is left alone."""
 
-    HEAD_BYTES = _HEAD.size
 
-    def __init__(self, path: Path, size: int) -> None:
-        """Raises `OSError`, or `StoreError` for a file that is not as this version writes it, and leaves that alone."""
-        _create_if_absent(path, size)
-        self._descriptor = os.open(path, os.O_RDWR)
+class _Open(NamedTuple):
+    database: sqlite3.Connection
+    # Used in the background thread only.
+    for_checkpoints: sqlite3.Connection
+    inodes: tuple[int, ...]
+    lineage: str
+    copies: int
+
+
+class LiveFile:
+    """Its methods raise `OSError` and `sqlite3.Error`. None of them waits for a lock."""
+
+    def __init__(self, folder: Path, may_create: bool) -> None:
+        self._folder = folder
+        self._path = folder / "live.db"
+        self._names = [f"{self._path}{suffix}" for suffix in ("", "-wal", "-shm")]
+        self._may_create = may_create
+        self._open: _Open | None = None
+        self._background = ThreadPoolExecutor(1, "checkpoint")
+
+    def connection(self) -> sqlite3.Connection:
+        """Also raises `UnknownFileError`."""
+        if self._open is None:
+            if self._may_create and (format_1.is_in(self._folder) or not os.path.lexists(self._path)):
+                self._create()
+            if format_1.is_in(self._folder):
+                raise FileNotFoundError(0, "the earlier release's file has not been imported yet")
+            self._open = self._connect()
+        return self._open.database
+
+    def is_in_place(self) -> bool:
         try:
-            _check(self._descriptor, path, size)
-            _allocate(self._descriptor, size)  # a copy may have holes
-            self.memory = mmap.mmap(self._descriptor, size)
-        except (OSError, StoreError):
-            os.close(self._descriptor)
-            raise
-        self.memory.madvise(mmap.MADV_RANDOM)
+            return self._open is None or self._open.inodes == self._inodes()
+        except (FileNotFoundError, NotADirectoryError):
+            return False
 
-    def __enter__(self) -> None:
-        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+    def put_back(self) -> None:
+        """Makes sure that the file in the folder continues ours, and goes on with that one."""
+        assert self._open is not None
+        with self._alone():
+            successor = self._successor(self._open)
+            if successor is None:
+                with self._draft() as draft:
+                    self._open.database.backup(draft)
+                    draft.execute("UPDATE version SET copies = copies + 1")
+                _log.error("live state was moved or deleted, and has been put back", extra={"path": str(self._path)})
+                successor = self._connect()
+        self._disconnect()
+        self._open = successor
 
-    def __exit__(self, *_: object) -> None:
-        fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+    def checkpoint(self) -> Future[None] | None:
+        """Empties the write-ahead log in the background, if it has grown long."""
+        if self._open is None or Path(self._names[1]).stat().st_size < _LONGEST_LOG_BYTES:
+            return None
+        database = self._open.for_checkpoints
+
+        def work() -> None:
+            # The first does nearly all, while others write. The second keeps them waiting, but can finish.
+            database.executescript("PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE)")
+
+        return self._background.submit(work)
 
     def close(self) -> None:
-        self.memory.close()
-        os.close(self._descriptor)
+        self._disconnect()
+        self._background.shutdown()
 
+    def _inodes(self) -> tuple[int, ...]:
+        return tuple([os.stat(name).st_ino for name in self._names])  # noqa: PTH116 - every request comes here
 
-def _create_if_absent(path: Path, size: int) -> None:
-    """It gets its name only once it is whole, so a crash or a full disk leaves nothing that would be refused."""
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
-        if os.path.lexists(path):
+    def _disconnect(self) -> None:
+        if self._open:
+            self._open.database.close()
+            self._background.submit(self._open.for_checkpoints.close)
+            self._open = None
+
+    def _connect(self) -> _Open:
+        # Taken first: if the file is replaced in between, it must count as gone.
+        inode, address = self._path.stat().st_ino, f"{self._path.absolute().as_uri()}?mode=rw"
+        database = sqlite3.connect(address, 0, isolation_level=None, uri=True)
+        try:
+            self._check_format(database)
+            database.executescript(_SETTINGS)
+            version = database.execute("SELECT lineage, copies FROM version").fetchone()
+            second = sqlite3.connect(address, _CHECKPOINT_WAIT_SECONDS, check_same_thread=False, uri=True)
+            second.execute("PRAGMA user_version").fetchone()  # opens the log while it has this name
+            return _Open(database, second, (inode, *self._inodes()[1:]), *version)
+        except BaseException:
+            database.close()
+            raise
+
+    def _check_format(self, database: sqlite3.Connection) -> None:
+        try:
+            kind, version = database.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError:
+            kind, version = None, None
+        if kind != _APPLICATION_ID:
+            problem = "is not a file of live state. Restore it"
+        elif version != FORMAT_VERSION:
+            problem = f"has format {version}, and this release reads {FORMAT_VERSION}. Run the release that wrote it"
+        else:
             return
-        draft = path.with_suffix(".new")
-        with open(draft, "wb", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            _allocate(file.fileno(), size)
-            file.write(_HEAD.pack(_MAGIC, FORMAT_VERSION))
-            os.fsync(file.fileno())
-        draft.rename(path)
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+        raise self._unknown(self._path, problem)
 
+    def _unknown(self, path: Path, problem: str) -> UnknownFileError:
+        way_out = f"move {self._folder} away, which forgets the data classes of conversations"
+        return UnknownFileError(f"{path} {problem}, or {way_out}.")
 
-def _check(descriptor: int, path: Path, size: int) -> None:
-    magic, version = _HEAD.unpack(os.pread(descriptor, _HEAD.size, 0).ljust(_HEAD.size, b"\xff"))
-    found = os.fstat(descriptor).st_size
-    if magic != _MAGIC or found < _HEAD.size:
-        problem = "is not a file of live state. Restore it"
-    elif version != FORMAT_VERSION:
-        problem = f"has format {version}, and this release reads format {FORMAT_VERSION}. Run the release that wrote it"
-    elif found != size:
-        problem = f"has {found} bytes instead of {size}. Restore it"
-    else:
-        return
-    raise StoreError(f"{path} {problem}, or move {path.parent} away, which forgets the data classes of conversations.")
+    def _successor(self, ours: _Open) -> _Open | None:
+        """The copy that another process has put back. Any other file there is set aside."""
+        if not self._path.exists() or self._path.stat().st_ino == ours.inodes[0]:
+            return None
+        with suppress(UnknownFileError):
+            found = self._connect()
+            if found.lineage == ours.lineage and found.copies > ours.copies:
+                return found
+            found.for_checkpoints.close()
+            found.database.close()
+        self._path.replace(self._folder / "replaced.db")
+        return None
 
+    def _create(self) -> None:
+        with self._alone():
+            if problem := format_1.problem(self._folder):
+                raise self._unknown(self._folder / format_1.NAME, problem)
+            if not os.path.lexists(self._path):
+                with self._draft() as draft:
+                    draft.executescript(_SCHEMA)
+                    draft.execute("INSERT INTO version VALUES (?, 0)", (secrets.token_hex(8),))
+            if format_1.is_in(self._folder):
+                with closing(sqlite3.connect(self._path, 0)) as database:
+                    self._check_format(database)
+                    database.execute("PRAGMA recursive_triggers = ON")
+                    with database:
+                        format_1.copy(self._folder, database)
+                # Only now that the copy is on the disk. A crash before this line has it imported again.
+                format_1.remove(self._folder)
+                _log.info("live state imported", extra={"path": str(self._path)})
 
-def _allocate(descriptor: int, size: int) -> None:
-    if hasattr(os, "posix_fallocate"):
-        # On a full disk, the first write to a hole in a mapped file kills the process.
-        os.posix_fallocate(descriptor, 0, size)
-    else:
-        os.ftruncate(descriptor, size)
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Raises `BlockingIOError` while another process is making the file."""
+        self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+        self._folder.mkdir(0o700, exist_ok=True)
+        folder = os.open(self._folder, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
-
-class Names:
-    """Numbers the names of tiers and the lists of classes, which the resources bound. Number 0 is the empty name."""
-
-    SIZE = _LENGTH.size + _NAME_BYTES
-    MOST = _MOST_NAMES
-
-    def __init__(self, memory: mmap.mmap, offset: int) -> None:
-        self._memory = memory
-        self._length_at, self._start = offset, offset + _LENGTH.size
-        self._names = [""]
-        self._numbers = {"": 0}
-
-    def name(self, number: int) -> str:
-        if number >= len(self._names):
-            self._catch_up()
-            if number >= len(self._names):
-                raise StoreError("the live state's file is damaged")
-        return self._names[number]
-
-    def number(self, name: str) -> int:
-        if (known := self._numbers.get(name)) is not None:
-            return known
-        length = self._catch_up()
-        if name not in self._numbers:
-            line = f"{name}\n".encode()
-            if length + len(line) > _NAME_BYTES or len(self._names) >= _MOST_NAMES:
-                raise StoreError("the live state's file has no room for another tier or list of classes")
-            self._memory[self._start + length : self._start + length + len(line)] = line
-            _LENGTH.pack_into(self._memory, self._length_at, length + len(line))
-            # Memories refer to it, so after a power cut it must be on the disk if they are.
-            self._memory.flush(0, self._start + length + len(line))
-            self._catch_up()
-        return self._numbers[name]
-
-    def _catch_up(self) -> int:
-        length = min(_LENGTH.unpack_from(self._memory, self._length_at)[0], _NAME_BYTES)
-        self._names = ["", *self._memory[self._start : self._start + length].decode(errors="replace").splitlines()]
-        self._numbers = {name: number for number, name in enumerate(self._names)}
-        return int(length)
+    @contextmanager
+    def _draft(self) -> Iterator[sqlite3.Connection]:
+        """It gets its name only once it is whole, so a crash or a full disk leaves nothing that would be refused."""
+        draft = self._folder / "draft.db"
+        for leftover in self._folder.glob("draft.db*"):
+            leftover.unlink()
+        draft.touch(0o600)
+        try:
+            with closing(sqlite3.connect(draft, isolation_level=None)) as database:
+                yield database
+                database.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # closing would not report a full disk
+            # SQLite would take another file's log for this one's.
+            for name in self._names[1:]:
+                Path(name).unlink(missing_ok=True)
+            draft.replace(self._path)
+        finally:
+            draft.unlink(missing_ok=True)

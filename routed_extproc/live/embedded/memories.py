@@ -1,88 +1,76 @@
-"""A hash table of fixed size. A bucket holds its keys side by side, so that one `find` searches it."""
+"""The table of memories: what a note does to one, and which give way when there is no room."""
 
-import mmap
-import struct
+from sqlite3 import Connection
 
-from routed_extproc.live.embedded.file import Names
-from routed_extproc.live.embedded.overflow import Overflow
-from routed_extproc.live.store import FAVOURED_SECONDS, KEY_BYTES, LONGEST_SECONDS, OWNER_BYTES, Memory, Note, union
+from routed_extproc.live.embedded import overflow
+from routed_extproc.live.store import (
+    AHEAD_SECONDS,
+    FAVOURED_SECONDS,
+    LONGEST_SECONDS,
+    Memory,
+    Note,
+    split_classes,
+    union,
+)
 
-_WAYS = 16
-# Expiry, classes, tier, stamp, answered, moved, lasting. As long as a key, so it lies a fixed distance after it.
-_VALUE = struct.Struct("=IHHq???x")
-_KEYS = _WAYS * KEY_BYTES
-_OWNERS = struct.Struct("=" + f"{OWNER_BYTES}s{KEY_BYTES - OWNER_BYTES}x" * _WAYS)
-_EXPIRIES = struct.Struct("=" + "I16x" * _WAYS)
-_STAMPS = struct.Struct("=" + "8xq4x" * _WAYS)
-_LASTING = struct.Struct("=" + "18x?x" * _WAYS)
-_BLANK = (0, 0, 0, 0, False, False, False)
-# Of a bucket, so that conversations without classes are never left without room.
-_MOST_LASTING = 12
+# Lasting classes stay until `forget_some` takes them, so that a clock which is briefly wrong hides none.
+_CURRENT = """
+    SELECT tier, classes, stamp, answered, moved, lasting, expires FROM memories
+    WHERE key = ? AND (lasting OR expires > ?)
+"""
+_BLANK = ("", "", 0, False, False, False, 0)
 
 
-class Memories:
-    BUCKET_BYTES = 2 * _KEYS
+def get(database: Connection, key: bytes, now: float) -> Memory | None:
+    if row := database.execute(_CURRENT, (key, now)).fetchone():
+        tier, classes, stamp, answered, moved, _, _ = row
+        return Memory(tier, split_classes(classes), stamp, bool(answered), bool(moved))
+    spilled = overflow.classes_of(database, key)
+    return Memory(classes=spilled) if spilled else None
 
-    def __init__(self, memory: mmap.mmap, offset: int, buckets: int, names: Names, overflow: Overflow) -> None:
-        self._memory = memory
-        self._offset = offset
-        self._buckets = buckets
-        self._names = names
-        self._overflow = overflow
 
-    def get(self, key: bytes, now: float) -> Memory | None:
-        start = self._bucket(key)
-        if (at := self._memory.find(key, start, start + _KEYS)) >= 0:
-            expires, classes, tier, stamp, answered, moved, _ = _VALUE.unpack_from(self._memory, at + _KEYS)
-            if expires > now:
-                return Memory(self._names.name(tier), self._listed(classes), stamp, answered, moved)
-        spilled = self._overflow.classes_of(key, now)
-        return Memory(classes=spilled) if spilled else None
+def put(database: Connection, note: Note, now: float) -> None:
+    row = database.execute(_CURRENT, (note.key, now)).fetchone()
+    tier, known, stamp, answered, moved, lasting, expires = row or _BLANK
+    classes = union(split_classes(known), note.classes)
+    if row is None and note.lasting:
+        classes = union(classes, overflow.classes_of(database, note.key))
+    latest = (now + AHEAD_SECONDS) * 1000
+    if note.tier and (note.stamp >= stamp or note.stamp <= latest < stamp):
+        tier, stamp, answered, moved = note.tier, note.stamp, note.answered, moved or tier not in ("", note.tier)
+    lasting = lasting or (note.lasting and bool(classes))
+    expires = max(expires, int(now) + (LONGEST_SECONDS if lasting else note.seconds))
+    write(database, note.key, Memory(tier, classes, stamp, answered, moved), lasting, expires, now)
 
-    def put(self, note: Note, now: float) -> None:
-        memory, start = self._memory, self._bucket(note.key)
-        at = memory.find(note.key, start, start + _KEYS)
-        value = _VALUE.unpack_from(memory, at + _KEYS) if at >= 0 else _BLANK
-        if value[0] > now:
-            expires, classes, tier, stamp, answered, moved, lasting = value
-            known = self._listed(classes)
-        else:
-            expires, classes, tier, stamp, answered, moved, lasting = _BLANK
-            known = self._overflow.classes_of(note.key, now) if note.lasting else ()
-        if known or note.classes:
-            classes = self._names.number(",".join(union(known, note.classes)))
-        if note.tier and note.stamp >= stamp:
-            before, tier = tier, self._names.number(note.tier)
-            stamp, answered, moved = note.stamp, note.answered, moved or before not in (0, tier)
-        lasting = lasting or (note.lasting and classes > 0)
-        expires = max(expires, int(now) + (LONGEST_SECONDS if lasting else note.seconds))
-        if at < 0:
-            at = self._make_room(start, note.key[:OWNER_BYTES], now)
-            # Expired first: if this process dies here, the new key must not inherit the old value.
-            _VALUE.pack_into(memory, at + _KEYS, *_BLANK)
-            memory[at : at + KEY_BYTES] = note.key
-        _VALUE.pack_into(memory, at + _KEYS, expires, classes, tier, stamp, answered, moved, lasting)
 
-    def _bucket(self, key: bytes) -> int:
-        return self._offset + int.from_bytes(key[-4:]) % self._buckets * self.BUCKET_BYTES
+def write(database: Connection, key: bytes, memory: Memory, lasting: bool, expires: int, used: float) -> None:
+    gives_way = expires if lasting else min(expires, int(used) + FAVOURED_SECONDS)
+    fields = (memory.tier, ",".join(memory.classes), memory.stamp, memory.answered, memory.moved)
+    database.execute("REPLACE INTO memories VALUES (?,?,?,?,?,?,?,?,?)", (key, *fields, lasting, expires, gives_way))
 
-    def _listed(self, number: int) -> tuple[str, ...]:
-        return tuple(self._names.name(number).split(",")) if number else ()
 
-    def _make_room(self, start: int, newcomer: bytes, now: float) -> int:
-        """The tenant that holds most of the bucket gives way, so a flood pushes out only its sender's memories."""
-        expiries = _EXPIRIES.unpack_from(self._memory, start + _KEYS)
-        if (soonest := min(expiries)) <= now:
-            return start + expiries.index(soonest) * KEY_BYTES
-        owners = _OWNERS.unpack_from(self._memory, start)
-        stamps, lasting = (each.unpack_from(self._memory, start + _KEYS) for each in (_STAMPS, _LASTING))
-        largest = max(set(owners), key=lambda owner: owners.count(owner) + 1.5 * (owner == newcomer))
-        ways = [way for way in range(_WAYS) if owners[way] == largest]
-        passing = [way for way in ways if not lasting[way]]
-        if passing and len(ways) - len(passing) <= _MOST_LASTING:
-            _, way = min([(min(expiries[way], stamps[way] / 1000 + FAVOURED_SECONDS), way) for way in passing])
-            return start + way * KEY_BYTES
-        at = start + min((way for way in ways if lasting[way]), key=expiries.__getitem__) * KEY_BYTES
-        classes = _VALUE.unpack_from(self._memory, at + _KEYS)[1]
-        self._overflow.add(self._memory[at : at + KEY_BYTES], self._listed(classes), now)
-        return at
+def excess(database: Connection, room: int) -> int:
+    return int(database.execute("SELECT total(taken) FROM room").fetchone()[0]) - room
+
+
+def evict(database: Connection, count: int, now: float) -> int:
+    """The tenant that holds the most gives way, so a flood pushes out only its sender's memories. Returns how many."""
+    largest = database.execute("SELECT owner, lasting, taken FROM room ORDER BY taken DESC LIMIT 2").fetchall()
+    (owner, lasting, taken), runner_up = largest[0], largest[1][2] if largest[1:] else 0
+    # Not much below the next largest, whose turn it then is.
+    count = min(count, max(taken - runner_up, taken // 8, 1))
+    oldest = "SELECT key, classes FROM memories WHERE owner = ? AND lasting = ? ORDER BY gives_way LIMIT ?"
+    for key, classes in database.execute(oldest, (owner, lasting, count)).fetchall():
+        if lasting:
+            overflow.spill(database, key, split_classes(classes), now)
+        database.execute("DELETE FROM memories WHERE key = ?", (key,))
+    return count
+
+
+def forget_some(database: Connection, after: bytes, now: float, most: int) -> bytes:
+    """Deletes the expired among the next keys, and returns where to go on."""
+    rows = database.execute("SELECT key, expires FROM memories WHERE key > ? ORDER BY key LIMIT ?", (after, most))
+    looked_at = rows.fetchall()
+    database.executemany("DELETE FROM memories WHERE key = ?", [(key,) for key, expires in looked_at if expires <= now])
+    overflow.forget_some(database, now, most)
+    return bytes(looked_at[-1][0]) if len(looked_at) == most else b""

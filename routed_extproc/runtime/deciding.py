@@ -19,6 +19,7 @@ class Deciding(NamedTuple):
     router: Router
     recorder: Recorder
     store: Store
+    spool: Spool
 
 
 async def open_router(
@@ -43,4 +44,4 @@ async def open_router(
         signals=Signals(store, shared.live.secret, has_identities=settings.identity.mode is not None),
     )
     held.push_async_callback(router.close)
-    return Deciding(router, recorder, store)
+    return Deciding(router, recorder, store, spool)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from fastapi import FastAPI
 
-from routed_extproc.live.monitor import Monitor
 from routed_extproc.records.keeper import Keeper
-from routed_extproc.router import Router
+from routed_extproc.runtime.api_router import ApiRouter
 from routed_extproc.runtime.status import SnapshotStatus
+from routed_extproc.telemetry import logs
 from routed_extproc.telemetry.board import Board
-from routed_extproc.telemetry.readings import Reading, live_readings, snapshot_readings, spool_readings
+from routed_extproc.telemetry.readings import Reading, Source, live_readings, snapshot_readings
 from routed_extproc.web import decide, feedback, health, metrics, pages, records, status
 from routed_extproc.web.app import create_app
 from routed_extproc.web.auth import Access
@@ -20,23 +20,21 @@ from routed_extproc.web.auth import Access
 class Sources:
     """What the API answers from."""
 
-    router: Router
+    router: ApiRouter
     keeper: Keeper
     board: Board
-    monitor: Monitor
     status: Callable[[], SnapshotStatus]
     # Why the service is not ready, or None.
     unready: Callable[[], str | None]
 
 
 def build_api(access: Access, sources: Sources, max_body_bytes: int) -> FastAPI:
-    router, reader, tiers = sources.router, sources.keeper.reader, sources.monitor.tiers
-    readings = [*snapshot_readings(sources.status), *_record_readings(sources.keeper), *live_readings(tiers)]
+    router, reader, tiers = sources.router, sources.keeper.reader, sources.router.tiers
     return create_app(
         access,
         public=[
             health.routes(sources.unready),
-            metrics.routes(sources.board, readings),
+            metrics.routes(sources.board, _metric_sources(sources)),
             pages.routes(reader, sources.status, router.explain, tiers),
         ],
         guarded=[
@@ -48,10 +46,26 @@ def build_api(access: Access, sources: Sources, max_body_bytes: int) -> FastAPI:
     )
 
 
-def _record_readings(keeper: Keeper) -> list[Reading]:
-    loader = keeper.loader
+def _metric_sources(sources: Sources) -> list[Source]:
+    keeper = sources.keeper
+
+    def own_state() -> list[Reading]:
+        dropped_lines = logs.outbox().dropped + logs.outbox().dropped_by_workers
+        return [
+            *snapshot_readings(sources.status()),
+            Reading("routed_records_loading", "0 while records cannot be loaded.", keeper.loading),
+            Reading(
+                "routed_records_rejected_total", "Spooled lines that were set aside.", keeper.loader.rejected_lines
+            ),
+            Reading("routed_log_lines_dropped_total", "Lines that standard error did not take.", dropped_lines),
+        ]
+
+    def spool() -> list[Reading]:
+        backlog = keeper.loader.backlog_bytes()
+        return [Reading("routed_spool_backlog_bytes", "Records that are not yet in the database.", backlog)]
+
     return [
-        *spool_readings(loader.backlog_bytes),
-        Reading("routed_records_loading", "0 while records cannot be loaded.", lambda: float(keeper.trouble is None)),
-        Reading("routed_records_rejected_total", "Spooled lines that were set aside.", lambda: loader.rejected_lines),
+        Source("supervisor", own_state),
+        Source("spool", spool),
+        Source("live", lambda: live_readings(sources.router.tiers()), otherwise=live_readings(None)),
     ]

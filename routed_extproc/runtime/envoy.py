@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import certifi
 import httpx
@@ -24,6 +25,8 @@ from routed_extproc.gateway.common import Config
 from routed_extproc.gateway.destinations import Destination, destinations
 from routed_extproc.gateway.options import GatewayError, GatewayOptions
 from routed_extproc.runtime.envoy_process import EnvoyProcess, find_envoy
+
+T = TypeVar("T")
 
 _PATIENCE_SECONDS = 60
 _POLL_SECONDS = 0.02
@@ -69,13 +72,7 @@ class InlineEnvoy:
     async def start(self, snapshot: Snapshot) -> None:
         """Returns once Envoy listens."""
         self._routed = self.check(snapshot)
-        command: list[str | Path] = [
-            find_envoy(),
-            "--config-path",
-            self._prepare(),
-            "--concurrency",
-            str(self._concurrency),
-        ]
+        command = await _on_disk(self._prepare)
         self._process = await EnvoyProcess.spawn(command, self._environment)
         try:
             await self._until("start", self._listens)
@@ -101,6 +98,14 @@ class InlineEnvoy:
         """Envoy's exit status, once it has exited."""
         return await self._envoy.wait()
 
+    async def ping(self) -> None:
+        """Returns unless Envoy hangs. An error, as from a socket that a cleaner has deleted, does not show that."""
+        with suppress(httpx.HTTPError):
+            await self._admin.get("/ready", timeout=None)
+
+    def kill(self) -> None:
+        self._envoy.kill()
+
     async def stop(self, grace: float = 30) -> None:
         """Stops accepting connections, and gives the answers in flight `grace` seconds to finish."""
         try:
@@ -119,14 +124,17 @@ class InlineEnvoy:
             raise GatewayError("Envoy has not been started.")
         return self._process
 
-    def _prepare(self) -> Path:
+    def _prepare(self) -> list[str | Path]:
+        """Writes the configuration, and returns the command."""
+        program = find_envoy()
         if len(bytes(self._dir / dynamic.ADMIN_SOCKET)) > _LONGEST_SOCKET_PATH:
             raise GatewayError(f"{self._dir} is too long a path for a Unix socket. Use a shorter one.")
         self._dir.mkdir(parents=True, exist_ok=True)
         self._dir.chmod(0o700)
         self._write(dynamic.CLUSTERS_FILE, dynamic.clusters(self._routed, self._options, "0"))
         self._write(dynamic.ROUTES_FILE, dynamic.routes(self._routed, self._options, "0"))
-        return self._write("envoy.json", dynamic.watching_bootstrap(self._with_clean_jwks(), self._dir))
+        bootstrap = self._write("envoy.json", dynamic.watching_bootstrap(self._with_clean_jwks(), self._dir))
+        return [program, "--config-path", bootstrap, "--concurrency", str(self._concurrency)]
 
     def _with_clean_jwks(self) -> GatewayOptions:
         """Envoy cannot read a key set that starts with a byte order mark."""
@@ -167,7 +175,7 @@ class InlineEnvoy:
             now = await self._stats([accepted, warming, *refused])
             if not before:
                 before.update(now)
-                self._write(name, config)
+                await _on_disk(lambda: self._write(name, config))
             if any(now[stat] > before[stat] for stat in refused):
                 raise GatewayError(f"Envoy refused the new routes: {self._envoy.last_complaint}")
             return now[accepted] > before[accepted] and not now[warming]
@@ -199,3 +207,12 @@ class InlineEnvoy:
                             return
                     await asyncio.sleep(_POLL_SECONDS)
         raise GatewayError(f"Envoy did not {goal}: {self._envoy.last_complaint}")
+
+
+async def _on_disk(write: Callable[[], T]) -> T:
+    try:
+        return await asyncio.to_thread(write)
+    except OSError as error:
+        raise GatewayError(
+            f"cannot write Envoy's configuration: {error.strerror}. Set TMPDIR to a writable folder with room."
+        ) from None

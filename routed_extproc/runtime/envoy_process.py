@@ -20,6 +20,7 @@ _log = logging.getLogger("routed_extproc.envoy")
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&- </dev/null'
 # Around the cause, Envoy names a file that the user never wrote.
 _FATAL = re.compile(r"error `(.*)` initializing config")
+_EXIT_SECONDS = 2
 _LEVELS = {"warning": logging.WARNING, "error": logging.ERROR, "critical": logging.ERROR}
 
 
@@ -81,10 +82,14 @@ class EnvoyProcess:
     async def end(self) -> None:
         with suppress(ProcessLookupError):
             self._process.terminate()
-            await asyncio.wait([self._ended], timeout=5)
-            if self.running:
-                self._process.kill()
+        await asyncio.wait([self._ended], timeout=_EXIT_SECONDS)
+        self.kill()
         await self.wait()
+
+    def kill(self) -> None:
+        if self.running:
+            with suppress(ProcessLookupError):
+                self._process.kill()
 
     async def _watch(self, tether: int) -> int:
         assert self._process.stderr is not None

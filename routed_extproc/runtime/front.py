@@ -9,6 +9,11 @@ from decision.snapshot import Snapshot
 from routed_extproc.gateway.options import GatewayError
 from routed_extproc.runtime.envoy import InlineEnvoy
 from routed_extproc.runtime.settings import Settings
+from routed_extproc.runtime.silence import Silence
+
+# Longer than for a worker: ending Envoy cuts every answer in flight.
+_SILENT_SECONDS = 30
+_ASK_EVERY_SECONDS = 1
 
 _log = logging.getLogger(__name__)
 
@@ -32,12 +37,12 @@ class Front:
     async def keep_running(self) -> None:
         pass
 
-    async def stop(self) -> None:
+    async def stop(self, grace: float) -> None:
         pass
 
 
 class InlineFront(Front):
-    """Our own Envoy, started again if it exits. Every method but `stop` raises `GatewayError`."""
+    """Our own Envoy, started again if it exits or hangs. Every method but `stop` raises `GatewayError`."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -45,13 +50,14 @@ class InlineFront(Front):
         self._run_dir = Path(self._folder.name)
         self._envoy = InlineEnvoy(settings.gateway, self._run_dir)
         self._up = False
+        self._silence = Silence()
         # The settled snapshot, then one that is admitted beside it.
         self._routed: list[Snapshot] = []
         self._turn = asyncio.Lock()
 
     @property
     def up(self) -> bool:
-        return self._up
+        return self._up and not self._silence.suspect
 
     async def start(self, snapshot: Snapshot) -> None:
         self._routed = [snapshot]
@@ -69,7 +75,7 @@ class InlineFront(Front):
 
     async def keep_running(self) -> None:
         while True:
-            status = await self._envoy.wait()
+            status = await self._until_exit()
             self._up = False
             _log.error("envoy exited", extra={"status": status})
             async with self._turn:
@@ -80,11 +86,31 @@ class InlineFront(Front):
                 except GatewayError as error:
                     raise GatewayError(f"Envoy exited with status {status}. {error}") from None
 
-    async def stop(self) -> None:
+    async def stop(self, grace: float) -> None:
         try:
-            await self._envoy.stop(self._settings.grace_seconds)
+            await self._envoy.stop(grace)
         finally:
-            self._folder.cleanup()
+            await asyncio.to_thread(self._folder.cleanup)
+
+    async def _until_exit(self) -> int:
+        self._silence.end()
+        async with asyncio.TaskGroup() as tasks:
+            watching = [tasks.create_task(self._keep_asking()), tasks.create_task(self._kill_when_silent())]
+            status = await self._envoy.wait()
+            for task in watching:
+                task.cancel()
+        return status
+
+    async def _keep_asking(self) -> None:
+        while True:
+            await asyncio.sleep(_ASK_EVERY_SECONDS)
+            await self._envoy.ping()
+            self._silence.end()
+
+    async def _kill_when_silent(self) -> None:
+        await self._silence.outlasts(lambda: _SILENT_SECONDS)
+        _log.error("envoy hangs", extra={"pid": self._envoy.pid})
+        self._envoy.kill()
 
     async def _launch(self) -> None:
         settled, *admitted = self._routed

@@ -27,7 +27,9 @@ def launch(settings: Settings, rules: Sequence[Path] | Subscription, secret_sour
         raise ServeError(str(error)) from None
     logs.configure("supervisor")
     serving = Supervisor(settings, source, secrets).serve()
-    run_until_signal(serving, *REFUSALS, RecordsError, SnapshotError, TelemetryError, StoreError)
+    run_until_signal(
+        serving, *REFUSALS, RecordsError, SnapshotError, TelemetryError, StoreError, grace=settings.grace_seconds
+    )
 
 
 def _source(rules: Sequence[Path] | Subscription, settings: Settings) -> SnapshotSource:

@@ -1,4 +1,4 @@
-"""What the supervisor tells a worker. The worker answers each command with one `Ack`, in order."""
+"""What the supervisor and a worker tell each other. The worker answers each command with one `Ack`, in order."""
 
 import msgspec
 
@@ -32,13 +32,23 @@ class Install(msgspec.Struct, frozen=True, tag=True):
     lease: Lease | None = None
 
 
-class Ping(msgspec.Struct, frozen=True, tag=True):
-    pass
+Command = Start | Install
 
 
-Command = Start | Install | Ping
-
-
-class Ack(msgspec.Struct, frozen=True):
+class Ack(msgspec.Struct, frozen=True, tag=True):
     # Why the command was refused. The worker is then as it was before.
     refusal: str | None = None
+
+
+class Pulse(msgspec.Struct, frozen=True, tag=True):
+    """A worker's sign of life, which it sends unasked."""
+
+    # It is carrying out a command. That may load a model, which holds the interpreter.
+    busy: bool
+    # Why its last write to the spool failed, if it did.
+    spool_trouble: str | None = None
+    # Since it started.
+    dropped_log_lines: int = 0
+
+
+Report = Ack | Pulse

@@ -12,15 +12,17 @@ from typing import Self
 
 from decision.snapshot import Snapshot
 from routed_extproc.runtime.channel import Channel
-from routed_extproc.runtime.messages import Ack, Command, Install, Ping, Shared, Start
-from routed_extproc.runtime.settings import ServeError, Settings
+from routed_extproc.runtime.messages import Ack, Command, Install, Pulse, Report, Shared, Start
+from routed_extproc.runtime.settings import WORKER_EXIT_SECONDS, ServeError, Settings
+from routed_extproc.runtime.silence import Silence
 from routed_extproc.snapshots.ageing import Lease
+from routed_extproc.telemetry import logs
 
 # Installing a snapshot may load a model.
 _INSTALL_SECONDS = 120
-_PING_EVERY_SECONDS = 5
-_PING_SECONDS = 30
-_EXIT_SECONDS = 5
+# Requests are read and scanned in slices, so a worker that is only busy is never silent for this long.
+_SILENT_SECONDS = 10
+_LONGEST_LOG_LINE = 2**24
 _LONGEST_PAUSE_SECONDS = 10
 
 _WORKER_ENVIRONMENT = {
@@ -37,10 +39,16 @@ _log = logging.getLogger(__name__)
 
 
 class _Process:
-    def __init__(self, process: asyncio.subprocess.Process, channel: Channel[Command, Ack]) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, channel: Channel[Command, Report]) -> None:
         self._process = process
         self._channel = channel
         self.pid = process.pid
+        self.pulse = Pulse(busy=True)
+        self._silence = Silence()
+        # None once the worker has closed its end.
+        self._acks: asyncio.Queue[Ack | None] = asyncio.Queue()
+        self._listening = asyncio.create_task(self._listen())
+        self._watchdog = asyncio.create_task(self._watch())
         self.exited = asyncio.create_task(self._reap())
 
     @classmethod
@@ -51,40 +59,91 @@ class _Process:
                 # -P: a folder named `decision` in the working directory must not be imported.
                 *(sys.executable, "-P", "-m", f"{__package__}.worker", str(index), str(theirs.fileno())),
                 stdin=asyncio.subprocess.DEVNULL,
+                # We pass its lines on. A pipe would mix the long lines of several writers.
+                stderr=asyncio.subprocess.PIPE,
+                limit=_LONGEST_LOG_LINE,
                 pass_fds=[theirs.fileno(), shared.board],
                 env={**_WORKER_ENVIRONMENT, **os.environ},
                 # Ctrl-C is for the supervisor, which stops the parts in order.
                 start_new_session=True,
             )
-        return cls(process, await Channel.over(ours, Ack))
+        return cls(process, await Channel.over(ours, Report))
 
-    async def ask(self, command: Command, seconds: float) -> Ack | None:
-        """None if it died or stayed silent. It is gone then, so that it cannot serve by an old snapshot."""
+    @property
+    def responsive(self) -> bool:
+        return not (self._listening.done() or self._silence.suspect)
+
+    async def ask(self, command: Command) -> Ack | None:
+        """None if it died or did not answer. It is gone then, so that it cannot serve by an old snapshot."""
+        overdue = asyncio.create_task(self._kill_when_overdue())
         try:
-            async with asyncio.timeout(seconds):
+            with suppress(ConnectionError):
                 await self._channel.send(command)
-                return await self._channel.receive()
-        except TimeoutError:
-            _log.error("worker hangs", extra={"pid": self.pid})
-            await self.stop(0)
-        except ConnectionError:
-            await self.stop(_EXIT_SECONDS)
+                if ack := await self._acks.get():
+                    return ack
+        finally:
+            overdue.cancel()
+        await self.stop(WORKER_EXIT_SECONDS)
         return None
 
     async def stop(self, seconds: float) -> None:
+        self._watchdog.cancel()
         self._channel.close()
         try:
             await asyncio.wait([self.exited], timeout=seconds)
         finally:
-            if not self.exited.done():
-                with suppress(ProcessLookupError):
-                    self._process.kill()
+            self._kill()
         await asyncio.wait([self.exited])
 
+    async def _listen(self) -> None:
+        with suppress(ConnectionError):
+            while True:
+                report = await self._channel.receive()
+                self._silence.end()
+                if isinstance(report, Ack):
+                    self._acks.put_nowait(report)
+                else:
+                    logs.outbox().dropped_by_workers += report.dropped_log_lines - self.pulse.dropped_log_lines
+                    self.pulse = report
+        self._acks.put_nowait(None)
+
+    async def _watch(self) -> None:
+        await self._silence.outlasts(lambda: _INSTALL_SECONDS if self.pulse.busy else _SILENT_SECONDS)
+        self._kill_as_hung()
+
+    async def _kill_when_overdue(self) -> None:
+        await Silence().outlasts(lambda: _INSTALL_SECONDS)
+        self._kill_as_hung()
+
+    def _kill_as_hung(self) -> None:
+        _log.error("worker hangs", extra={"pid": self.pid})
+        self._kill()
+
+    def _kill(self) -> None:
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError):
+                self._process.kill()
+
     async def _reap(self) -> int:
+        assert self._process.stderr is not None
+        await _pass_on(self._process.stderr)
         status = await self._process.wait()
+        self._watchdog.cancel()
         self._channel.close()
         return status
+
+
+async def _pass_on(log: asyncio.StreamReader) -> None:
+    while not log.at_eof():
+        try:
+            line = await log.readline()
+        except ValueError:  # it is over the limit
+            logs.outbox().count_dropped(1)
+            continue
+        if line.endswith(b"\n"):
+            logs.outbox().put(line)
+        elif line:  # its writer was killed
+            logs.outbox().count_dropped(1)
 
 
 class _Slot:
@@ -105,19 +164,21 @@ class _Slot:
 
     @property
     def serving(self) -> bool:
-        return self._started and self._process is not None and not self._process.exited.done()
+        return self._started and self._process is not None and self._process.responsive
+
+    @property
+    def spool_trouble(self) -> str | None:
+        return self._process.pulse.spool_trouble if self._process and self.serving else None
 
     async def start(self) -> None:
         async with self._turn:
             self._started = False
             self._process = process = await _Process.spawn(self._index, self._shared)
-            ack = await process.ask(
-                Start(self._settings, self._shared, self._snapshot.canonical, self._lease), _INSTALL_SECONDS
-            )
+            ack = await process.ask(Start(self._settings, self._shared, self._snapshot.canonical, self._lease))
             if ack is None:
                 raise ServeError(f"worker {self._index} ended as it started, with status {await process.exited}.")
             if ack.refusal:
-                await process.stop(_EXIT_SECONDS)
+                await process.stop(WORKER_EXIT_SECONDS)
                 raise ServeError(ack.refusal)
             self._started = True
         _log.info("worker started", extra={"worker": self._index, "pid": process.pid})
@@ -126,8 +187,8 @@ class _Slot:
         async with self._turn:
             if (snapshot.hash, lease) == (self._snapshot.hash, self._lease):
                 return
-            if self._process and self.serving:
-                ack = await self._process.ask(Install(snapshot.canonical, lease), _INSTALL_SECONDS)
+            if self._process and self._started:
+                ack = await self._process.ask(Install(snapshot.canonical, lease))
                 if ack and ack.refusal:
                     raise ServeError(ack.refusal)
             self._snapshot, self._lease = snapshot, lease
@@ -138,7 +199,7 @@ class _Slot:
         except ServeError:
             async with self._turn:
                 self._snapshot, self._lease = snapshot, lease
-                await self.stop()
+                await self.stop(self._settings.grace_seconds)
 
     async def keep_filled(self) -> None:
         pause = 0.0
@@ -155,17 +216,14 @@ class _Slot:
             except (ServeError, OSError) as error:
                 _log.error("worker did not start", extra={"worker": self._index, "reason": str(error)})
 
-    async def stop(self) -> None:
+    async def stop(self, grace: float) -> None:
         if self._process:
-            await self._process.stop(self._settings.grace_seconds + _EXIT_SECONDS if self._started else 0)
+            await self._process.stop(grace + WORKER_EXIT_SECONDS if self._started else 0)
 
     async def _until_exit(self) -> None:
         if not (self._started and (process := self._process)):
             return
-        while not process.exited.done():
-            async with self._turn:
-                await process.ask(Ping(), _PING_SECONDS)
-            await asyncio.wait([process.exited], timeout=_PING_EVERY_SECONDS)
+        await asyncio.wait([process.exited])
         _log.error("worker exited", extra={"worker": self._index, "pid": process.pid, "status": await process.exited})
 
 
@@ -180,6 +238,11 @@ class WorkerPool:
     @property
     def serving(self) -> int:
         return sum(slot.serving for slot in self._slots)
+
+    @property
+    def spool_trouble(self) -> str | None:
+        """Why a worker cannot write its records, if one cannot."""
+        return next(filter(None, (slot.spool_trouble for slot in self._slots)), None)
 
     async def start(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
         self._slots = [
@@ -197,13 +260,13 @@ class WorkerPool:
         await _all(slot.force(snapshot, lease) for slot in self._slots)
 
     async def keep_running(self) -> None:
-        """Replaces workers that die or hang."""
+        """Replaces workers that die, or are killed because they hang."""
         async with asyncio.TaskGroup() as tasks:
             for slot in self._slots:
                 tasks.create_task(slot.keep_filled())
 
-    async def stop(self) -> None:
-        await _all(slot.stop() for slot in self._slots)
+    async def stop(self, grace: float) -> None:
+        await _all(slot.stop(grace) for slot in self._slots)
 
 
 async def _all(steps: Iterable[Awaitable[None]]) -> None:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from classifiers.interface import SetupError
 from decision.snapshot import Content, Profile, Snapshot
 from routed_extproc.gateway.options import GatewayError
-from routed_extproc.router import Router
+from routed_extproc.runtime.api_router import ApiRouter
 from routed_extproc.runtime.front import Front
 from routed_extproc.runtime.pool import WorkerPool
 from routed_extproc.runtime.settings import ServeError, Settings
@@ -29,9 +29,7 @@ _log = logging.getLogger(__name__)
 
 
 class Rollout:
-    """`router` is the supervisor's own, which answers the HTTP API."""
-
-    def __init__(self, settings: Settings, router: Router, pool: WorkerPool, front: Front) -> None:
+    def __init__(self, settings: Settings, router: ApiRouter, pool: WorkerPool, front: Front) -> None:
         self._settings = settings
         self._router = router
         self._pool = pool

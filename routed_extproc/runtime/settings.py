@@ -13,6 +13,8 @@ from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES, StateDir, defa
 
 DEFAULT_HTTP_ADDRESS = Address("127.0.0.1", 8080)
 DEFAULT_GRACE_SECONDS = 30.0
+# What a worker gets to end, beyond the grace.
+WORKER_EXIT_SECONDS = 6
 
 
 class ServeError(Exception):

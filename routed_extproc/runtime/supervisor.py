@@ -3,20 +3,20 @@
 import asyncio
 import gc
 import logging
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, aclosing
 from typing import Any
 
-from routed_extproc.live.monitor import Monitor
 from routed_extproc.records.keeper import Keeper
-from routed_extproc.records.segments import spool_bytes
 from routed_extproc.runtime import listeners
 from routed_extproc.runtime.api import Sources, build_api
-from routed_extproc.runtime.deciding import open_router
+from routed_extproc.runtime.api_router import ApiRouter, open_api_router
 from routed_extproc.runtime.front import Front, InlineFront
 from routed_extproc.runtime.messages import Shared
 from routed_extproc.runtime.pool import WorkerPool
 from routed_extproc.runtime.rollout import Rollout
+from routed_extproc.runtime.running import CLEAN_UP_SECONDS, exit_within
 from routed_extproc.runtime.secrets import Secrets
 from routed_extproc.runtime.settings import ServeError, Settings
 from routed_extproc.snapshots.source import SnapshotSource
@@ -37,6 +37,7 @@ class Supervisor:
         self._source = source
         self._access = Access(secrets.tokens, settings.http.is_loopback)
         self._running = False
+        self._grace_ends: float | None = None
 
     async def serve(self) -> None:
         """Serves until it is cancelled, then stops its parts in the reverse order of their start."""
@@ -48,6 +49,9 @@ class Supervisor:
                         tasks.create_task(job())
                     self._running = True
                     self._announce()
+            except Exception:
+                exit_within(self._settings.grace_seconds + CLEAN_UP_SECONDS, status=1)
+                raise
             finally:
                 self._running = False
                 _log.info("stopping")
@@ -68,20 +72,22 @@ class Supervisor:
         keeper = await held.enter_async_context(Keeper(settings.state, keys, database_url, settings.retention))
         board = held.enter_context(Board.create(rows=gateway.workers))
         shared = Shared(keys.secrets, board.descriptor, self._secrets.live)
-        router, _, store = await open_router(settings, shared, held)
-        monitor = Monitor(store, lambda: router.snapshot)
+        router = await held.enter_async_context(open_api_router(settings, shared))
         pool = WorkerPool(settings, shared)
         front = InlineFront(settings) if settings.inline else Front()
         rollout = Rollout(settings, router, pool, front)
 
         sources = Sources(
-            router, keeper, board, monitor, lambda: rollout.status, lambda: self._unready(rollout, pool, front)
+            router, keeper, board, lambda: rollout.status, lambda: self._unready(rollout, router, pool, front)
         )
         app = build_api(self._access, sources, gateway.max_body_bytes)
         # Envoy drains while the workers still decide, and /healthz answers until both have stopped.
-        await held.enter_async_context(HttpServer(app, http_socket, gateway.tls_dir, settings.grace_seconds))
-        held.push_async_callback(pool.stop)
-        held.push_async_callback(front.stop)
+        http = HttpServer(app, http_socket, gateway.tls_dir, settings.grace_seconds)
+        await held.enter_async_context(http)
+        held.callback(lambda: http.shorten_grace(self._grace_left()))
+        # Once our own Envoy is gone, no answer depends on a worker.
+        held.push_async_callback(lambda: pool.stop(0 if settings.inline else self._grace_left()))
+        held.push_async_callback(lambda: front.stop(self._grace_left()))
 
         await rollout.begin(first_offer)
         gc.freeze()  # spares the loader the collector's walks over every imported module
@@ -93,15 +99,22 @@ class Supervisor:
             keeper.keep_running,
         ]
 
-    def _unready(self, rollout: Rollout, pool: WorkerPool, front: Front) -> str | None:
+    def _grace_left(self) -> float:
+        """The parts share one grace, which begins when the first of them is stopped."""
+        if self._grace_ends is None:
+            self._grace_ends = time.monotonic() + self._settings.grace_seconds
+        return max(0.0, self._grace_ends - time.monotonic())
+
+    def _unready(self, rollout: Rollout, router: ApiRouter, pool: WorkerPool, front: Front) -> str | None:
+        """Asks only what the parts last reported, so it never waits."""
         if not self._running:
             return "starting or stopping"
         if not rollout.usable:
             return "no usable snapshot"
         if not pool.serving:
             return "no worker is running"
-        if spool_bytes(self._settings.state.spool) >= self._settings.max_spool_bytes:
-            return "the spool of records is full"
+        if trouble := pool.spool_trouble or router.spool_trouble:
+            return f"records cannot be written: {trouble}"
         return None if front.up else "Envoy is not running"
 
     def _announce(self) -> None:

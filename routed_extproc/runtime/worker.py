@@ -19,10 +19,11 @@ from routed_extproc.extproc.server import ExtProcServer, ListenError
 from routed_extproc.live.access_log import AccessLog
 from routed_extproc.router import Router
 from routed_extproc.runtime.channel import Channel
-from routed_extproc.runtime.deciding import open_router
-from routed_extproc.runtime.messages import Ack, Command, Install, Start
+from routed_extproc.runtime.deciding import Deciding, open_router
+from routed_extproc.runtime.messages import Ack, Command, Install, Pulse, Report, Start
 from routed_extproc.runtime.outcomes import Outcomes
-from routed_extproc.runtime.settings import ServeError, Settings
+from routed_extproc.runtime.running import exit_within
+from routed_extproc.runtime.settings import WORKER_EXIT_SECONDS, ServeError, Settings
 from routed_extproc.telemetry import logs
 from routed_extproc.telemetry.board import Tally
 from routed_extproc.telemetry.environment import TelemetryError
@@ -31,18 +32,19 @@ from routed_extproc.telemetry.observer import Observer
 # A request gives up the GIL dozens of times in gRPC, and each time waits this long for a thread that runs Python, as
 # those of a model do.
 _SWITCH_SECONDS = 0.0001
+_PULSE_SECONDS = 0.5
 
 
-async def _start(command: Start, index: int, held: AsyncExitStack) -> tuple[Router, ExtProcServer]:
+async def _start(command: Start, index: int, held: AsyncExitStack) -> tuple[Deciding, ExtProcServer]:
     settings, tally = command.settings, Tally(command.shared.board, index)
     observer = held.enter_context(Observer(tally, log_prompt_hashes=settings.log_prompt_hashes))
-    router, recorder, store = await open_router(settings, command.shared, held, observer)
-    await router.install(Snapshot.restore(command.canonical), command.lease)
+    deciding = await open_router(settings, command.shared, held, observer)
+    await deciding.router.install(Snapshot.restore(command.canonical), command.lease)
     warm_up()
-    access_log = AccessLog(Outcomes(store, recorder, observer).hear)
-    server = await _listen(router, observer, access_log, settings, index, held)
+    access_log = AccessLog(Outcomes(deciding.store, deciding.recorder, observer).hear)
+    server = await _listen(deciding.router, observer, access_log, settings, index, held)
     gc.freeze()  # spares requests the collector's walks over every imported module
-    return router, server
+    return deciding, server
 
 
 async def _listen(
@@ -69,37 +71,69 @@ async def _listen(
     return server
 
 
-async def _obey(channel: Channel[Ack, Command], index: int, held: AsyncExitStack) -> None:
-    """Carries out commands until the supervisor is gone."""
-    router, server = None, None
-    with suppress(ConnectionError):
+class _Worker:
+    def __init__(self, index: int, channel: Channel[Report, Command], held: AsyncExitStack) -> None:
+        self._index = index
+        self._channel = channel
+        self._held = held
+        self._serving: tuple[Deciding, ExtProcServer] | None = None
+        self._busy = True
+        self.grace_seconds = 0.0
+
+    async def obey(self) -> None:
+        """Carries out commands until the supervisor is gone."""
         while True:
+            command = await self._channel.receive()
+            await self._pulse(busy=True)
             refusal = None
             try:
-                match await channel.receive():
-                    case Start() as start:
-                        router, server = await _start(start, index, held)
-                    case Install(canonical, lease) if router:
-                        await router.install(Snapshot.restore(canonical), lease)
-                        warm_up()
+                await self._carry_out(command)
             except (SetupError, ListenError, TelemetryError, ServeError) as error:
                 refusal = str(error)
-            if router and server:
-                # Also after a ping, so that health follows a snapshot that has grown too old.
-                server.set_ready(router.ready)
-            await channel.send(Ack(refusal))
+            await self._pulse(busy=False)
+            await self._channel.send(Ack(refusal))
+
+    async def keep_pulsing(self) -> None:
+        while True:
+            await asyncio.sleep(_PULSE_SECONDS)
+            await self._pulse(busy=self._busy)
+
+    async def _carry_out(self, command: Command) -> None:
+        match command:
+            case Start():
+                self.grace_seconds = command.settings.grace_seconds
+                self._serving = await _start(command, self._index, self._held)
+            case Install(canonical, lease) if self._serving:
+                await self._serving[0].router.install(Snapshot.restore(canonical), lease)
+                warm_up()
+
+    async def _pulse(self, *, busy: bool) -> None:
+        self._busy, trouble = busy, None
+        if self._serving:
+            deciding, server = self._serving
+            # Health follows a snapshot that has grown too old. It does not follow the spool: every worker shares that,
+            # and a gateway that gave up on them would answer in place of the router, which says what is wrong.
+            server.set_ready(deciding.router.ready)
+            deciding.spool.retry()
+            trouble = deciding.spool.trouble
+        await self._channel.send(Pulse(busy, trouble, logs.outbox().dropped))
 
 
 async def _work(index: int, control: socket.socket) -> None:
-    channel: Channel[Ack, Command] = await Channel.over(control, Command)
+    channel: Channel[Report, Command] = await Channel.over(control, Command)
     async with AsyncExitStack() as held:
-        obeying = asyncio.create_task(_obey(channel, index, held))
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, obeying.cancel)
-        try:
-            with suppress(asyncio.CancelledError):
-                await obeying
-        finally:
-            channel.close()
+        worker = _Worker(index, channel, held)
+        tasks = [asyncio.create_task(worker.obey()), asyncio.create_task(worker.keep_pulsing())]
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, tasks[0].cancel)
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        # The supervisor may be gone, and then nobody else would end a stop that hangs.
+        exit_within(worker.grace_seconds + WORKER_EXIT_SECONDS, status=1)
+        channel.close()
+        for task in tasks:
+            task.cancel()
+        for task in tasks:
+            with suppress(asyncio.CancelledError, ConnectionError):
+                await task
 
 
 def main() -> None:

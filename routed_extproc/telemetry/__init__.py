@@ -1,12 +1,12 @@
 """What the service tells its operators: logs, metrics, spans and prompt hashes.
 
-The supervisor makes one `Board`, and every process that decides counts on a row of its own:
+The supervisor makes one `Board`, and every worker counts on a row of its own:
 
     observer.check(log_prompt_hashes)                 # raises TelemetryError, whose text is for the operator
-    board = held.enter_context(Board.create(rows=workers + 1))
-    public = [web.metrics.routes(board, [*snapshot_readings(lambda: rollout.status), *spool_readings(...)])]
+    board = held.enter_context(Board.create(rows=workers))
+    public = [web.metrics.routes(board, [Source(lambda: snapshot_readings(rollout.status)), ...])]
 
-Workers inherit `board.descriptor` (`pass_fds`), under the same number. Worker i has row i, the supervisor the last:
+Workers inherit `board.descriptor` (`pass_fds`), under the same number. Worker i has row i:
 
     observer = held.enter_context(Observer(Tally(descriptor, row), log_prompt_hashes=...))
     observer.decided(ruling, incoming, classifier_seconds)   # once the decision has its id and its record

@@ -4,6 +4,9 @@ The supervisor holds the memory, so a worker's replacement counts on from where 
 
 A row is an array of doubles and a directory, which has a JSON line for each series: its metric, its label values and
 its cells. The first double is the directory's length. It is written last, so that half a line is never read.
+
+prometheus-client's multiprocess mode does not serve here. It maps files in a folder, so a full disk kills a worker
+with SIGBUS, a read-only one keeps it from starting, and `kill -9` leaves them behind. It does not bound the series.
 """
 
 import mmap

@@ -1,20 +1,25 @@
 """Logs: one JSON object a line, on standard error.
 
-Add fields with `log.info("fixed text", extra={"name": value})`.
+Add fields with `log.info("fixed text", extra={"name": value})`. Logging never waits: see `Outbox`.
 """
 
+import atexit
 import json
 import logging
 import sys
 import threading
 import traceback
 from datetime import UTC, datetime
+from functools import cache
 from types import TracebackType
 
 import msgspec
 
+from routed_extproc.telemetry.outbox import Outbox
+
 _NOT_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 _OUR_PACKAGES = ("routed_extproc", "classifiers", "decision")
+_FLUSH_SECONDS = 2
 
 
 class JsonFormatter(logging.Formatter):
@@ -56,11 +61,42 @@ def _message(record: logging.LogRecord) -> str:
     return str(_plain(record.msg)) if isinstance(record.msg, BaseException) else record.getMessage()
 
 
+class _Handler(logging.Handler):
+    def line(self, record: logging.LogRecord) -> bytes:
+        return f"{self.format(record)}\n".encode()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            outbox().put(self.line(record))
+        except Exception:  # `handleError` would write to standard error itself, and quote the record's arguments
+            outbox().count_dropped(1)
+
+
+_HANDLER = _Handler()
+
+
+@cache
+def outbox() -> Outbox:
+    """This process's only writer to standard error."""
+    atexit.register(flush)
+    return Outbox(_notice)
+
+
+def flush() -> bool:
+    """False if standard error did not take every line in time."""
+    return outbox().flush(_FLUSH_SECONDS)
+
+
+def _notice(lines: int) -> bytes:
+    fields = {"name": __name__, "levelname": "WARNING", "msg": "log lines were dropped", "lines": lines}
+    return _HANDLER.line(logging.makeLogRecord(fields))
+
+
 def configure(process: str) -> None:
     """Sends every log, warning and uncaught exception of this process through `JsonFormatter`."""
-    handler = logging.StreamHandler()
-    handler.setFormatter(JsonFormatter(process))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    _HANDLER.setFormatter(JsonFormatter(process))
+    logging.basicConfig(level=logging.WARNING, handlers=[_HANDLER], force=True)
+    outbox()  # now, since no thread can be started for a line that is logged as the process exits
     logging.captureWarnings(True)
     for package in _OUR_PACKAGES:
         logging.getLogger(package).setLevel(logging.INFO)

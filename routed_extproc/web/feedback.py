@@ -1,9 +1,8 @@
 """`POST /v1/feedback`: how a call went, by its caller's account."""
 
-import asyncio
-
 import msgspec
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
 from decision.value import Value
 from routed_extproc.errors import Problem, Refusal
@@ -46,7 +45,8 @@ def routes(reader: Reader) -> APIRouter:
         async with bodies.read(request) as body:
             given = _parsed(body)
         decision_id, source = given.decision_id.upper(), checked(given.source, "source")
-        if not await asyncio.to_thread(reader.add_feedback, caller.tenant, decision_id, given.outcome, source):
+        # In the readers' threads. Those of the event loop are for reloads, which a database must not hold up.
+        if not await run_in_threadpool(reader.add_feedback, caller.tenant, decision_id, given.outcome, source):
             raise no_such_decision()
         return json_response(FeedbackAccepted(decision_id), 202)
 

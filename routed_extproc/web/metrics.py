@@ -1,7 +1,9 @@
-"""`/metrics`, for Prometheus."""
+"""`/metrics`, for Prometheus. It is needed most when something hangs, so it shares no thread with the API."""
 
+import asyncio
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import accumulate
 
 from fastapi import APIRouter, Response
@@ -12,20 +14,47 @@ from prometheus_client.utils import floatToGoString
 
 from routed_extproc.telemetry.board import Board, Labels
 from routed_extproc.telemetry.catalogue import METRICS, Metric
-from routed_extproc.telemetry.readings import Reading
+from routed_extproc.telemetry.readings import Reading, Source
+
+_PATIENCE_SECONDS = 2
 
 _log = logging.getLogger(__name__)
 
 
-def routes(board: Board, readings: Iterable[Reading]) -> APIRouter:
+def routes(board: Board, sources: Iterable[Source]) -> APIRouter:
     router = APIRouter(tags=["health"])
-    collector = _Collector(board, list(readings))
+    samplers, renderer = list(map(_Sampler, sources)), ThreadPoolExecutor(1, "metrics")
 
     @router.get("/metrics", summary="Prometheus metrics, summed over workers", response_class=Response)
-    def metrics() -> Response:
-        return Response(generate_latest(collector), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    async def metrics() -> Response:
+        samples = await asyncio.gather(*(sampler.sample() for sampler in samplers))
+        collector = _Collector(board, [reading for sample in samples for reading in sample])
+        text = await asyncio.wrap_future(renderer.submit(generate_latest, collector))
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router
+
+
+class _Sampler:
+    """Scrapes share a read that is under way, so a source that hangs holds one thread and queues nothing."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._thread = ThreadPoolExecutor(1, f"metrics-{source.name}")
+        self._reading: Future[Sequence[Reading]] | None = None
+
+    async def sample(self) -> Sequence[Reading]:
+        if self._reading is None or self._reading.done():
+            self._reading = self._thread.submit(self._read)
+        done, _ = await asyncio.wait([asyncio.wrap_future(self._reading)], timeout=_PATIENCE_SECONDS)
+        return done.pop().result() if done else self._source.otherwise
+
+    def _read(self) -> Sequence[Reading]:
+        try:
+            return self._source.read()
+        except Exception:
+            _log.exception("metrics not read", extra={"source": self._source.name})
+            return self._source.otherwise
 
 
 class _Collector:
@@ -38,11 +67,7 @@ class _Collector:
         for metric in METRICS:
             unused: dict[Labels, list[float]] = {} if metric.labels else {(): [0.0] * (len(metric.buckets) + 2)}
             yield (_histogram if metric.buckets else _counter)(metric, totals.get(metric.name, unused))
-        for reading in self._readings:
-            try:
-                yield _read(reading)
-            except Exception:  # the other metrics are needed most when something is broken
-                _log.exception("metric not read", extra={"metric": reading.name})
+        yield from map(_family, self._readings)
 
 
 def _counter(metric: Metric, series: Mapping[Labels, list[float]]) -> Family:
@@ -60,10 +85,10 @@ def _histogram(metric: Metric, series: Mapping[Labels, list[float]]) -> Family:
     return family
 
 
-def _read(reading: Reading) -> Family:
+def _family(reading: Reading) -> Family:
     kind = CounterMetricFamily if reading.name.endswith("_total") else GaugeMetricFamily
     family = kind(reading.name, reading.help, labels=reading.labels)
-    if (found := reading.read()) is not None:
+    if (found := reading.value) is not None:
         for labels, value in found.items() if isinstance(found, Mapping) else [((), found)]:
-            family.add_metric(labels, value)
+            family.add_metric(labels, float(value))
     return family

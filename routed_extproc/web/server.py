@@ -62,6 +62,9 @@ class HttpServer:
     async def __aenter__(self) -> None:
         self._serving = asyncio.create_task(self._server.serve([self._listener]))
 
+    def shorten_grace(self, seconds: float) -> None:
+        self._server.config.timeout_graceful_shutdown = math.ceil(seconds)
+
     async def __aexit__(self, *_: object) -> None:
         self._server.should_exit = True
         await self._serving

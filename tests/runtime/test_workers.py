@@ -39,11 +39,11 @@ async def workers(settings):
             async with asyncio.timeout(PATIENCE):
                 yield pool
         finally:
-            await pool.stop()
+            await pool.stop(0)
 
 
 def test_a_hung_worker_is_replaced(settings, monkeypatch, caplog):
-    monkeypatch.setattr(pool_module, "_PING_SECONDS", 0.2)
+    monkeypatch.setattr(pool_module, "_SILENT_SECONDS", 2)
     caplog.set_level(logging.INFO, "routed_extproc")
 
     def started():

@@ -1,15 +1,17 @@
+import threading
+
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from routed_extproc.telemetry import catalogue
 from routed_extproc.telemetry.board import Board, Tally
-from routed_extproc.telemetry.readings import Reading
+from routed_extproc.telemetry.readings import Reading, Source
 from routed_extproc.web import metrics
 
 
-def scrape(board, *readings):
+def scrape(board, *sources):
     app = FastAPI()
-    app.include_router(metrics.routes(board, readings))
+    app.include_router(metrics.routes(board, sources))
     return TestClient(app).get("/metrics").text.splitlines()
 
 
@@ -44,12 +46,15 @@ def test_a_full_row_counts_what_it_drops():
     assert dropped == 70_000 - len(kept) > 0
 
 
-def test_a_broken_reading_hides_no_other():
-    readings = [
-        Reading("broken", "", lambda: 1 / 0),
-        Reading("absent", "", lambda: None),
-        Reading("up", "", lambda: {('a"\n',): 1}, ("tier",)),
+def test_a_source_that_fails_or_hangs_hides_no_other(monkeypatch):
+    monkeypatch.setattr(metrics, "_PATIENCE_SECONDS", 0.5)
+    released = threading.Event()
+    sources = [
+        Source("broken", lambda: 1 / 0),
+        Source("hung", lambda: released.wait(60) and [], otherwise=[Reading("x_hung_up", "", 0)]),
+        Source("sound", lambda: [Reading("x_absent", "", None), Reading("x_up", "", {('a"\n',): 1}, ("tier",))]),
     ]
     with Board.create(1) as board:
-        lines = scrape(board, *readings)
-    assert [line for line in lines if line.startswith(("broken", "absent", "up"))] == ['up{tier="a\\"\\n"} 1.0']
+        lines = scrape(board, *sources)
+    released.set()
+    assert [line for line in lines if line.startswith("x_")] == ["x_hung_up 0.0", 'x_up{tier="a\\"\\n"} 1.0']

@@ -29,8 +29,8 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       automountServiceAccountToken: false
-      # Inline, Envoy drains first and the workers after it.
-      terminationGracePeriodSeconds: {{ add $router.drainDelaySeconds (mul $router.graceSeconds (ternary 2 1 $inline)) 30 }}
+      # The router ends within 15 s of its grace.
+      terminationGracePeriodSeconds: {{ add $router.drainDelaySeconds $router.graceSeconds 30 }}
       {{- include "routed.pod" (list . "router") | nindent 6 }}
       containers:
         - name: router

@@ -62,7 +62,8 @@ class ValkeyStore:
 
     def __init__(self, url: str, password: str | None, local: EmbeddedStore, room: int = ROOM) -> None:
         """Raises `ValueError` for a URL that cannot be read."""
-        self._client = Valkey.from_pool(ConnectionPool.from_url(url, password=password))
+        # The client's own timeout would count a busy loop, and on Python 3.11 can swallow a cancellation.
+        self._client = Valkey.from_pool(ConnectionPool.from_url(url, password=password, socket_timeout=None))
         # Outside the timeout: a queue in this process says nothing about Valkey.
         self._turns = asyncio.Semaphore(_CONNECTIONS)
         self._script = self._client.register_script(files(__package__).joinpath("store.lua").read_text())
@@ -178,7 +179,7 @@ class ValkeyStore:
 
 
 async def _in_time(call: Coroutine[Any, Any, Any]) -> Any:
-    """Raises `TimeoutError`. The client can swallow a cancellation, so the call is a task that nobody waits to end."""
+    """Raises `TimeoutError`. The call is a task of its own, so that the deadline holds however it takes being cancelled."""
     task = asyncio.create_task(call)
     try:
         # In slices, so that a spell in which the loop is busy counts as one of them, however long it is.

@@ -39,7 +39,9 @@ async def tidied(store: Store, observer: Observer | None) -> AsyncIterator[None]
     async def tidy() -> None:
         with suppress(StoreError):
             await store.reconnect()
-            if observer:
+        # Also while Valkey is away: this host's own file is written then too.
+        if observer:
+            with suppress(StoreError):
                 observer.lost(await store.tidy(time()))
 
     async def keep_tidy() -> None:

@@ -1,5 +1,6 @@
 """Every record, stored or still spooled, as of one moment. Reading it changes nothing and takes constant memory."""
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
@@ -14,6 +15,7 @@ from routed_extproc.records import schema
 from routed_extproc.records.chain import Writer
 from routed_extproc.records.errors import RecordsError, StoreUnavailable
 from routed_extproc.records.ids import id_range
+from routed_extproc.records.kept import kept_folder
 from routed_extproc.records.schema import decisions
 from routed_extproc.records.segments import RecordEntry, SnapshotEntry, list_segments, parse_line, restore_snapshot
 from routed_extproc.records.state import StateDir
@@ -80,10 +82,11 @@ def open_archive(state: StateDir, database_url: str | None) -> Iterator[Archive]
             database.migrate()
             # Opened before the database is read: a segment that is gone by now is in what we will see.
             segments: list[tuple[Writer, BinaryIO]] = []
-            for segment in list_segments(state.spool):
+            kept = kept_folder(state.spool, shared=database.shared)
+            for segment in list_segments(state.spool, kept):
                 with suppress(FileNotFoundError):
                     segments.append((segment.writer, held.enter_context(segment.path.open("rb"))))
-            yield Archive(held.enter_context(database.reading()), segments)
+            yield Archive(held.enter_context(database.reading(math.inf)), segments)
     except StoreUnavailable as error:
         raise RecordsError(f"cannot read the records database: {error.cause}") from None
     except OSError as error:

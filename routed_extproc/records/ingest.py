@@ -1,5 +1,6 @@
 """Puts one writer's entries in the database, each exactly once however often it is offered."""
 
+import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,11 +13,18 @@ from routed_extproc.records.database import Database
 from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.facets import Facet, facet_id, facet_of, indexed_values
 from routed_extproc.records.keys import KEY_VARIABLE, Keyring
+from routed_extproc.records.progress import Position, read_positions, save_position
 from routed_extproc.records.rollups import usage_of
 from routed_extproc.records.schema import decisions, key_ids, writers
 from routed_extproc.records.segments import Entry, OutcomesEntry, SnapshotEntry
 from routed_extproc.records.spending import add_outcomes
 from routed_extproc.records.sums import Event, add_events
+
+_log = logging.getLogger(__name__)
+
+
+class OutOfStepError(Exception):
+    """The database is not where it was: another loader went ahead, or it has lost rows."""
 
 
 def enrol(database: Database, keys: Keyring) -> None:
@@ -42,8 +50,10 @@ class _Loadable(NamedTuple):
     usage: Event | None
 
 
-def ingest(database: Database, keys: Keyring, writer: Writer, entries: Iterable[Entry]) -> None:
-    """One transaction. A writer's entries must be offered in the order written."""
+def ingest(
+    database: Database, keys: Keyring, writer: Writer, entries: Iterable[Entry], since: Position, until: Position
+) -> None:
+    """One transaction, which takes the writer from one position to the next. Raises `OutOfStepError`."""
     records, snapshots, answers = [], {}, []
     for entry in entries:
         if isinstance(entry, SnapshotEntry):
@@ -56,15 +66,20 @@ def ingest(database: Database, keys: Keyring, writer: Writer, entries: Iterable[
             records.append(_Loadable(link, indexed_values(record, facet), facet, usage_of(record, facet)))
     with database.writing() as connection:
         head = _lock_head(database, connection, keys, writer)
+        if read_positions(connection, keys, [writer])[writer] != since:
+            raise OutOfStepError
         if snapshots:
             rows = [{"hash": name, "canonical": canonical} for name, canonical in sorted(snapshots.items())]
             connection.execute(database.insert(schema.snapshots).on_conflict_do_nothing(), rows)
         if fresh := [each for each in records if each.link.sequence > head]:
             _add_records(database, connection, writer, fresh)
-            head, _, mac, _ = fresh[-1].link
-            moved = {"head": head, "head_mac": mac, "head_seal": keys.signing.sign("head", mark(writer, head, mac))}
+            last, _, mac, _ = fresh[-1].link
+            moved = {"head": last, "head_mac": mac, "head_seal": keys.signing.sign("head", mark(writer, last, mac))}
             connection.execute(update(writers).where(writers.c.id == writer.id), moved)
         add_outcomes(database, connection, answers)
+        save_position(database, connection, keys, writer, until)
+    if fresh and (missing := fresh[-1].link.sequence - head - len(fresh)) > 0:
+        _log.error("records are lost", extra={"writer": str(writer), "after": head, "records": missing})
 
 
 def _lock_head(database: Database, connection: Connection, keys: Keyring, writer: Writer) -> int:

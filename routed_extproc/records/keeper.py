@@ -4,20 +4,23 @@ import asyncio
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Self
 
 from routed_extproc.records.errors import RecordsError, StoreUnavailable
-from routed_extproc.records.keys import Keyring
+from routed_extproc.records.kept import drop_old
+from routed_extproc.records.keys import Keyring, holds_signing_key, save_key
 from routed_extproc.records.loader import Loader
 from routed_extproc.records.reader import Reader
-from routed_extproc.records.retention import expire, thin_rollups
+from routed_extproc.records.rebuild import move_back
+from routed_extproc.records.room import is_short, make_folder
 from routed_extproc.records.state import StateDir
+from routed_extproc.records.tidying import Tidier
 
 # Each round has a fixed cost, which a longer pause shares among more records. Readers do not wait for it.
 _PAUSE_SECONDS = 1.0
-_TIDY_SECONDS = 600
 _CATCH_UP_SECONDS = 2
 _STOP_SECONDS = 10
 _HUNG_SECONDS = 8
@@ -26,40 +29,34 @@ _log = logging.getLogger(__name__)
 
 
 class Keeper:
-    """Works while it is entered. Entering raises `RecordsError`, but a database server that is down is waited for."""
+    """Works while entered. Entering raises `RecordsError`, but a server that is down or a full disk is waited for."""
 
     def __init__(self, state: StateDir, keys: Keyring, database_url: str | None, retention: timedelta | None) -> None:
         self._state = state
         self._keys = keys
-        self._retention = retention
+        self._signs_with_own_key = holds_signing_key(state.key, keys)
         self._database = state.open_database(database_url)
         self.loader = Loader(self._database, keys, state.spool, state.rejected)
         self.reader = Reader(self._database, self._catch_up)
         # Why loading fails, while it does.
         self.trouble: str | None = None
         self._fatal: RecordsError | None = None
-        self._tidy_at = 0.0
         self._round_began = time.monotonic()
         self._stopping = threading.Event()
+        self._tidier = Tidier(state, self._database, self.loader, keys, retention, self._stopping.is_set)
         # A daemon, so that a database which hangs cannot keep the process from ending.
         self._thread = threading.Thread(target=self._work, name="records", daemon=True)
 
     async def __aenter__(self) -> Self:
-        try:
-            await asyncio.to_thread(self.loader.prepare)
-        except StoreUnavailable as error:
-            if not self._database.shared:
-                raise RecordsError(f"cannot use {self._state.sqlite}: {error.cause}") from None
-            self._note(error.cause)
-        except OSError as error:
-            raise RecordsError(f"cannot use {self._state.sqlite}: {error.strerror}") from None
+        await asyncio.to_thread(self._prepare)
         self._thread.start()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         """Loads what it can in a few seconds. The next start loads the rest."""
         self._stopping.set()
-        await asyncio.to_thread(self._thread.join, _STOP_SECONDS)
+        server_is_away = self._database.shared and not self.loading
+        await asyncio.to_thread(self._thread.join, _CATCH_UP_SECONDS if server_is_away else _STOP_SECONDS)
 
     @property
     def loading(self) -> bool:
@@ -72,10 +69,21 @@ class Keeper:
             await asyncio.sleep(_PAUSE_SECONDS)
         raise self._fatal
 
+    def _prepare(self) -> None:
+        try:
+            self._restore_files()
+            self.loader.prepare()
+            self._tidier.hold_room_back()
+        except (StoreUnavailable, OSError) as error:
+            if not (self._database.shared or is_short(self._state.path)):
+                raise RecordsError(f"cannot use {self._state.sqlite}: {_cause(error)}") from None
+            self._note(_cause(error))
+
     def _catch_up(self) -> None:
         # What is stored can be read even while loading fails; the thread reports that.
-        with suppress(StoreUnavailable, RecordsError, OSError):
-            self.loader.load(wait=_CATCH_UP_SECONDS)
+        if self.loading:
+            with suppress(StoreUnavailable, RecordsError, OSError):
+                self.loader.load(wait=_CATCH_UP_SECONDS)
 
     def _work(self) -> None:
         while self._fatal is None:
@@ -88,36 +96,48 @@ class Keeper:
         self._database.close()
 
     def _round(self) -> bool:
-        """Whether there is more to do at once."""
-        try:
-            more = self.loader.load() | self._tidy()
-        except RecordsError as error:
-            self._fatal = error
-        except StoreUnavailable as error:
-            self._note(error.cause)
-        except OSError as error:
-            self._note(f"{error.filename}: {error.strerror}")
-        except Exception as error:  # the records are safe in the spool, whose limit stops traffic if this lasts
-            self._note(type(error).__name__, error)
-        else:
-            if self.trouble:
-                self.trouble = None
-                _log.info("records are loaded again")
-            return more
-        self.loader.flush_spool()
-        return False
+        """Whether there is more to do at once. No job waits for another to succeed: each may be what mends the next."""
+        more, faults = False, []
+        jobs: list[Callable[[], bool | None]] = [self._restore_files, self._tidier.make_room, self._load]
+        for job in jobs:
+            try:
+                more = bool(job())
+            except RecordsError as error:
+                self._fatal = error
+                return False
+            except Exception as error:  # the records are safe in the spool, whose limit stops traffic if this lasts
+                faults.append(error)
+        if faults:
+            expected = isinstance(faults[-1], StoreUnavailable | OSError)
+            self._note(_cause(faults[-1]), None if expected else faults[-1])
+            self.loader.flush_spool()
+        elif self.trouble:
+            self.trouble = None
+            _log.info("records are loaded again")
+        return more
 
-    def _tidy(self) -> bool:
-        if time.monotonic() < self._tidy_at or self._stopping.is_set():
-            return False
-        now = datetime.now(UTC)
-        if self._retention and expire(self._database, self._keys, now - self._retention):
-            return True
-        thin_rollups(self._database, now)
-        self._tidy_at = time.monotonic() + _TIDY_SECONDS
-        return False
+    def _load(self) -> bool:
+        behind = self.loader.load()
+        if not behind:
+            drop_old(self._state.spool)
+        return self._tidier.tidy() or behind
+
+    def _restore_files(self) -> None:
+        make_folder(self._state.path)
+        move_back(self._state.sqlite)
+        if self._signs_with_own_key and not self._state.key.exists():
+            save_key(self._state.key, self._keys.secrets[0])
+            _log.error("the record key was deleted; it is written again", extra={"path": str(self._state.key)})
 
     def _note(self, trouble: str, fault: Exception | None = None) -> None:
         if trouble != self.trouble:
             self.trouble = trouble
             _log.error("records wait in the spool", extra={"reason": trouble}, exc_info=fault)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, StoreUnavailable):
+        return error.cause
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror)
+    return type(error).__name__

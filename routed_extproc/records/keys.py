@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from routed_extproc.records.errors import RecordsError
 
@@ -16,7 +16,7 @@ KEY_VARIABLE = "ROUTED_RECORD_KEY"
 MAC_BYTES = 16
 _SHORTEST_SECRET = 32
 
-Purpose = Literal["record", "head", "checkpoint", "lineage"]
+Purpose = Literal["record", "head", "checkpoint", "lineage", "progress", "postdated"]
 
 
 class Key:
@@ -25,7 +25,7 @@ class Key:
         self.id = hashlib.blake2b(key=material, person=b"id", digest_size=6).hexdigest()
         self._keyed = {
             purpose: hashlib.blake2b(key=material, person=purpose.encode(), digest_size=MAC_BYTES)
-            for purpose in ("record", "head", "checkpoint", "lineage")
+            for purpose in get_args(Purpose)
         }
 
     def sign(self, purpose: Purpose, message: bytes) -> str:
@@ -57,7 +57,7 @@ def load_keys(generated: Path, key_file: Path | None, *, create: bool) -> Keyrin
         texts += _read(key_file)
     try:
         if create and not texts and not generated.exists():
-            _generate(generated)
+            save_key(generated, secrets.token_hex(32))
         if generated.exists():
             texts += _read(generated)
     except OSError as error:
@@ -65,6 +65,10 @@ def load_keys(generated: Path, key_file: Path | None, *, create: bool) -> Keyrin
     if not texts:
         raise RecordsError(f"there is no key in {generated.parent}. Set {KEY_VARIABLE} or pass --record-key-file.")
     return Keyring(texts)
+
+
+def holds_signing_key(path: Path, keys: Keyring) -> bool:
+    return path.exists() and keys.secrets[0] in _read(path)
 
 
 def _read(path: Path) -> list[str]:
@@ -86,10 +90,10 @@ def _parse(text: str, source: str) -> list[str]:
     return lines
 
 
-def _generate(path: Path) -> None:
+def save_key(path: Path, secret: str) -> None:
     """The file appears whole or not at all, and of two processes that race, both use the winner's."""
     with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-        print(secrets.token_hex(32), file=draft, flush=True)
+        print(secret, file=draft, flush=True)
         os.fsync(draft.fileno())
         with suppress(FileExistsError):
             os.link(draft.name, path)

@@ -1,19 +1,22 @@
-"""Moves the spool into the database. A segment is deleted only when its writer has left it and all of it is in."""
+"""Moves the spool into the database, from wherever the database says that each writer's has got to."""
 
 import hashlib
 import logging
-import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 from typing import BinaryIO
 
+from routed_extproc.records.chain import Writer
 from routed_extproc.records.database import Database
 from routed_extproc.records.errors import RowsRefusedError, StoreUnavailable
-from routed_extproc.records.ingest import enrol, ingest
+from routed_extproc.records.ingest import OutOfStepError, enrol, ingest
+from routed_extproc.records.kept import keep, kept_folder
 from routed_extproc.records.keys import Keyring
+from routed_extproc.records.progress import START, Position, read_positions
+from routed_extproc.records.room import make_folder, sync
 from routed_extproc.records.segments import Entry, Segment, is_finished, list_segments, parse_line
 
 _BATCH_BYTES = 2 * 2**20
@@ -29,18 +32,22 @@ class Loader:
         self._keys = keys
         self._spool = spool
         self._rejected = rejected
-        # Only spares work: after a restart, segments are offered again from their start.
-        self._offsets: dict[Path, int] = {}
+        self._kept = kept_folder(spool, shared=database.shared)
+        # As the database last had them.
+        self._positions: dict[Writer, Position] = {}
+        self._refilling: set[Writer] = set()
         self._turn = threading.Lock()
-        self._prepared = False
+        self._prepared: int | None = None
         self.rejected_lines = 0
+        # How often the database was found to have lost what a writer had loaded.
+        self.setbacks = 0
 
     def prepare(self) -> None:
         """Raises `RecordsError` or `StoreUnavailable`."""
-        if not self._prepared:
+        if self._prepared != (opening := self._database.opening()):
             self._database.migrate()
             enrol(self._database, self._keys)
-            self._prepared = True
+            self._prepared = opening
 
     def load(self, wait: float = -1) -> bool:
         """Loads a batch of each writer, and returns whether more is waiting. Raises as `prepare` does, or `OSError`.
@@ -51,12 +58,14 @@ class Loader:
             return True
         try:
             self.prepare()
-            segments = list_segments(self._spool)
-            self._offsets = {each.path: self._offsets.get(each.path, 0) for each in segments}
-            behind = [self._load_writer(list(own)) for _, own in groupby(segments, lambda each: each.writer)]
-            return any(behind)
+            segments = list_segments(self._spool, self._kept)
+            self._read_positions({each.writer for each in segments})
+            by_writer = groupby(segments, lambda each: each.writer)
+            behind = {writer for writer, own in by_writer if self._load_writer(list(own))}
+            self._refilling &= behind
+            return bool(behind)
         except StoreUnavailable:
-            self._prepared = False  # what comes back may be another database, or a newer one
+            self._prepared = None  # what comes back may be another database, or a newer one
             raise
         finally:
             self._turn.release()
@@ -67,58 +76,93 @@ class Loader:
 
     def backlog_bytes(self) -> int:
         total = 0
-        for segment in list_segments(self._spool):
-            with suppress(FileNotFoundError):
-                total += segment.path.stat().st_size - self._offsets.get(segment.path, 0)
+        with suppress(OSError):
+            for segment in list_segments(self._spool):
+                with suppress(FileNotFoundError):
+                    total += self._unloaded_bytes(segment)
         return total
 
     def flush_spool(self) -> None:
         """For when the spool is the only copy: bounds what a power cut can take."""
-        for path in (*(segment.path for segment in list_segments(self._spool)), self._spool):
-            with suppress(OSError):
-                file = os.open(path, os.O_RDONLY)
-                try:
-                    os.fsync(file)
-                finally:
-                    os.close(file)
+        with suppress(OSError):
+            for path in (*(segment.path for segment in list_segments(self._spool)), self._spool):
+                with suppress(OSError):
+                    sync(path)
+
+    def _read_positions(self, writers: set[Writer]) -> None:
+        with self._database.reading() as connection:
+            stored = read_positions(connection, self._keys, writers.union(self._positions))
+        for writer, position in self._positions.items():
+            if stored[writer] < position:
+                self._note_setback(writer)
+        self._positions = stored
+
+    def _note_setback(self, writer: Writer) -> None:
+        if writer not in self._refilling:
+            self._refilling.add(writer)
+            self._prepared = None  # it may have lost our key too
+            self.setbacks += 1
+            _log.error("the database has lost records; loading again what is kept", extra={"writer": str(writer)})
+
+    def _offset(self, segment: Segment) -> int | None:
+        """Where to go on in it. None if a later one has been begun."""
+        at = self._positions.get(segment.writer, START)
+        return None if segment.number < at.segment else at.size if segment.number == at.segment else 0
+
+    def _unloaded_bytes(self, segment: Segment) -> int:
+        offset = self._offset(segment)
+        return 0 if offset is None else max(0, segment.path.stat().st_size - offset)
 
     def _load_writer(self, segments: list[Segment]) -> bool:
+        most = self._database.batch_bytes(_BATCH_BYTES)
         for segment in segments:
+            was_loaded = segment.path.parent == self._kept
             try:
+                if was_loaded and not self._unloaded_bytes(segment):
+                    continue
                 file = segment.path.open("rb")
             except FileNotFoundError:
-                continue  # another loader has finished it
+                return not segment.path.is_symlink()  # it has just been moved or dropped: look again
             with file:
                 finished = is_finished(file)
-                if self._load_batch(segment, file):
-                    return True
+                lines = self._next_lines(segment, file, most)
+            if lines and was_loaded:
+                self._note_setback(segment.writer)
+            try:
+                self._store(segment, lines)
+            except OutOfStepError:
+                return True
+            if sum(map(len, lines)) >= most:
+                return True
             if not finished:
                 break
-            segment.path.unlink(missing_ok=True)
+            if not was_loaded:
+                keep(segment.path, self._kept)
         return False
 
-    def _load_batch(self, segment: Segment, file: BinaryIO) -> bool:
-        file.seek(self._offsets[segment.path])
-        lines = file.readlines(_BATCH_BYTES)
+    def _next_lines(self, segment: Segment, file: BinaryIO, most: int) -> list[bytes]:
+        if (offset := self._offset(segment)) is None:
+            return []
+        file.seek(offset)
         # A line that is still being written may be read in two pieces, so nothing after a torn one counts.
-        whole = next((count for count, line in enumerate(lines) if not line.endswith(b"\n")), len(lines))
-        del lines[whole:]
-        if lines:
-            self._store(segment, lines)
-        size = sum(map(len, lines))
-        self._offsets[segment.path] += size
-        return size >= _BATCH_BYTES
+        return list(takewhile(lambda line: line.endswith(b"\n"), file.readlines(most)))
 
     def _store(self, segment: Segment, lines: Sequence[bytes]) -> None:
         """Halves a batch that is refused until the line at fault is alone, and sets that aside."""
+        if not lines:
+            return
+        writer, since = segment.writer, self._positions[segment.writer]
+        until = Position(segment.number, (self._offset(segment) or 0) + sum(map(len, lines)))
         try:
-            ingest(self._database, self._keys, segment.writer, self._parsed(segment, lines))
+            ingest(self._database, self._keys, writer, self._parsed(segment, lines), since, until)
         except (RowsRefusedError, OverflowError) as error:
             if len(lines) == 1:
                 self._reject(segment, lines[0], type(error).__name__)
+                ingest(self._database, self._keys, writer, (), since, until)
             else:
                 self._store(segment, lines[: len(lines) // 2])
                 self._store(segment, lines[len(lines) // 2 :])
+        self._positions[writer] = until
 
     def _parsed(self, segment: Segment, lines: Sequence[bytes]) -> Iterator[Entry]:
         for line in lines:
@@ -131,7 +175,7 @@ class Loader:
         # Named by its content, so that a batch which is tried again adds nothing.
         kept = self._rejected / f"{segment.path.stem}-{hashlib.sha256(line).hexdigest()[:16]}"
         if not kept.exists() or kept.stat().st_size != len(line):
-            self._rejected.mkdir(0o700, exist_ok=True)
+            make_folder(self._rejected)
             kept.write_bytes(line)
             self.rejected_lines += 1
             _log.error("a spooled line cannot be loaded", extra={"reason": reason, "keptIn": str(kept)})

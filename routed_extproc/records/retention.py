@@ -1,10 +1,11 @@
 """Deletes the old end of each chain, and signs a checkpoint from which the rest can still be verified."""
 
 import logging
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from itertools import takewhile
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, exists, select, update
+from sqlalchemy import Connection, Row, delete, exists, func, or_, select, update
 
 from routed_extproc.records.chain import Link, Writer, is_authentic, mark
 from routed_extproc.records.database import Database
@@ -12,36 +13,57 @@ from routed_extproc.records.ids import first_id
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.record import decode_record
 from routed_extproc.records.rollups import MINUTES_KEPT
-from routed_extproc.records.schema import decisions, feedback, outcomes, rollups, spending, writers
+from routed_extproc.records.schema import decisions, feedback, outcomes, postdated, rollups, spending, writers
 from routed_extproc.records.sums import MINUTE, WIDTHS
 
 _BATCH = 5000
+_RECORD_BYTES = 3000
+# Outcomes and feedback are far smaller than records.
+_ATTACHED_PER_RECORD = 10
+# The first run on a large database deletes a great deal in one statement.
+_PATIENCE = 600
+# Further ahead than routers' clocks differ.
+_AHEAD = timedelta(minutes=5)
 
 _log = logging.getLogger(__name__)
 
 
-def expire(database: Database, keys: Keyring, cutoff: datetime) -> bool:
+class _Ages(NamedTuple):
+    cutoff: datetime
+    # A record dated from here on was written while the clock was wrong, so its date says nothing of its age.
+    future: datetime
+
+
+def expire(database: Database, keys: Keyring, cutoff: datetime, now: datetime | None = None) -> bool:
     """Deletes a batch of each writer's records from before `cutoff`, and returns whether more are due."""
-    with database.reading() as connection:
+    now = now or datetime.now(UTC)
+    batch = database.batch_bytes(_BATCH * _RECORD_BYTES) // _RECORD_BYTES
+    ages = _Ages(cutoff, max(now, cutoff) + _AHEAD)
+    with database.reading(_PATIENCE) as connection:
         holding = select(writers.c.id, writers.c.key_id).where(writers.c.checkpoint < writers.c.head)
         candidates = [Writer(*row) for row in connection.execute(holding) if row.key_id in keys.by_id]
     more = False
     for writer in candidates:
-        with database.writing() as connection:
-            more |= _expire_batch(connection, keys, writer, cutoff) == _BATCH
-    if not more:
-        with database.writing() as connection:
-            orphaned = ~exists().where(decisions.c.id == feedback.c.decision)
-            connection.execute(delete(feedback).where(feedback.c.decision < first_id(cutoff), orphaned))
-            connection.execute(delete(outcomes).where(outcomes.c.decision < first_id(cutoff)))
+        with database.writing(_PATIENCE) as connection:
+            more |= _expire_batch(connection, keys, writer, ages, batch)
+    with database.writing(_PATIENCE) as connection:
+        more |= _delete_attached(connection, ages, batch * _ATTACHED_PER_RECORD)
+        if not more:
+            _note_postdated(database, connection, keys, ages, now)
             for width in WIDTHS:
                 _delete_rollups(connection, width, cutoff)
+            _delete_postdated_rollups(connection, ages)
     return more
+
+
+def has_expired(database: Database, cutoff: datetime) -> bool:
+    with database.reading() as connection:
+        return connection.scalar(select(decisions.c.id).where(decisions.c.id < first_id(cutoff)).limit(1)) is not None
 
 
 def thin_rollups(database: Database, now: datetime) -> None:
     """Old minutes are never read: their hours and days hold the same sums."""
-    with database.writing() as connection:
+    with database.writing(_PATIENCE) as connection:
         _delete_rollups(connection, MINUTE, now - MINUTES_KEPT)
 
 
@@ -51,21 +73,87 @@ def _delete_rollups(connection: Connection, width: int, before: datetime) -> Non
         connection.execute(delete(table).where(table.c.width == width, ended))
 
 
-def _expire_batch(connection: Connection, keys: Keyring, writer: Writer, cutoff: datetime) -> int:
-    own, bound = decisions.c.writer == writer.id, first_id(cutoff)
+def _delete_postdated_rollups(connection: Connection, ages: _Ages) -> None:
+    """Once no record is dated in the future, no sum is."""
+    if connection.scalar(select(decisions.c.id).where(decisions.c.id >= first_id(ages.future)).limit(1)) is None:
+        for table in (rollups, spending):
+            connection.execute(delete(table).where(table.c.start > int(ages.future.timestamp())))
+
+
+def _delete_attached(connection: Connection, ages: _Ages, batch: int) -> bool:
+    """Deletes the feedback and outcomes of records that have expired, and returns whether there are more."""
+    more = False
+    for table in (feedback, outcomes):
+        of = table.c.decision
+        undated_or_old = or_(of < first_id(ages.cutoff), of >= first_id(ages.future))
+        due = select(of).where(undated_or_old, ~exists().where(decisions.c.id == of)).limit(batch).correlate(None)
+        more |= connection.execute(delete(table).where(of.in_(due))).rowcount >= batch
+    return more
+
+
+def _note_postdated(database: Database, connection: Connection, keys: Keyring, ages: _Ages, now: datetime) -> None:
+    """Their age is counted from now, in case no later record of their writer tells it."""
+    # The sum keeps the planner from reading every record through the index of the chains.
+    writer_id, noticed = (decisions.c.writer + 0).label("owner"), int(now.timestamp())
+    ahead = select(writer_id, func.max(decisions.c.sequence)).where(decisions.c.id >= first_id(ages.future))
+    for writer, sequence in connection.execute(ahead.group_by("owner").order_by("owner")).all():
+        seal = keys.signing.sign("postdated", _postdated_mark(writer, sequence, noticed))
+        values = {"sequence": sequence, "noticed": noticed, "seal": seal}
+        insert, later = database.insert(postdated).values(writer=writer, **values), postdated.c.sequence < sequence
+        connection.execute(insert.on_conflict_do_update(index_elements=postdated.primary_key, set_=values, where=later))
+
+
+def _postdated_mark(writer: int, sequence: int, noticed: int) -> bytes:
+    return f"{writer} {sequence} {noticed}".encode()
+
+
+def _expire_batch(connection: Connection, keys: Keyring, writer: Writer, ages: _Ages, batch: int) -> bool:
+    """Whether the batch was full."""
+    own, old, future = decisions.c.writer == writer.id, first_id(ages.cutoff), first_id(ages.future)
     connection.execute(select(writers.c.id).where(writers.c.id == writer.id).with_for_update())
     oldest = select(decisions.c.id).where(own).order_by(decisions.c.sequence)
-    if (connection.scalar(oldest.limit(1)) or bound) >= bound:
-        return 0
-    due = list(takewhile(lambda each: each < bound, connection.scalars(oldest.limit(_BATCH)).all()))
-    last = connection.execute(select(decisions).where(decisions.c.id == due[-1])).one()
-    link = Link(last.sequence, last.previous, last.mac, last.body.encode())
+    if old <= (connection.scalar(oldest.limit(1)) or old) < future:
+        return False
+    due = list(takewhile(lambda each: not old <= each < future, connection.scalars(oldest.limit(batch)).all()))
+    if due[-1] >= future and not _was_written_before(connection, keys, writer, _row(connection, due[-1]), ages):
+        while due and due[-1] >= future:
+            due.pop()
+        if not due:
+            return False
+    last = _row(connection, due[-1])
     # Or backdating one record would have us sign for the removal of all before it.
-    if not (is_authentic(keys.by_id[writer.key_id], writer.id, link) and decode_record(link.body).time < cutoff):
+    time = _signed_time(keys, writer, last)
+    if time is None or (time < ages.future if last.id >= future else time >= ages.cutoff):
         _log.error("retention stops at a record that fails the audit", extra={"decisionId": last.id})
-        return 0
-    connection.execute(delete(decisions).where(own, decisions.c.sequence <= link.sequence))
-    seal = keys.signing.sign("checkpoint", mark(writer, link.sequence, link.mac))
-    checkpoint = {"checkpoint": link.sequence, "checkpoint_mac": link.mac, "checkpoint_seal": seal}
+        return False
+    connection.execute(delete(decisions).where(own, decisions.c.sequence <= last.sequence))
+    seal = keys.signing.sign("checkpoint", mark(writer, last.sequence, last.mac))
+    checkpoint = {"checkpoint": last.sequence, "checkpoint_mac": last.mac, "checkpoint_seal": seal}
     connection.execute(update(writers).where(writers.c.id == writer.id), checkpoint)
-    return len(due)
+    return len(due) == batch
+
+
+def _was_written_before(connection: Connection, keys: Keyring, writer: Writer, row: Row[Any], ages: _Ages) -> bool:
+    """Whether a record that is dated in the future is due: it was noticed before the cutoff, or the next one is due."""
+    note = connection.execute(select(postdated).where(postdated.c.writer == writer.id)).first()
+    if (
+        note
+        and keys.accepts("postdated", _postdated_mark(writer.id, note.sequence, note.noticed), note.seal)
+        and note.sequence >= row.sequence
+        and note.noticed < ages.cutoff.timestamp()
+    ):
+        return True
+    later = (decisions.c.writer == writer.id, decisions.c.sequence > row.sequence)
+    rightly_dated = select(decisions).where(*later, decisions.c.id + "" < first_id(ages.future))
+    following = connection.execute(rightly_dated.order_by(decisions.c.sequence).limit(1)).first()
+    time = _signed_time(keys, writer, following) if following else None
+    return time is not None and time < ages.cutoff
+
+
+def _row(connection: Connection, decision_id: str) -> Row[Any]:
+    return connection.execute(select(decisions).where(decisions.c.id == decision_id)).one()
+
+
+def _signed_time(keys: Keyring, writer: Writer, row: Row[Any]) -> datetime | None:
+    link = Link(row.sequence, row.previous, row.mac, row.body.encode())
+    return decode_record(link.body).time if is_authentic(keys.by_id[writer.key_id], writer.id, link) else None

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text, text
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -65,6 +65,26 @@ writers = Table(
     Column("checkpoint", BigInteger, nullable=False),
     Column("checkpoint_mac", Text, nullable=False),
     Column("checkpoint_seal", Text, nullable=False),
+)
+
+# How far each writer's spool is loaded: the segment, and the bytes of it.
+progress = Table(
+    "progress",
+    metadata,
+    Column("writer", BigInteger, primary_key=True, autoincrement=False),
+    Column("segment", BigInteger, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("seal", Text, nullable=False),
+)
+
+# Each writer's last record that was dated ahead of the clock, and the second by which it had been written.
+postdated = Table(
+    "postdated",
+    metadata,
+    Column("writer", BigInteger, primary_key=True, autoincrement=False),
+    Column("sequence", BigInteger, nullable=False),
+    Column("noticed", BigInteger, nullable=False),
+    Column("seal", Text, nullable=False),
 )
 
 # Fingerprints of the keys that routers have signed with.

@@ -12,6 +12,7 @@ import hashlib
 import os
 import re
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -55,18 +56,24 @@ def segment_path(folder: Path, writer: Writer, number: int) -> Path:
     return folder / f"{writer}-{writer.key_id}-{number:08d}.spool"
 
 
-def list_segments(folder: Path) -> list[Segment]:
-    """By writer, each writer's in the order written."""
-    matches = ((_NAME.fullmatch(path.name), path) for path in folder.glob("*.spool"))
-    return sorted(Segment(Writer(int(name[1], 16), name[2]), int(name[3]), path) for name, path in matches if name)
+def list_segments(*folders: Path) -> list[Segment]:
+    """By writer, each writer's in the order written. Of two with one name, that in the earlier folder."""
+    found: dict[str, Segment] = {}
+    for folder in folders:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            for path in folder.iterdir():
+                if name := _NAME.fullmatch(path.name):
+                    found.setdefault(path.name, Segment(Writer(int(name[1], 16), name[2]), int(name[3]), path))
+    return sorted(found.values())
 
 
 def spool_bytes(folder: Path) -> int:
+    """Without the segments that are kept after loading."""
     total = 0
-    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as files:
+    with suppress(OSError), os.scandir(folder) as files:
         for file in files:
             with suppress(FileNotFoundError):
-                total += file.stat().st_size
+                total += file.stat().st_size if file.is_file() else 0
     return total
 
 
@@ -115,3 +122,15 @@ def restore_snapshot(name: str, canonical: str) -> Snapshot | None:
         return Snapshot.restore(canonical.encode())
     except ValueError:
         return None
+
+
+def begins_before(path: Path, cutoff: datetime) -> bool:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            with suppress(ValueError):
+                entry = parse_line(line)
+                if isinstance(entry, RecordEntry):
+                    return entry.record.time < cutoff
+                if isinstance(entry, OutcomesEntry) and any(each.time < cutoff.timestamp() for each in entry.answers):
+                    return True
+    return False

@@ -1,11 +1,15 @@
 """Where a deciding process puts its records: one signed line and one `write` each, before it answers."""
 
+import errno
 import fcntl
 import logging
 import os
 import secrets
+import shutil
 import tempfile
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -13,9 +17,11 @@ import msgspec
 from decision.snapshot import Snapshot
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.records.chain import ORIGIN, Writer, sign_link
+from routed_extproc.records.kept import drop_for_room
 from routed_extproc.records.keys import Key
 from routed_extproc.records.outcome import Answer
 from routed_extproc.records.record import Record
+from routed_extproc.records.room import make_folder
 from routed_extproc.records.segments import outcomes_line, record_line, segment_path, snapshot_line, spool_bytes
 from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES
 
@@ -44,6 +50,8 @@ class Spool:
         self._previous = ORIGIN
         self._segments = 0
         self._file: int | None = None
+        self._path = folder
+        self._inode = 0
         self._size = 0
         self._snapshots: set[str] = set()
         self._check_at = self._close_at = 0.0
@@ -56,81 +64,118 @@ class Spool:
         """Once this returns, the record outlives the process. Raises `Refusal` if it would not."""
         body, sequence = _encode(record), self._sequence + 1
         mac = sign_link(self._key, self._writer.id, sequence, self._previous, body)
-        try:
-            file = self._writable()
-            if snapshot.hash not in self._snapshots:
-                self._largest_snapshot = max(self._largest_snapshot, len(snapshot.canonical))
-                self._write(file, snapshot_line(snapshot.canonical))
-                self._snapshots.add(snapshot.hash)
-            self._write(file, record_line(sequence, self._previous, mac, body))
-        except OSError as error:
-            raise self._failed(error) from None
+        line = record_line(sequence, self._previous, mac, body)
+        if not self._attempt(lambda: self._write_record(line, snapshot)):
+            raise Refusal(
+                Problem.UNAVAILABLE, "The decision could not be recorded, so nothing was sent. Try again shortly."
+            )
         self._sequence, self._previous = sequence, mac
-        self._succeeded()
 
     def append_outcomes(self, answers: list[Answer]) -> bool:
         """Whether they were written. They are no part of the chain."""
-        try:
-            self._write(self._writable(), outcomes_line(answers))
-        except OSError as error:
-            self._failed(error)
-            return False
-        self._succeeded()
-        return True
+        return self._attempt(lambda: self._write(self._writable(), outcomes_line(answers)))
 
     def retry(self) -> None:
-        """Brings `trouble` up to date without traffic, and adds no record. Cheap enough to call every second."""
-        try:
-            self._check(time.monotonic())
-            self._refuse_if_full()
-            if self.trouble or self._file is None:
-                with tempfile.TemporaryFile(dir=self._folder) as trial:
-                    trial.write(bytes(self._largest_snapshot + _TRIAL_BYTES))
-        except OSError as error:
-            self._failed(error)
-        else:
-            self._succeeded()
+        """Brings `trouble` up to date without traffic, and adds no record.
+
+        Call it every second, trouble or not: it also saves a segment that was deleted, and ends one that is old.
+        """
+        self._attempt(self._try_writing)
 
     def close(self) -> None:
         """Ends the segment. A later record starts the next."""
+        with suppress(OSError):
+            self._restore()
+        self._leave_segment()
+
+    def _attempt(self, write: Callable[[], None]) -> bool:
+        while True:
+            try:
+                write()
+            except OSError as error:
+                if self._size:
+                    self._close_at = 0  # a torn line must stay its segment's last
+                    with suppress(OSError):
+                        self._check()
+                if not (error.errno == errno.ENOSPC and drop_for_room(self._folder)):
+                    self._note(error.strerror or type(error).__name__)
+                    return False
+            else:
+                self._note(None)
+                return True
+
+    def _write_record(self, line: bytes, snapshot: Snapshot) -> None:
+        self._largest_snapshot = max(self._largest_snapshot, len(snapshot.canonical))
+        file = self._writable()
+        if snapshot.hash not in self._snapshots:
+            self._write(file, snapshot_line(snapshot.canonical))
+            self._snapshots.add(snapshot.hash)
+        self._write(file, line)
+
+    def _try_writing(self) -> None:
+        self._check_at = 0
+        self._check()
+        if self.trouble or self._file is None:
+            with tempfile.TemporaryFile(dir=self._folder) as trial:
+                trial.write(bytes(self._largest_snapshot + _TRIAL_BYTES))
+
+    def _writable(self) -> int:
+        self._check()
+        if self._file is None:
+            self._file = self._begin(segment_path(self._folder, self._writer, self._segments + 1))
+            self._segments += 1
+            self._close_at = time.monotonic() + _SEGMENT_SECONDS
+        return self._file
+
+    def _check(self) -> None:
+        self._restore()
+        now = time.monotonic()
+        if self._file is not None and (now >= self._close_at or self._size >= self._segment_bytes):
+            self._leave_segment()
+            self._check_at = 0
+        if now >= self._check_at:
+            make_folder(self._folder)
+            self._full, self._check_at = spool_bytes(self._folder) >= self._max_bytes, now + _CHECK_SECONDS
+        if self._full:
+            raise OSError(0, "the spool is over --max-spool-bytes, since its records are not reaching the database")
+
+    def _restore(self) -> None:
+        """A segment that was deleted or moved can still be read through its descriptor, and is written again."""
+        if self._file is None:
+            return
+        with suppress(FileNotFoundError):
+            if self._path.stat().st_ino == self._inode:
+                return
+        self._file = self._begin(self._path)
+        _log.error("the spool was deleted or moved; its open file is written again", extra={"path": str(self._path)})
+
+    def _begin(self, path: Path) -> int:
+        """Returns a new file that holds all that the present one does, and closes that."""
+        make_folder(self._folder)
+        # Locked before it gets its name, or a loader could take it for a dead writer's.
+        draft = self._folder / f"{self._writer}.new"
+        file = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if self._file is not None:
+                with open(self._file, "rb", closefd=False) as old, open(file, "ab", closefd=False) as new:
+                    old.seek(0)
+                    shutil.copyfileobj(old, new)
+            draft.rename(path)
+        except OSError:
+            os.close(file)
+            draft.unlink(missing_ok=True)
+            raise
+        if self._file is not None:
+            os.close(self._file)
+        self._path, self._inode = path, os.fstat(file).st_ino
+        return file
+
+    def _leave_segment(self) -> None:
         file, self._file, self._size = self._file, None, 0
         self._snapshots.clear()
         if file is not None:
             os.close(file)
-
-    def _writable(self) -> int:
-        now = time.monotonic()
-        if now >= self._check_at or self._size >= self._segment_bytes:
-            self._check(now)
-            self._check_at = now + _CHECK_SECONDS
-        self._refuse_if_full()
-        if self._file is None:
-            self._file, self._close_at = self._open(), now + _SEGMENT_SECONDS
-        return self._file
-
-    def _refuse_if_full(self) -> None:
-        if self._full:
-            raise OSError(0, "the spool is over --max-spool-bytes, since its records are not reaching the database")
-
-    def _check(self, now: float) -> None:
-        deleted = self._file is not None and os.fstat(self._file).st_nlink == 0
-        if deleted or now >= self._close_at or self._size >= self._segment_bytes:
-            self.close()
-        self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        self._full = spool_bytes(self._folder) >= self._max_bytes
-
-    def _open(self) -> int:
-        # Locked before it gets its name, or a loader could take it for a dead writer's and delete it.
-        draft = self._folder / f"{self._writer}.new"
-        file = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            draft.rename(segment_path(self._folder, self._writer, self._segments + 1))
-        except OSError:
-            os.close(file)
-            raise
-        self._segments += 1
-        return file
 
     def _write(self, file: int, line: bytes) -> None:
         while line:  # after a short write, the next one says why
@@ -138,17 +183,9 @@ class Spool:
             self._size += written
             line = line[written:]
 
-    def _succeeded(self) -> None:
-        if self.trouble:
-            self.trouble = None
+    def _note(self, trouble: str | None) -> None:
+        if trouble and not self.trouble:
+            _log.error("records cannot be written, so requests are refused", extra={"reason": trouble})
+        elif self.trouble and not trouble:
             _log.info("records are written again")
-
-    def _failed(self, error: OSError) -> Refusal:
-        if self._size:
-            self.close()  # a torn line must stay its segment's last
-        if not self.trouble:
-            _log.error("records cannot be written, so requests are refused", extra={"reason": error.strerror})
-        self.trouble = error.strerror or type(error).__name__
-        return Refusal(
-            Problem.UNAVAILABLE, "The decision could not be recorded, so nothing was sent. Try again shortly."
-        )
+        self.trouble = trouble

@@ -48,6 +48,10 @@ class StateDir(msgspec.Struct, frozen=True):
     def sqlite(self) -> Path:
         return self.path / "records.db"
 
+    @property
+    def reserve(self) -> Path:
+        return self.path / "reserve"
+
     def create(self) -> None:
         """A folder that exists keeps its mode, since it may be a volume; what we put in it is private."""
         try:
@@ -61,9 +65,18 @@ class StateDir(msgspec.Struct, frozen=True):
 
     def open_database(self, url: str | None) -> "Database":
         """Does not connect yet. Raises `RecordsError`."""
-        from routed_extproc.records.database import Postgres, Sqlite
+        if not url:
+            from routed_extproc.records.sqlite import Sqlite
 
-        return Postgres(_libpq_url(url)) if url else Sqlite(self.sqlite)
+            return Sqlite(self.sqlite)
+        url = _libpq_url(url)
+        try:
+            from routed_extproc.records.postgres import Postgres
+        except ImportError:
+            raise RecordsError(
+                "--database-url needs psycopg: in the project's clone, pip install '.[postgres]'"
+            ) from None
+        return Postgres(url)
 
 
 def holds_password(url: str) -> bool:

@@ -17,7 +17,7 @@ from routed_extproc.records import migrations, schema
 from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.loader import Loader
-from routed_extproc.records.segments import list_segments
+from routed_extproc.records.segments import list_segments, spool_bytes
 from routed_extproc.records.spool import Spool
 from tests.support.cli import routedctl
 from tests.support.records import Store
@@ -54,7 +54,7 @@ def test_loading_again_or_side_by_side_adds_nothing(store):
     assert not store.state.rejected.exists()
 
 
-def test_a_segment_is_deleted_only_once_its_writer_has_left_it(local):
+def test_a_segment_leaves_the_spool_only_once_its_writer_has_left_it(local):
     local.decide()
     local.loader.drain()
     assert (segment(local).exists(), local.loader.backlog_bytes()) == (True, 0)
@@ -62,7 +62,7 @@ def test_a_segment_is_deleted_only_once_its_writer_has_left_it(local):
     local.spool.close()
     assert local.loader.backlog_bytes() > 0
     assert len(local.ids()) == 2
-    assert list(local.state.spool.iterdir()) == []
+    assert (list_segments(local.state.spool), spool_bytes(local.state.spool)) == ([], 0)
 
 
 def test_a_line_is_loaded_once_it_is_whole_and_a_torn_one_never(store):

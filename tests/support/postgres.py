@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -58,6 +59,31 @@ class Postgres:
         """As in a crash: connections are cut, and the next start recovers."""
         self._server.send_signal(signal.SIGQUIT)
         self._server.wait(PATIENCE)
+
+    @contextmanager
+    def failing_over(self):
+        """Copies the data on entry. On leaving, the server crashes and that copy takes its place."""
+        copy = [self._bin / "pg_basebackup", "-d", self._url, "-D", "copy", "--checkpoint=fast", "--no-sync"]
+        subprocess.run(copy, cwd=self._folder, check=True, capture_output=True, **self._owner)
+        yield
+        self.stop()
+        shutil.rmtree(self._folder / "data")
+        (self._folder / "copy").rename(self._folder / "data")
+        self.start()
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open, and nothing is answered."""
+        self._server.send_signal(signal.SIGSTOP)
+        listed = subprocess.run(["ps", "-o", "pid=", "--ppid", str(self._server.pid)], capture_output=True, text=True)
+        children = list(map(int, listed.stdout.split()))
+        try:
+            for pid in children:
+                os.kill(pid, signal.SIGSTOP)
+            yield
+        finally:
+            for pid in (*children, self._server.pid):
+                os.kill(pid, signal.SIGCONT)
 
     def new_database(self):
         """The URL of an empty schema, which is far cheaper to make and to remove than a database."""

@@ -6,8 +6,9 @@ import gc
 import mmap
 import os
 import time
+from pathlib import Path
 
-with open(os.environ["STEPPED_CLOCK_FILE"], "rb") as file:
+with Path(os.environ["STEPPED_CLOCK_FILE"]).open("rb") as file:
     _offset_ns = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)).cast("q")
 _true_ns = time.time_ns
 

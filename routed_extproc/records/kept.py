@@ -1,0 +1,71 @@
+"""Segments that are loaded, kept a little longer in case the database loses its newest rows."""
+
+import os
+import time
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from routed_extproc.records.room import is_short, make_folder
+from routed_extproc.records.segments import begins_before
+
+_SECONDS = 3600
+_MOST_BYTES = 256 * 2**20
+# An audit has them all open at once.
+_MOST_FILES = 400
+
+
+def kept_folder(spool: Path, *, shared: bool) -> Path:
+    """One for each kind of database, or a move to PostgreSQL would take the ends of the old chains along."""
+    return spool / "loaded" / ("postgres" if shared else "sqlite")
+
+
+def keep(segment: Path, folder: Path) -> None:
+    try:
+        make_folder(folder)
+        segment.replace(folder / segment.name)
+    except OSError:
+        _drop(segment)
+
+
+def drop_old(spool: Path) -> None:
+    """Only for when the database is known to hold them."""
+    room, now = _MOST_BYTES, time.time()
+    for count, (path, status) in enumerate(reversed(_oldest_first(spool))):
+        room -= status.st_size
+        if room < 0 or count >= _MOST_FILES or abs(now - status.st_ctime) > _SECONDS:
+            _drop(path)
+
+
+def drop_expired(spool: Path, cutoff: datetime) -> None:
+    for path, _ in _oldest_first(spool):
+        if begins_before(path, cutoff):
+            _drop(path)
+
+
+def drop_for_room(spool: Path) -> bool:
+    """Whether any went, which they do while the disk is nearly full."""
+    dropped = False
+    for path, _ in _oldest_first(spool) if is_short(spool) else ():
+        dropped |= _drop(path)
+        if not is_short(spool):
+            break
+    return dropped
+
+
+def _drop(path: Path) -> bool:
+    """A spool that is read-only must not hold up loading or retention."""
+    with suppress(OSError):
+        path.unlink()
+        return True
+    return False
+
+
+def _oldest_first(spool: Path) -> list[tuple[Path, os.stat_result]]:
+    """By when they were moved here."""
+    found = []
+    with suppress(OSError):
+        for path in spool.glob("loaded/*/*.spool"):
+            with suppress(FileNotFoundError):
+                found.append((path, path.stat()))
+    return sorted(found, key=lambda each: (each[1].st_ctime_ns, each[0]))

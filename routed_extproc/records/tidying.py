@@ -1,0 +1,115 @@
+"""When retention runs, and how it gets on with a full disk."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from routed_extproc.records import kept
+from routed_extproc.records.clock import SteadyClock
+from routed_extproc.records.database import Database
+from routed_extproc.records.errors import StoreUnavailable
+from routed_extproc.records.keys import Keyring
+from routed_extproc.records.loader import Loader
+from routed_extproc.records.rebuild import rebuild
+from routed_extproc.records.retention import expire, has_expired, thin_rollups
+from routed_extproc.records.room import Reserve, is_short
+from routed_extproc.records.segments import begins_before, list_segments
+from routed_extproc.records.sqlite import Sqlite
+from routed_extproc.records.state import StateDir
+
+_TIDY_SECONDS = 600
+_SHORT_OF_ROOM_SECONDS = 5
+_AFTER_FREEING_SECONDS = 60
+
+
+class Tidier:
+    def __init__(
+        self,
+        state: StateDir,
+        database: Database,
+        loader: Loader,
+        keys: Keyring,
+        retention: timedelta | None,
+        stopping: Callable[[], bool],
+    ) -> None:
+        self._state = state
+        self._database = database
+        self._loader = loader
+        self._keys = keys
+        self._retention = retention
+        self._stopping = stopping
+        self._clock = SteadyClock()
+        self._reserve = Reserve(state.reserve)
+        self._tidy_at = self._make_room_at = self._rebuild_at = self._drop_at = 0.0
+
+    def hold_room_back(self) -> None:
+        if self._retention and not self._database.shared:
+            self._reserve.top_up()
+        else:
+            self._reserve.remove()
+
+    def make_room(self) -> None:
+        """What has to be done even while nothing can be loaded."""
+        now, running = self._clock.now(), time.monotonic()
+        kept.drop_for_room(self._state.spool)
+        if not self._retention:
+            return
+        if running >= self._drop_at:
+            self._drop_at = running + _TIDY_SECONDS
+            kept.drop_expired(self._state.spool, now - self._retention)
+        if isinstance(self._database, Sqlite) and running >= self._make_room_at and is_short(self._state.path):
+            self._make_room_at = running + _SHORT_OF_ROOM_SECONDS
+            # Asked first, since the workers take some of the reserve whenever it is released.
+            if self._can_free(self._database, now - self._retention):
+                self._make_room_at = running + _AFTER_FREEING_SECONDS
+                self._free_disk(self._database, now - self._retention, now)
+
+    def tidy(self) -> bool:
+        """Returns whether there is more to do at once."""
+        if time.monotonic() < self._tidy_at or self._stopping():
+            return False
+        now = self._clock.now()
+        if self._retention:
+            kept.drop_expired(self._state.spool, now - self._retention)
+            if expire(self._database, self._keys, now - self._retention, now):
+                return True
+        thin_rollups(self._database, now)
+        self.hold_room_back()
+        self._tidy_at = time.monotonic() + _TIDY_SECONDS
+        return False
+
+    def _can_free(self, database: Sqlite, cutoff: datetime) -> bool:
+        if any(begins_before(each.path, cutoff) for each in list_segments(self._state.spool)):
+            return True
+        try:
+            return has_expired(database, cutoff) or (
+                time.monotonic() >= self._rebuild_at and database.unused_pages() > 0
+            )
+        except StoreUnavailable:
+            return True  # opening it takes room too
+
+    def _free_disk(self, database: Sqlite, cutoff: datetime, now: datetime) -> None:
+        with suppress(StoreUnavailable), self._reserve.released():
+            behind = True
+            while behind and not self._stopping():
+                # What waits in the spool may have expired too, but has to pass through its chain.
+                self._expire_all(database, cutoff, now)
+                behind = False
+                with suppress(StoreUnavailable):
+                    behind = self._loader.load()
+                kept.drop_for_room(self._state.spool)
+            self._expire_all(database, cutoff, now)
+            while not self._stopping() and database.shrink():
+                pass
+            if self._stopping() or not database.unused_pages():
+                return
+        if time.monotonic() >= self._rebuild_at:
+            self._rebuild_at = time.monotonic() + _TIDY_SECONDS
+            if rebuild(database, lambda copy: self._expire_all(copy, cutoff, now)):
+                self._reserve.top_up()
+
+    def _expire_all(self, database: Sqlite, cutoff: datetime, now: datetime) -> None:
+        database.migrate()
+        while not self._stopping() and expire(database, self._keys, cutoff, now):
+            pass

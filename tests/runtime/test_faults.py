@@ -96,7 +96,7 @@ def test_a_log_that_nobody_reads_holds_up_nothing_and_a_closed_one_is_counted(se
 
 
 def test_readiness_follows_the_spool(service):
-    with small_disk(service.state) as disk:
+    with small_disk(service.state, 128) as disk:
         service.start("--workers", 2)
         disk.fill()
         answer = eventually(lambda: (answer := service.ask(PLAIN)).status_code != 200 and answer)
@@ -122,7 +122,7 @@ def test_readiness_follows_the_spool(service):
 
 
 def test_it_starts_on_a_full_disk(service):
-    with small_disk(service.state) as disk:
+    with small_disk(service.state, 128) as disk:
         assert service.start().serve.stop() == 0
         disk.fill()
         service.start()

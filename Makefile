@@ -4,7 +4,7 @@ SHARED ?= ../shared
 BIN := .venv/bin
 ENVOY_CONFIG := $(BIN)/routedctl envoy-config --resources routed_extproc/offline/starter
 
-.PHONY: demo test test-kubernetes test-litellm test-wheel lint compat eval requests fuzz bench onnx proto generated
+.PHONY: demo test test-kubernetes test-litellm test-wheel lint compat eval requests fuzz faults bench onnx proto generated
 
 # One stamp for each extra, so that a target installs only what it needs.
 .venv/stamp-%: pyproject.toml constraints.txt
@@ -50,6 +50,11 @@ requests: .venv/stamp-test
 
 fuzz: .venv/stamp-fuzz
 	$(BIN)/python tests/fuzz/fuzz_reader.py -max_total_time=60
+
+# Needs root, PostgreSQL, and valkey-server on PATH. Its mounts and its network, which is only loopback, end with it.
+faults: .venv/stamp-test
+	env -i PATH="$$PATH:/usr/sbin" unshare --mount --net \
+		sh -c 'ip link set lo up && exec "$$@"' sh $(BIN)/python -m benchmarks.faults $(FAULTS_ARGS)
 
 # Needs wrk on PATH.
 bench: .venv/stamp-test

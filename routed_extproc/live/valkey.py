@@ -179,7 +179,7 @@ class ValkeyStore:
 
 
 async def _in_time(call: Coroutine[Any, Any, Any]) -> Any:
-    """Raises `TimeoutError`. The call is a task of its own, so that the deadline holds however it takes being cancelled."""
+    """Raises `TimeoutError`. The call is a task of its own, so the deadline holds even if it will not end."""
     task = asyncio.create_task(call)
     try:
         # In slices, so that a spell in which the loop is busy counts as one of them, however long it is.

@@ -57,6 +57,9 @@ def _metric_sources(sources: Sources) -> list[Source]:
             Reading(
                 "routed_records_rejected_total", "Spooled lines that were set aside.", keeper.loader.rejected_lines
             ),
+            Reading(
+                "routed_records_refills_total", "Times that the database had lost records.", keeper.loader.setbacks
+            ),
             Reading("routed_log_lines_dropped_total", "Lines that standard error did not take.", dropped_lines),
         ]
 

@@ -87,8 +87,7 @@ async def open_api_router(settings: Settings, shared: Shared) -> AsyncIterator[A
 async def _keep_retrying(spool: Spool) -> None:
     while True:
         await asyncio.sleep(_RETRY_SECONDS)
-        if spool.trouble:
-            spool.retry()
+        spool.retry()
 
 
 def _on(loop: asyncio.AbstractEventLoop, call: Coroutine[Any, Any, T]) -> asyncio.Future[T]:

@@ -6,6 +6,7 @@
 --   routed:v1:overflow:OWNER:PERIOD   Bloom filter of the lasting ones that found no room; ...:names, their classes
 --   routed:v1:slots:TIER              sorted set: tokens by expiry; routed:v1:tiers, the tiers that have any
 --   routed:v1:conditions              hash: version and value
+--   routed:v1:catching-up             set while a router delivers the classes that it owes
 local call = cjson.decode(ARGV[1])
 local longest = call.longest
 -- Memories age only as far as the router's clock and ours agree, so one that is briefly ahead expires none.
@@ -104,7 +105,7 @@ function calls.look()
   for n, tier in ipairs(call.tiers) do counts[n] = in_flight(tier) end
   local version = redis.call('HGET', 'routed:v1:conditions', 'version') or ''
   local changed = version ~= call.version and (redis.call('HGET', 'routed:v1:conditions', 'value') or '')
-  return {found, counts, version, changed}
+  return {found, counts, version, changed, redis.call('EXISTS', 'routed:v1:catching-up')}
 end
 
 function calls.write()
@@ -115,6 +116,11 @@ function calls.write()
   for _, note in ipairs(call.notes) do write(note) end
   for _, slot in ipairs(call.freed) do redis.call('ZREM', 'routed:v1:slots:' .. slot.tier, slot.token) end
   return 1
+end
+
+function calls.deliver()
+  if call.milliseconds > 0 then redis.call('SET', 'routed:v1:catching-up', '', 'PX', call.milliseconds) end
+  for _, note in ipairs(call.notes) do write(note) end
 end
 
 function calls.swap()

@@ -34,7 +34,7 @@ from routed_extproc.live.store import (
 )
 
 TIMEOUT_SECONDS = 0.5
-# After an outage, other routers get this long to deliver what they owe before Valkey's answers count as whole.
+# For so long after an outage, and after any router has delivered classes that it owed, more may be on their way.
 CATCH_UP_SECONDS = 2.0
 # For each tenant: so many lasting memories, and as many others.
 ROOM = 100_000
@@ -78,10 +78,10 @@ class ValkeyStore:
     async def look(self, keys: Sequence[bytes], tiers: Sequence[str], now: float) -> Seen:
         own = await self._local.look(keys, (), now)
         try:
-            found, counts, conditions = await self._look([key.hex() for key in keys], tiers, now)
+            found, counts, conditions, catching_up = await self._look([key.hex() for key in keys], tiers, now)
         except StoreError:
             return Seen(own.memories, whole=False)
-        whole = own.whole and monotonic() >= self._whole_from
+        whole = own.whole and not catching_up and monotonic() >= self._whole_from
         return Seen(list(map(_memory, found, own.memories)), counts, conditions[1], whole)
 
     async def commit(self, notes: Sequence[Note], slot: Slot | None, now: float) -> bool:
@@ -92,7 +92,7 @@ class ValkeyStore:
 
     async def change(self, change: Change) -> bool:
         for _ in range(_ATTEMPTS):
-            _, _, (version, conditions) = await self._look((), (), 0)
+            _, _, (version, conditions), _ = await self._look((), (), 0)
             if (changed := change(conditions)) is None:
                 return False
             if await self._ask("swap", 0, changed, version=version, successor=secrets.token_hex(8)):
@@ -110,7 +110,8 @@ class ValkeyStore:
             await self._local.reconnect()
         self.secret = await self._call("hello", 0, secret=self.secret.decode())
         while owed := await self._local.owed(_OWED_AT_ONCE):
-            await self._call("write", time(), notes=list(map(_noted, owed)), held=(), freed=())
+            notes = list(map(_noted, owed))
+            await self._call("deliver", time(), notes=notes, milliseconds=int(CATCH_UP_SECONDS * 1000))
             await self._local.paid(owed)
         if self._logged:
             self._whole_from = monotonic() + CATCH_UP_SECONDS
@@ -124,12 +125,13 @@ class ValkeyStore:
 
     async def _look(
         self, keys: Sequence[str], tiers: Sequence[str], now: float
-    ) -> tuple[list[bytes], list[int], tuple[str, bytes]]:
+    ) -> tuple[list[bytes], list[int], tuple[str, bytes], bool]:
         known = self._version, self._conditions
-        found, counts, version, changed = await self._ask("look", now, keys=keys, tiers=tiers, version=known[0])
+        answer = await self._ask("look", now, keys=keys, tiers=tiers, version=known[0])
+        found, counts, version, changed, catching_up = answer
         if changed is not None:
             known = self._version, self._conditions = version.decode(), changed
-        return found, counts, known
+        return found, counts, known, bool(catching_up)
 
     async def _write(self, notes: Sequence[Note], held: Sequence[Slot], freed: Sequence[Slot], now: float) -> bool:
         classed = [

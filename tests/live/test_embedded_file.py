@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from routed_extproc.live import embedded
 from routed_extproc.live.embedded import EmbeddedStore
 from routed_extproc.live.store import Memory, Note, Slot, StoreError
 from tests.live.test_store import HOUR, NOW, classed, key
@@ -157,6 +158,22 @@ def test_a_worker_does_not_start_afresh_where_the_file_has_gone(run, tmp_path, o
     assert not run(worker.look([key("before")], (), NOW)).whole
     run(supervisor.reconnect())
     assert recall(worker, "before").classes == ("personal",)
+
+
+def test_a_worker_does_not_trust_a_file_whose_log_has_gone(run, tmp_path, opened, recall):
+    run(opened().commit([classed("before", "personal")], None, NOW))
+    for suffix in ("wal", "shm"):
+        (tmp_path / "live" / f"live.db-{suffix}").unlink()
+    assert not run(opened(may_create=False).look([key("before")], (), NOW)).whole
+
+
+def test_a_class_that_was_stored_by_a_clock_far_behind_is_kept(run, opened, recall, monkeypatch):
+    monkeypatch.setattr(embedded, "STEADY_SECONDS", 0)
+    store = opened()
+    run(store.tidy(NOW))
+    run(store.commit([classed("c", "personal")], None, 1000))
+    run(store.tidy(NOW + HOUR))
+    assert recall(store, "c").classes == ("personal",)
 
 
 def test_a_lock_that_is_never_given_back_is_waited_for_once_and_stops_no_reader(run, tmp_path, opened, recall):

@@ -218,6 +218,18 @@ def test_classes_outlive_an_outage_of_valkey_and_its_empty_return(run, tmp_path,
         assert one.secret == connect(server).secret
 
 
+def test_no_router_counts_a_conversation_as_clean_while_another_delivers(run, tmp_path, connect, monkeypatch):
+    with Valkey(tmp_path) as server:
+        one = connect(server)
+        server.stop()
+        run(one.commit([classed("during", "health")], None, NOW))
+        server.start()
+        newcomer = connect(server)
+        monkeypatch.setattr(valkey_store, "CATCH_UP_SECONDS", 60)
+        run(one.reconnect())
+        assert not run(newcomer.look([key("other")], (), NOW)).whole
+
+
 def test_a_frozen_valkey_is_waited_for_once(run, tmp_path, connect, monkeypatch):
     with Valkey(tmp_path) as server:
         store = connect(server)

@@ -30,6 +30,8 @@ _SCHEMA = f"""
     PRAGMA application_id = {_APPLICATION_ID};
     PRAGMA user_version = {FORMAT_VERSION};
     CREATE TABLE version (lineage TEXT NOT NULL, copies INTEGER NOT NULL);
+    CREATE TABLE clock (steady_at INTEGER NOT NULL);
+    INSERT INTO clock VALUES (0);
     CREATE TABLE conditions (value BLOB NOT NULL);
     INSERT INTO conditions VALUES (x'');
     CREATE TABLE slots (tier TEXT, token INTEGER, expires REAL NOT NULL, PRIMARY KEY (tier, token)) WITHOUT ROWID;
@@ -92,6 +94,8 @@ class LiveFile:
                 self._create()
             if format_1.is_in(self._folder):
                 raise FileNotFoundError(0, "the earlier release's file has not been imported yet")
+            if not self._may_create:
+                self._inodes()  # the process that may create it holds its log open, so without one it is stale
             self._open = self._connect()
         return self._open.database
 

@@ -1,5 +1,7 @@
 """Reads the live state that 0.1.0 left: a hash table in a file of fixed size, and Bloom filters beside it."""
 
+import errno
+import shutil
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,6 +43,9 @@ def problem(folder: Path) -> str | None:
 def copy(folder: Path, database: Connection) -> None:
     """Adds to what the database has. Requests in flight are left out: their router has stopped."""
     table = (folder / NAME).read_bytes()
+    # Or each try would fill the disk, and take it from the records. The factor covers the index and the log.
+    if shutil.disk_usage(folder).free < 8 * (len(table) - table.count(0)):
+        raise OSError(errno.ENOSPC, "there is too little room to import the earlier release's file")
     _, length = _CONDITIONS_HEAD.unpack_from(table, _CONDITIONS_AT)
     start = _CONDITIONS_AT + _CONDITIONS_HEAD.size
     database.execute("UPDATE conditions SET value = ?", (table[start : start + length],))

@@ -39,6 +39,9 @@ def put(database: Connection, note: Note, now: float) -> None:
     if note.tier and (note.stamp >= stamp or note.stamp <= latest < stamp):
         tier, stamp, answered, moved = note.tier, note.stamp, note.answered, moved or tier not in ("", note.tier)
     lasting = lasting or (note.lasting and bool(classes))
+    if lasting:
+        # A clock that is far behind must not make it look old once the clock is right.
+        now = max(now, database.execute("SELECT steady_at FROM clock").fetchone()[0])
     expires = max(expires, int(now) + (LONGEST_SECONDS if lasting else note.seconds))
     write(database, note.key, Memory(tier, classes, stamp, answered, moved), lasting, expires, now)
 
@@ -68,9 +71,10 @@ def evict(database: Connection, count: int, now: float) -> int:
 
 
 def forget_some(database: Connection, after: bytes, now: float, most: int) -> bytes:
-    """Deletes the expired among the next keys, and returns where to go on."""
+    """Deletes the expired among the next keys, and returns where to go on. `now` is by a clock that runs steadily."""
     rows = database.execute("SELECT key, expires FROM memories WHERE key > ? ORDER BY key LIMIT ?", (after, most))
     looked_at = rows.fetchall()
     database.executemany("DELETE FROM memories WHERE key = ?", [(key,) for key, expires in looked_at if expires <= now])
+    database.execute("UPDATE clock SET steady_at = ?1 WHERE abs(steady_at - ?1) > 3600", (int(now),))
     overflow.forget_some(database, now, most)
     return bytes(looked_at[-1][0]) if len(looked_at) == most else b""

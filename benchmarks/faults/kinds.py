@@ -71,7 +71,7 @@ def stop_lock_holder(_: Arrangement, router: Router, random: Random) -> None:
         expect("a worker is caught with the live lock", caught, 60)
         try:
             expect("the metrics answer beside a stopped worker", lambda: router.answers("/metrics"), 10)
-            expect("a stopped worker is replaced", lambda: not is_alive(worker), 45)
+            expect("a stopped worker is replaced", lambda: not is_alive(worker), 20)
         finally:
             with suppress(psutil.NoSuchProcess):
                 worker.resume()
@@ -236,7 +236,9 @@ FAULTS = [
 def rounds(faults: list[Fault], random: Random) -> Iterator[tuple[list[Fault], bool]]:
     """Deals from a deck that is shuffled again when it is empty. The flag is set once every kind has been dealt."""
     deck, dealt = [], set()
-    while deck := deck or [each for each in random.sample(faults, len(faults)) if not _is_spent(each, dealt)]:
+    while True:
+        spent = delete_database if dealt & _DROP_LOADED_FILES else None
+        deck = deck or [each for each in random.sample(faults, len(faults)) if each.inject is not spent]
         hand: list[Fault] = []
         for fault in deck:
             clashes = any(set(fault.takes.split()) & set(each.takes.split()) for each in hand)
@@ -246,13 +248,6 @@ def rounds(faults: list[Fault], random: Random) -> Iterator[tuple[list[Fault], b
         deck = [each for each in deck if each not in hand]
         dealt |= {each.inject for each in hand}
         yield hand, len(dealt) == len(faults)
-
-
-def _is_spent(fault: Fault, dealt: set[object]) -> bool:
-    if fault.inject is delete_database:
-        return bool(dealt & _DROP_LOADED_FILES)
-    # The watchdog takes long enough to crowd out the other faults.
-    return fault.inject is stop_lock_holder and stop_lock_holder in dealt
 
 
 def _a_worker(router: Router, random: Random) -> psutil.Process:

@@ -10,11 +10,10 @@ from datetime import timedelta
 from typing import Self
 
 from routed_extproc.records.errors import RecordsError, StoreUnavailable
-from routed_extproc.records.kept import drop_old
 from routed_extproc.records.keys import Keyring, holds_signing_key, save_key
 from routed_extproc.records.loader import Loader
 from routed_extproc.records.reader import Reader
-from routed_extproc.records.rebuild import move_back
+from routed_extproc.records.rebuild import drop_scratch, move_back
 from routed_extproc.records.room import is_short, make_folder
 from routed_extproc.records.state import StateDir
 from routed_extproc.records.tidying import Tidier
@@ -72,6 +71,7 @@ class Keeper:
     def _prepare(self) -> None:
         try:
             self._restore_files()
+            drop_scratch(self._state.sqlite)
             self.loader.prepare()
             self._tidier.hold_room_back()
         except (StoreUnavailable, OSError) as error:
@@ -119,7 +119,7 @@ class Keeper:
     def _load(self) -> bool:
         behind = self.loader.load()
         if not behind:
-            drop_old(self._state.spool)
+            self._tidier.drop_loaded_segments()
         return self._tidier.tidy() or behind
 
     def _restore_files(self) -> None:

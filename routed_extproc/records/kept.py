@@ -1,7 +1,6 @@
 """Segments that are loaded, kept a little longer in case the database loses its newest rows."""
 
 import os
-import time
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -28,12 +27,12 @@ def keep(segment: Path, folder: Path) -> None:
         _drop(segment)
 
 
-def drop_old(spool: Path) -> None:
+def drop_old(spool: Path, now: datetime) -> None:
     """Only for when the database is known to hold them."""
-    room, now = _MOST_BYTES, time.time()
+    room = _MOST_BYTES
     for count, (path, status) in enumerate(reversed(_oldest_first(spool))):
         room -= status.st_size
-        if room < 0 or count >= _MOST_FILES or abs(now - status.st_ctime) > _SECONDS:
+        if room < 0 or count >= _MOST_FILES or now.timestamp() - status.st_ctime > _SECONDS:
             _drop(path)
 
 

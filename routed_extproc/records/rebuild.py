@@ -3,6 +3,7 @@
 At every moment `records.db` is a whole database, or a link to one.
 """
 
+import hashlib
 import logging
 import os
 import shutil
@@ -29,12 +30,11 @@ def rebuild(database: Sqlite, trim: Callable[[Sqlite], object]) -> bool:
     if path.is_symlink() or not path.exists():
         return False
     size = sum(each.stat().st_size for each in (path, companions(path)[0]) if each.exists())
-    folders = (each for each in (Path(tempfile.gettempdir()), _MEMORY_FOLDER) if each.is_dir())
-    parent = next((each for each in folders if free_bytes(each) > 3 * size), None)
+    parent = next((each for each in _temporary_folders() if free_bytes(each) > 3 * size), None)
     if size > _LARGEST or parent is None:
         return False
     with database.closed():
-        scratch = Path(tempfile.mkdtemp(prefix="routed-", dir=parent))
+        scratch = Path(tempfile.mkdtemp(prefix=_scratch_prefix(path), dir=parent))
         try:
             # Exclusive mode needs no room for an index of the WAL, and keeps other programs out.
             with closing(sqlite3.connect(path, timeout=1)) as original:
@@ -75,6 +75,27 @@ def move_back(path: Path) -> None:
     else:
         _log.error("the records database was lost while it was rebuilt", extra={"remainsIn": str(old)})
         path.unlink()
+
+
+def drop_scratch(path: Path) -> None:
+    """A rebuild that was killed leaves copies of records, which retention would never reach."""
+    if is_away(path):
+        return
+    for folder in _temporary_folders():
+        for scratch in folder.glob(f"{_scratch_prefix(path)}*"):
+            shutil.rmtree(scratch, ignore_errors=True)
+    # Still a second name of the database, so it would keep that file's records once it is replaced.
+    with suppress(OSError):
+        if _old(path).samefile(path):
+            _old(path).unlink()
+
+
+def _temporary_folders() -> list[Path]:
+    return [each for each in (Path(tempfile.gettempdir()), _MEMORY_FOLDER) if each.is_dir()]
+
+
+def _scratch_prefix(path: Path) -> str:
+    return f"routed-{hashlib.sha256(os.fsencode(path.parent.resolve())).hexdigest()[:16]}-"
 
 
 def _trimmed_copy(original: sqlite3.Connection, scratch: Path, trim: Callable[[Sqlite], object]) -> Path:

@@ -49,6 +49,9 @@ class Tidier:
         else:
             self._reserve.remove()
 
+    def drop_loaded_segments(self) -> None:
+        kept.drop_old(self._state.spool, self._clock.now())
+
     def make_room(self) -> None:
         """What has to be done even while nothing can be loaded."""
         now, running = self._clock.now(), time.monotonic()

@@ -4,7 +4,7 @@ The supervisor makes one `Board`, and every worker counts on a row of its own:
 
     observer.check(log_prompt_hashes)                 # raises TelemetryError, whose text is for the operator
     board = held.enter_context(Board.create(rows=workers))
-    public = [web.metrics.routes(board, [Source(lambda: snapshot_readings(rollout.status)), ...])]
+    public = [web.metrics.routes(board, [Source("snapshot", lambda: snapshot_readings(rollout.status)), ...])]
 
 Workers inherit `board.descriptor` (`pass_fds`), under the same number. Worker i has row i:
 

@@ -1,6 +1,7 @@
 """What the loader, the spool and retention do about lost files, lost rows and wrong clocks."""
 
 import shutil
+import tempfile
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -8,7 +9,7 @@ import pytest
 
 from routed_extproc.errors import Refusal
 from routed_extproc.records import kept
-from routed_extproc.records.rebuild import move_back, rebuild
+from routed_extproc.records.rebuild import drop_scratch, move_back, rebuild
 from routed_extproc.records.retention import expire
 from routed_extproc.records.segments import list_segments, spool_bytes
 from routed_extproc.records.tidying import Tidier
@@ -106,14 +107,15 @@ def test_kept_segments_are_bounded_and_are_no_part_of_the_spool(local, monkeypat
         traffic(local)
     assert (len(kept_files(local)), spool_bytes(local.state.spool), local.loader.backlog_bytes()) == (4, 0, 0)
     kept.drop_expired(local.state.spool, NOW - DAY)
-    kept.drop_old(local.state.spool)
+    kept.drop_old(local.state.spool, datetime.now(UTC))
     *_, newest = left = sorted(kept_files(local))
     assert len(left) == 3
     monkeypatch.setattr(kept, "_MOST_BYTES", newest.stat().st_size)
-    kept.drop_old(local.state.spool)
+    kept.drop_old(local.state.spool, datetime.now(UTC))
     assert kept_files(local) == [newest]
-    monkeypatch.setattr(time, "time", lambda true=time.time: true() + 3700)
-    kept.drop_old(local.state.spool)
+    kept.drop_old(local.state.spool, datetime.now(UTC) - 400 * DAY)
+    assert kept_files(local) == [newest]
+    kept.drop_old(local.state.spool, datetime.now(UTC) + timedelta(seconds=3700))
     assert kept_files(local) == []
 
 
@@ -170,6 +172,23 @@ def test_a_rebuild_that_was_cut_short_is_finished(local, monkeypatch, scratch_su
     move_back(local.state.sqlite)
     assert local.ids()[-40:] == ids
     assert local.command("audit", "verify")[0] == 0
+
+
+def test_a_rebuild_that_was_killed_leaves_no_copy_of_the_records(local, monkeypatch, tmp_path_factory):
+    def killed(copy):
+        raise SystemExit
+
+    traffic(local)
+    temporary = tmp_path_factory.mktemp("temporary")
+    (temporary / "routed-of-another-router").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "rmtree", lambda *_, **__: None)
+        with pytest.raises(SystemExit):
+            rebuild(local.database, killed)
+    assert list(temporary.glob("*/draft.db"))
+    drop_scratch(local.state.sqlite)
+    assert [each.name for each in temporary.iterdir()] == ["routed-of-another-router"]
 
 
 def test_a_brief_jump_ahead_deletes_nothing_and_a_lasting_one_is_believed(local, monkeypatch):

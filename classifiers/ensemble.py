@@ -90,4 +90,6 @@ def merge(base: Findings, added: Findings) -> Findings:
         matched_patterns=tuple(sorted({*base.matched_patterns, *added.matched_patterns})),
         found_in=added.found_in | base.found_in,
         degraded=base.degraded + added.degraded,
+        places=base.places,
+        risk_place=base.risk_place,
     )

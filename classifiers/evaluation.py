@@ -95,7 +95,7 @@ def evaluate(classify: Classify, rows: Iterable[Row], source: Source = Source.US
 def _texts(text: str, source: Source) -> Texts:
     if source is Source.USER:
         return Texts.of_prompt(text)
-    return Texts((Segment(source, "messages[0]", text.encode(errors="replace")),))
+    return Texts.of((Segment(source, text.encode(errors="replace")),))
 
 
 class _Confusion:

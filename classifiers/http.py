@@ -115,7 +115,7 @@ def _authorization() -> dict[str, str]:
 
 def _request_body(texts: Texts) -> bytes:
     def written_by(source: Source) -> list[str]:
-        return [segment.text.decode() for segment in texts.segments if segment.source is source]
+        return [text.decode() for text in texts.written_by(source)]
 
     *history, user_text = [turn.decode() for turn in texts.user_turns] or [""]
     return msgspec.json.encode(

@@ -40,7 +40,7 @@ class HeuristicClassifier:
     def reveals(self, name: str) -> str | None:
         """What a short text holds, in words that do not quote it."""
         text = name.encode(errors="replace")
-        findings = self._heuristics.scan(Texts((Segment(Source.OTHER, "name", text),)))
+        findings = self._heuristics.scan(Texts.of((Segment(Source.OTHER, text),)))
         if findings.pii_entities:
             return f"what looks like {', '.join(findings.pii_entities)}"
         return "what a data class's pattern matches" if findings.matched_patterns else None

@@ -1,8 +1,16 @@
 """The readable content of a request, as the classifiers receive it."""
 
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from functools import cached_property
 
 import msgspec
+
+from classifiers.memory import TenantMemory
+from classifiers.spans import Span, in_characters
+
+# Which of a part's strings, counting keys and numbers too, and a span of that string's characters.
+Spot = tuple[int, int, int]
 
 
 class Source(StrEnum):
@@ -16,26 +24,87 @@ class Source(StrEnum):
 
 
 class Segment(msgspec.Struct, frozen=True):
-    """The strings of one message or top-level field that share a source, joined by newlines."""
+    """The strings of one part that share a source, joined by newlines."""
 
     source: Source
-    # A position such as `messages[3]`. It is recorded, so it never holds a name that the caller chose.
-    where: str
     # Valid UTF-8, with the escapes of JSON (also of JSON inside strings) resolved.
     text: bytes
 
 
-class Texts(msgspec.Struct, frozen=True):
-    # In the order of the request.
-    segments: tuple[Segment, ...] = ()
-    # The turns that a person wrote (not tool results), oldest first. Each is also in `segments`.
-    user_turns: tuple[bytes, ...] = ()
+class Part:
+    """A message, a list of tools or a field. One that is known from an earlier request is parsed only on demand."""
+
+    __slots__ = ()
+
+    # The same for parts with the same text. None if nothing is to be remembered of it.
+    digest: bytes | None
+    # The bytes of its segments, and who wrote them.
+    size: int
+    sources: tuple[Source, ...]
+
+    @property
+    def where(self) -> str:
+        """A position such as `messages[3]`. It is recorded, so it never holds a name that the caller chose."""
+        raise NotImplementedError
+
+    @property
+    def segments(self) -> Sequence[Segment]:
+        raise NotImplementedError
+
+    def spots(self, segment: int, spans: Sequence[Span]) -> list[Spot]:
+        """Where spans of that segment's text are in what the caller sent."""
+        raise NotImplementedError
+
+
+class PlainPart(Part):
+    """One string, as it is."""
+
+    __slots__ = ("_segment", "_where", "digest", "size", "sources")
+
+    def __init__(self, segment: Segment, where: str) -> None:
+        self._segment, self._where = segment, where
+        self.digest, self.size, self.sources = None, len(segment.text), (segment.source,)
+
+    @property
+    def where(self) -> str:
+        return self._where
+
+    @property
+    def segments(self) -> Sequence[Segment]:
+        return (self._segment,)
+
+    def spots(self, segment: int, spans: Sequence[Span]) -> list[Spot]:
+        return [(0, *span) for span in in_characters(self._segment.text, spans)]
+
+
+class Texts:
+    def __init__(
+        self, parts: Sequence[Part] = (), user_turns: Sequence[bytes] = (), memory: TenantMemory | None = None
+    ) -> None:
+        # Those that have text, in the order of the request.
+        self.parts = parts
+        # The turns that a person wrote (not tool results), oldest first. Each is also a segment.
+        self.user_turns = user_turns
+        # For what the detectors learn of each part.
+        self.memory = memory or TenantMemory()
+
+    @classmethod
+    def of(cls, segments: Sequence[Segment], user_turns: Sequence[bytes] = ()) -> "Texts":
+        """Each segment is a message."""
+        return cls([PlainPart(each, f"messages[{at}]") for at, each in enumerate(segments)], user_turns)
 
     @classmethod
     def of_prompt(cls, prompt: str) -> "Texts":
         text = prompt.encode(errors="replace")
-        return cls((Segment(Source.USER, "messages[0]", text),), (text,))
+        return cls.of([Segment(Source.USER, text)], [text])
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return sum(len(segment.text) for segment in self.segments)
+        return sum([part.size for part in self.parts])
+
+    def written_by(self, source: Source, *, newest_first: bool = False) -> Iterator[bytes]:
+        """Parses no more parts than it is asked for."""
+        step = -1 if newest_first else 1
+        for part in self.parts[::step]:
+            if source in part.sources:
+                yield from (segment.text for segment in part.segments[::step] if segment.source is source)

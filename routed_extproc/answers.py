@@ -11,7 +11,6 @@ from decision.vocabulary import Outcome, Reason
 from decision.walk import Block
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.pipeline import Ruling
-from routed_extproc.requests import rewrite
 from routed_extproc.traffic import DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER, Forward, Headers, Respond
 
 MAX_DECISION_HEADER_BYTES = 4096
@@ -27,7 +26,7 @@ def answer(ruling: Ruling, lineage: str | None = None) -> Forward | Respond:
         return _refused(ruling, block, lineage)
     body = None
     if decision.outcome is Outcome.ROUTE and decision.gateway_model:
-        body = rewrite(ruling.reading, decision.gateway_model, decision.parameters.reasoning)
+        body = ruling.reading.edited(ruling.reading.routed_to(decision.gateway_model, decision.parameters.reasoning))
     tracking = ruling.admission.tracking if ruling.admission else None
     route, path = route_of(ruling.snapshot, decision), None
     if decision.selected_tier:

@@ -9,6 +9,7 @@ import msgspec
 from classifiers.ensemble import Ensemble
 from classifiers.lanes import INLINE_BYTES, LARGE_BYTES, in_lane
 from classifiers.learned import learned_router
+from classifiers.memory import PartMemory, TenantMemory
 from decision.document import Decision
 from decision.engine import decide
 from decision.facts import Caller, Facts, Freshness, RequestFacts
@@ -16,6 +17,8 @@ from decision.findings import Findings
 from decision.snapshot import Snapshot
 from decision.walk import Walk
 from routed_extproc.convoy import keep_in_step
+from routed_extproc.dialects import Reading, inflates, read
+from routed_extproc.dialects.recorded import NameGuard
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.extproc.contract import DEFAULT_MAX_BODY_BYTES
 from routed_extproc.hints import Run, read_hints
@@ -24,8 +27,6 @@ from routed_extproc.live.signals import Admission, Signals
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.lineage import ORPHAN, read_parent
 from routed_extproc.records.record import ParentLink
-from routed_extproc.requests import Reading, inflates, read
-from routed_extproc.requests.recorded import NameGuard
 from routed_extproc.traffic import Incoming
 
 
@@ -81,6 +82,7 @@ class Pipeline:
         self._learned = learned_router(snapshot)
         self.classifiers = Ensemble.for_snapshot(snapshot)
         self._names = NameGuard(snapshot, self.classifiers.reveals)
+        self._memory = PartMemory()
         # A model or a service gets only milliseconds to answer.
         self.has_deadlines = self._learned is not None or snapshot.profile.classifier.type in ("http", "onnx")
         self._max_body_bytes = max_body_bytes
@@ -99,7 +101,8 @@ class Pipeline:
     ) -> Ruling:
         """Raises `Refusal` for a request that cannot be decided. Only `traffic` changes live state."""
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
-        reading, findings, classifier_seconds = await self._examine(incoming, given.findings if given else None)
+        memory = self._memory.of(caller.tenant)
+        reading, findings, classifier_seconds = await self._examine(incoming, memory, given.findings if given else None)
         request = self._names.fit_to_record(incoming.path, reading.facts, caller)
         session, instance, step = map(self._names.label, (run.session, run.instance, run.step))
         run = Run(session, instance, step, run.parent)
@@ -121,12 +124,14 @@ class Pipeline:
             decision, walk = decide(snapshot, facts, findings)
         return Ruling(decision, walk, snapshot, facts, findings, run, reading, parent, classifier_seconds, admission)
 
-    async def _examine(self, incoming: Incoming, findings: Findings | None) -> tuple[Reading, Findings, float]:
-        if reading := self._read_if_small(incoming):
+    async def _examine(
+        self, incoming: Incoming, memory: TenantMemory, findings: Findings | None
+    ) -> tuple[Reading, Findings, float]:
+        if reading := self._read_if_small(incoming, memory):
             await keep_in_step()
             return await self._classify(reading, findings)
         size = self._max_body_bytes if inflates(incoming) else len(incoming.body)
-        work = partial(read, incoming, self._max_body_bytes)
+        work = partial(read, incoming, self._max_body_bytes, memory)
         if size > LARGE_BYTES:
             # The server budgets bodies as they arrive. Once read, a large or a compressed one takes far more.
             async with self._one_large_body:
@@ -136,11 +141,11 @@ class Pipeline:
             reading = await in_lane(size, work)
         return await self._classify(reading, findings)
 
-    def _read_if_small(self, incoming: Incoming) -> Reading | None:
+    def _read_if_small(self, incoming: Incoming, memory: TenantMemory) -> Reading | None:
         if len(incoming.body) > INLINE_BYTES:
             return None
         try:
-            return read(incoming, min(INLINE_BYTES, self._max_body_bytes))
+            return read(incoming, min(INLINE_BYTES, self._max_body_bytes), memory)
         except Refusal as refusal:
             if refusal.problem is Problem.BODY_TOO_LARGE and inflates(incoming):
                 return None
@@ -149,7 +154,7 @@ class Pipeline:
     async def _classify(self, reading: Reading, findings: Findings | None) -> tuple[Reading, Findings, float]:
         started = time.perf_counter()
         if findings is None:
-            is_blank = reading.facts.bodiless and not reading.texts.segments
+            is_blank = reading.facts.bodiless and not reading.texts.parts
             findings = Findings() if is_blank else await self.classifiers.classify(reading.texts)
         return reading, findings, time.perf_counter() - started
 

@@ -10,6 +10,7 @@ import msgspec
 
 from decision.snapshot import Snapshot
 from routed_extproc.answers import answer, document, model_entry, model_listing
+from routed_extproc.dialects import is_model_listing, model_looked_up
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.extproc.contract import DEFAULT_MAX_BODY_BYTES
 from routed_extproc.identity import Identity
@@ -18,7 +19,6 @@ from routed_extproc.pipeline import Pipeline, Ruling, Surroundings
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.record import Kind
 from routed_extproc.records.recorder import Recorder
-from routed_extproc.requests import is_model_listing, model_looked_up
 from routed_extproc.snapshots.ageing import Lease
 from routed_extproc.telemetry.observer import Observer
 from routed_extproc.traffic import Forward, Incoming, Respond

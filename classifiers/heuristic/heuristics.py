@@ -1,25 +1,65 @@
-"""Runs every rule over a request and gathers the findings."""
+"""Runs every rule over a request's parts and gathers the findings.
 
-from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from itertools import accumulate
+What a part gives is a function of its key in the memory and of nothing else. So a router that remembers finds exactly
+what a fresh one does.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
+
+import msgspec
 
 from classifiers.heuristic.confidence import HIGHEST_CONFIDENCE
-from classifiers.heuristic.injection import injection_risk
+from classifiers.heuristic.injection import worst_passage
 from classifiers.heuristic.pii import RULES
-from classifiers.heuristic.pii.detector import Detector
-from classifiers.heuristic.scanner import Pattern, normalise
+from classifiers.heuristic.pii.detector import OVERLAP, Detector, budget_for
+from classifiers.heuristic.scanner import Pattern, ScanError, before_normalising, normalise
 from classifiers.heuristic.task import task_and_complexity
-from classifiers.lanes import aside
-from classifiers.texts import Texts
-from decision.findings import Findings
+from classifiers.lanes import INLINE_BYTES, aside, pause
+from classifiers.spans import Span
+from classifiers.texts import Part, Spot, Texts
+from decision.findings import MOST_PLACES, Findings, Place
 from decision.vocabulary import Entity
 
+K = TypeVar("K")
+
 _DETECTOR = Detector(RULES)
+# No value spans it, but a cue does: "What is your phone number?" is answered in the next turn.
+_SEPARATOR = b"\n\0\n"
+# A cue is looked for in `OVERLAP` bytes of so many parts before a value, and of one part after it.
+_PARTS_BEFORE = 4
+
+
+class _Alone(msgspec.Struct, frozen=True, gc=False):
+    """What a part gives whatever stands around it."""
+
+    risk: float = 0.0
+    risk_spot: Spot | None = None
+    patterns: tuple[tuple[str, Spot], ...] = ()
+
+
+class _Personal(msgspec.Struct, frozen=True, gc=False):
+    """What the search for personal data gives in a part."""
+
+    matches: tuple[tuple[Entity, Spot], ...] = ()
+    # What it took from the request's budget.
+    cost: int = 0
+
+
+_HARMLESS, _IMPERSONAL = _Alone(), _Personal()
+
+
+class _NormalForms(dict[Part, list[bytes]]):
+    """Of each segment of a part, worked out once it is needed."""
+
+    def __missing__(self, part: Part) -> list[bytes]:
+        forms = self[part] = [normalise(segment.text) for segment in part.segments]
+        return forms
 
 
 class Heuristics:
-    """Deterministic and thread-safe. `patterns` are the operator's own, already validated as RE2."""
+    """Deterministic. `patterns` are the operator's own, already validated as RE2."""
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         self._patterns = [Pattern(source) for source in sorted(set(patterns))]
@@ -29,39 +69,140 @@ class Heuristics:
 
         `scored` gets the risk before the search for personal data begins, which a caller can make give up.
         """
-        plain = [normalise(segment.text) for segment in texts.segments]
-        risk = injection_risk(texts, plain)
+        plain = _NormalForms()
+        risk, risk_place, patterns = self._risk_and_patterns(texts, plain)
         if scored:
             scored(risk)
-        entities = _entities(texts, plain)
-        # An operator's pattern has no greatest length, so it cannot be run on windows.
-        patterns = aside(lambda: self._matched_patterns(texts, plain)) if self._patterns else {}
+        entities = _personal_data(texts, plain)
+        places = {key: tuple(each) for key, each in sorted(patterns.items())}
+        places |= {entity.value: tuple(entities[entity]) for entity in sorted(entities)}
         task, complexity = task_and_complexity(texts)
         return Findings(
             task=task,
             complexity=complexity,
             risk_score=risk,
-            pii_entities=tuple(entities),
-            pii_confidence={entity: HIGHEST_CONFIDENCE[entity] for entity in entities},
-            matched_patterns=tuple(patterns),
-            found_in=patterns | {entity.value: where for entity, where in entities.items()},
+            pii_entities=tuple(sorted(entities)),
+            pii_confidence={entity: HIGHEST_CONFIDENCE[entity] for entity in sorted(entities)},
+            matched_patterns=tuple(sorted(patterns)),
+            found_in={key: each[0].where for key, each in places.items()},
+            places=places,
+            risk_place=risk_place,
         )
 
-    def _matched_patterns(self, texts: Texts, plain: list[bytes]) -> dict[str, str]:
-        found = {}
+    def matches(self, texts: Texts) -> Iterator[tuple[str, Part, Spot]]:
+        """Every match of an entity or a pattern, without the bound that findings have. Nothing is remembered."""
+        plain = _NormalForms()
+        for at, part in enumerate(texts.parts):
+            before, after = _neighbours(texts.parts, at)
+            entities = _search(before, part, after, plain, None, budget_for(part.size)).matches
+            for key, spot in (*entities, *self._pattern_matches(part, plain[part], None)):
+                yield key, part, spot
+
+    def _risk_and_patterns(
+        self, texts: Texts, plain: _NormalForms
+    ) -> tuple[float, Place | None, dict[str, list[Place]]]:
+        risk, risk_place, memory = 0.0, None, texts.memory
+        patterns: dict[str, list[Place]] = {}
+        for part in texts.parts:
+            pause()
+            key = (part.digest,)
+            if not (part.digest and (found := memory.get(key))):
+                found = self._alone(part, plain[part])
+                if part.digest:
+                    memory.put(key, found)
+            if found.risk > risk:
+                risk, risk_place = found.risk, Place(part.where, *found.risk_spot)
+            if found.patterns:
+                _add_places(patterns, part, found.patterns)
+        return risk, risk_place, patterns
+
+    def _alone(self, part: Part, forms: list[bytes]) -> _Alone:
+        risk, spot = 0.0, None
+        for index, (segment, text) in enumerate(zip(part.segments, forms, strict=True)):
+            if (worst := worst_passage(text, segment.source)) and worst[0] > risk:
+                risk, (spot,) = worst[0], part.spots(index, before_normalising(segment.text, [worst[1]]))
+        patterns = self._pattern_matches(part, forms, MOST_PLACES) if self._patterns else ()
+        return _Alone(risk, spot, patterns) if risk or patterns else _HARMLESS
+
+    def _pattern_matches(self, part: Part, forms: list[bytes], most: int | None) -> tuple[tuple[str, Spot], ...]:
+        found: list[tuple[str, Spot]] = []
         for pattern in self._patterns:
-            for segment, text in zip(texts.segments, plain, strict=True):
+            spots: list[Spot] = []
+            for index, (segment, text) in enumerate(zip(part.segments, forms, strict=True)):
+                spans = before_normalising(segment.text, _spans(pattern, text, most))
                 # The operator may have written the pattern for either form.
-                if pattern.search(text) or (text != segment.text and pattern.search(segment.text)):
-                    found[pattern.source] = segment.where
-                    break
-        return found
+                if text != segment.text:
+                    spans += _spans(pattern, segment.text, most)
+                spots += part.spots(index, spans) if spans else ()
+            found += ((pattern.source, spot) for spot in sorted(set(spots))[:most])
+        return tuple(found)
 
 
-def _entities(texts: Texts, plain: list[bytes]) -> dict[Entity, str]:
-    # One text, so that a thousand short messages cost no more than one long one. No value spans the separator,
-    # but a cue does: "What is your phone number?" is answered in the next turn.
-    separator = b"\n\0\n"
-    found = _DETECTOR.find(separator.join(plain))
-    ends = list(accumulate(len(text) + len(separator) for text in plain)) if found else []
-    return {entity: texts.segments[bisect_right(ends, found[entity])].where for entity in sorted(found)}
+def _spans(pattern: Pattern, text: bytes, most: int | None) -> list[Span]:
+    # An operator's pattern has no greatest length, so it cannot be run on windows.
+    if len(text) > INLINE_BYTES:
+        return aside(lambda: list(islice(pattern.spans(text), most)))
+    return list(islice(pattern.spans(text), most))
+
+
+def _personal_data(texts: Texts, plain: _NormalForms) -> dict[Entity, list[Place]]:
+    parts, memory, budget = texts.parts, texts.memory, budget_for(texts.size)
+    places: dict[Entity, list[Place]] = {}
+    counts: tuple[tuple[Entity, int], ...] = ()
+    for at, part in enumerate(parts):
+        pause()
+        before, after = _neighbours(parts, at)
+        key = (counts, part.digest, after.digest if after else b"", *[each.digest for each in before])
+        if None in key or not (found := memory.get(key)):
+            found = _search(before, part, after, plain, dict(counts), budget)
+            if None not in key:
+                memory.put(key, found)
+        if (budget := budget - found.cost) < 0:
+            raise ScanError("the text holds too many near-matches to check them all")
+        if found.matches:
+            _add_places(places, part, found.matches)
+            counts = tuple((entity, len(each)) for entity, each in places.items())
+    return places
+
+
+def _neighbours(parts: Sequence[Part], at: int) -> tuple[Sequence[Part], Part | None]:
+    first, size = at, 0
+    while first and size < OVERLAP and at - first < _PARTS_BEFORE:
+        first -= 1
+        size += parts[first].size
+    return parts[first:at], parts[at + 1] if at + 1 < len(parts) else None
+
+
+def _search(
+    before: Sequence[Part],
+    part: Part,
+    after: Part | None,
+    plain: _NormalForms,
+    found: dict[Entity, int] | None,
+    budget: int,
+) -> _Personal:
+    """`found` counts the places that each entity has so far. Without it every match is looked for."""
+    forms = plain[part]
+    cue = _SEPARATOR.join([text[-OVERLAP:] for each in before for text in plain[each]])[-OVERLAP:]
+    text = _SEPARATOR.join([*([cue] if cue else ()), *forms, *([plain[after][0][:OVERLAP]] if after else ())])
+    start = len(cue) + len(_SEPARATOR) if cue else 0
+    end = start + sum(map(len, forms)) + len(_SEPARATOR) * (len(forms) - 1)
+    matches, cost = _DETECTOR.search(text, start, end, budget, found)
+    if not matches:
+        return _Personal(cost=cost) if cost else _IMPERSONAL
+    located: dict[tuple[Entity, Spot], None] = {}
+    for index, (segment, form) in enumerate(zip(part.segments, forms, strict=True)):
+        # A match belongs to the segment in which it ends: its cue may begin before.
+        if own := [each for each in matches if start < each.end <= start + len(form) + len(_SEPARATOR)]:
+            spans = [(max(0, each.start - start), min(each.end - start, len(form))) for each in own]
+            spots = part.spots(index, before_normalising(segment.text, spans))
+            # A string with escapes is scanned in both forms, so one value can be found twice.
+            located |= {(each.entity, spot): None for each, spot in zip(own, spots, strict=True)}
+        start += len(form) + len(_SEPARATOR)
+    return _Personal(tuple(sorted(located, key=lambda each: each[1])), cost)
+
+
+def _add_places(places: dict[K, list[Place]], part: Part, found: Iterable[tuple[K, Spot]]) -> None:
+    for key, spot in found:
+        if len(known := places.setdefault(key, [])) < MOST_PLACES:
+            known.append(Place(part.where, *spot))

@@ -4,14 +4,16 @@ Families add up only where they stand close together, and the worst place decide
 logs scores no higher than its worst passage, and padding does not dilute an attack.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from math import prod
 
 from classifiers.heuristic.injection_rules import FAMILIES, HARMLESS
 from classifiers.heuristic.lazy import Lazy
-from classifiers.heuristic.scanner import Pattern, PatternSet, normalise
+from classifiers.heuristic.scanner import Pattern, PatternSet
 from classifiers.heuristic.wording import to_re2
-from classifiers.texts import Source, Texts
+from classifiers.spans import Change, Span, traced
+from classifiers.texts import Source
 
 # Families within _REACH bytes of each other always combine; those more than twice as far apart never do.
 _REACH = 512
@@ -20,7 +22,7 @@ _BLOCK = 32 * _REACH
 _BLATANT = 0.95
 # What is left of the risk of wording that is only forbidden or quoted.
 _MENTION_SHARE = 0.4
-# Setting mentions aside is slow. Past this many in one request, they count as attempts.
+# Setting mentions aside is slow. Past this many in one message, they count as attempts.
 _MAX_MENTIONS = 2000
 
 # Cyrillic and Greek letters that pass for Latin ones, by the first byte of their UTF-8.
@@ -29,6 +31,7 @@ _LOOK_ALIKES = {
     0xD1: ("рp", "сc", "уy", "іi", "ѕs"),
     0xCE: ("οo", "ιi", "νv", "ΙI", "ΟO"),
 }
+_LOOK_ALIKE = re.compile("|".join(pair[0] for pairs in _LOOK_ALIKES.values() for pair in pairs).encode())
 
 _FAMILIES = PatternSet(to_re2(family.pattern) for family in FAMILIES)
 _HARMLESS = Pattern(to_re2(HARMLESS))
@@ -62,42 +65,40 @@ class _Gate(Lazy):
 _GATE = _Gate()
 
 
-def injection_risk(texts: Texts, plain: Sequence[bytes] | None = None) -> float:
-    """From 0 to 1, for the user turns and tool output. Exactly 0 when no family matches.
-
-    `plain` is each segment's normal form, for a caller that has it already."""
-    if plain is None:
-        plain = [normalise(segment.text) for segment in texts.segments]
-    search = _WorstPassage()
-    for source, weights in _WEIGHTS.items():
-        segments = [text for segment, text in zip(texts.segments, plain, strict=True) if segment.source is source]
-        for block in _blocks(segments):
-            search.read(block, weights)
-    return round(search.risk, 3)
+def worst_passage(text: bytes, source: Source) -> tuple[float, Span] | None:
+    """The risk of a normalised text, from 0 to 1, and its passage. Only user turns and tool output have any."""
+    if (weights := _WEIGHTS.get(source)) is None:
+        return None
+    search = _Search(weights)
+    for start in _starts(len(text), _BLOCK):
+        search.read(text[start : start + _BLOCK], start)
+    return (risk, search.passage) if (risk := round(search.risk, 3)) else None
 
 
-class _WorstPassage:
-    def __init__(self) -> None:
+class _Search:
+    __slots__ = ("_mentions_left", "_weights", "passage", "risk")
+
+    def __init__(self, weights: tuple[float, ...]) -> None:
         self.risk = 0.0
+        self.passage = (0, 0)
+        self._weights = weights
         self._mentions_left = _MAX_MENTIONS
 
-    def read(self, block: list[bytes], weights: tuple[float, ...]) -> None:
+    def read(self, block: bytes, offset: int) -> None:
+        latin = _in_latin(block)
         # No passage scores higher than the block around it, so most blocks are done after one pass.
-        whole = b"\n\0\n".join(block)
-        if not _GATE.passes(whole):
+        if not _GATE.passes(latin) or _risk(latin, self._weights) <= self.risk:
             return
-        ceiling = _risk(whole, weights)
-        for text in block:
-            if ceiling <= self.risk:
-                return
-            for passage in _overlapping(text, _PASSAGE):
-                self._read_passage(passage, weights)
+        for start in _starts(len(latin), _PASSAGE):
+            if (risk := self._risk_of(latin[start : start + _PASSAGE])) > self.risk:
+                ((first, last),) = traced([(start, min(start + _PASSAGE, len(latin)))], _look_alikes(block))
+                self.risk, self.passage = risk, (offset + first, offset + last)
 
-    def _read_passage(self, passage: bytes, weights: tuple[float, ...]) -> None:
-        risk = _risk(passage, weights)
+    def _risk_of(self, passage: bytes) -> float:
+        risk = _risk(passage, self._weights)
         if self.risk < risk < _BLATANT:
-            risk = max(risk * _MENTION_SHARE, _risk(self._without_mentions(passage), weights))
-        self.risk = max(self.risk, risk)
+            return max(risk * _MENTION_SHARE, _risk(self._without_mentions(passage), self._weights))
+        return risk
 
     def _without_mentions(self, passage: bytes) -> bytes:
         kept, position = [], 0
@@ -116,19 +117,8 @@ def _risk(text: bytes, weights: tuple[float, ...]) -> float:
     return 1 - prod(1 - weights[index] for index in found)
 
 
-def _blocks(segments: list[bytes]) -> Iterator[list[bytes]]:
-    """Long segments in parts and short ones together, so that the number of scans follows the size alone."""
-    block: list[bytes] = []
-    size = 0
-    for segment in segments:
-        for part in map(_in_latin, _overlapping(segment, _BLOCK)):
-            block.append(part)
-            size += len(part)
-            if size >= _BLOCK // 2:
-                yield block
-                block, size = [], 0
-    if block:
-        yield block
+def _look_alikes(text: bytes) -> Iterator[Change]:
+    return ((*found.span(), 1) for found in _LOOK_ALIKE.finditer(text))
 
 
 def _in_latin(text: bytes) -> bytes:
@@ -139,7 +129,6 @@ def _in_latin(text: bytes) -> bytes:
     return text
 
 
-def _overlapping(text: bytes, size: int) -> list[bytes]:
-    if len(text) <= size:
-        return [text]
-    return [text[start : start + size] for start in range(0, len(text) - _REACH, size - _REACH)]
+def _starts(length: int, size: int) -> Sequence[int]:
+    """Of stretches of that size, which overlap by `_REACH`."""
+    return (0,) if length <= size else range(0, length - _REACH, size - _REACH)

@@ -8,15 +8,18 @@ gaps such as `.{0,40}` multiply its states: keep them for a `Pattern` that runs 
 words.
 """
 
+import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
 from typing import Any, Protocol
 
 import re2
 
 from classifiers.heuristic.lazy import Lazy, lazy_re
 from classifiers.lanes import pause
+from classifiers.spans import Change, Span, traced
 
 _ASCII = bytes(range(128))
 _PIECE = 8192
@@ -64,6 +67,10 @@ class Pattern(Lazy):
         match: Match | None = self._compiled.search(text, start, end)
         return match
 
+    def spans(self, text: bytes) -> Iterator[Span]:
+        """Of every match. It does not pause, so it may run in a thread."""
+        return (match.span() for match in self._compiled.finditer(text))
+
 
 class PatternSet(Lazy):
     """Tells which of many RE2 patterns occur in a text, in one pass that releases the GIL. Compiled on first use."""
@@ -106,6 +113,56 @@ def normalise(text: bytes) -> bytes:
     if len(text) <= _PIECE:
         return _normalise_piece(text)
     return b"".join([piece if piece.isascii() else _normalise_piece(piece) for piece in _pieces(text)])
+
+
+def before_normalising(text: bytes, spans: Sequence[Span]) -> list[Span]:
+    """Where spans of the normal form are in the text itself."""
+    if not spans:
+        return []
+    uncoloured = _COLOUR_CODE.sub(b"", text) if _ESCAPE in text else text
+    printed = _CURSOR_CODE.sub(b" ", uncoloured) if _ESCAPE in text else text
+    respelt = _respelt(printed, sorted(offset for span in spans for offset in span))
+    for changes in (respelt, _replaced(_CURSOR_CODE, uncoloured, 1), _replaced(_COLOUR_CODE, text, 0)):
+        spans = traced(spans, changes)
+    return list(spans)
+
+
+def _replaced(pattern: re.Pattern[bytes], text: bytes, length: int) -> Iterator[Change]:
+    return ((*found.span(), length) for found in pattern.finditer(text)) if _ESCAPE in text else iter(())
+
+
+def _respelt(text: bytes, offsets: list[int]) -> Iterator[Change]:
+    """What normalising changes: letter by letter in the pieces where the sorted offsets fall, else piece by piece."""
+    start = normal_start = 0
+    for piece in _pieces(text):
+        normal = piece if piece.isascii() else _normalise_piece(piece)
+        is_wanted = bisect_left(offsets, normal_start) != bisect_right(offsets, normal_start + len(normal))
+        if normal != piece and is_wanted:
+            at = start
+            for cluster in _clusters(piece.decode()):
+                if (length := len(cluster) if cluster.isascii() else _normal_length(cluster)) != len(cluster):
+                    yield at, at + len(cluster), length
+                at += len(cluster)
+        elif normal != piece:
+            yield start, start + len(piece), len(normal)
+        start, normal_start = start + len(piece), normal_start + len(normal)
+
+
+def _clusters(text: str) -> Iterator[bytes]:
+    """Each character with the accents that follow it, and runs of ASCII."""
+    accents = re.escape("".join(each for each in set(text) if unicodedata.category(each)[0] == "M" and _plain(each)))
+    following = f"[{accents}]" if accents else "(?!)"
+    return (each.encode() for each in re.findall(f"(?s)(?:[\0-\x7f](?!{following}))+|.(?:{following})*", text))
+
+
+def _normal_length(cluster: bytes) -> int:
+    plain = "".join(map(_plain_if_it_may_change, cluster.decode()))
+    return len((unicodedata.normalize("NFC", plain) if plain[1:] else plain).encode())
+
+
+@lru_cache(maxsize=4096)
+def _plain_if_it_may_change(char: str) -> str:
+    return _plain(char) if _MAY_CHANGE.match(char) else char
 
 
 def _without_terminal_codes(text: bytes) -> Iterator[bytes]:

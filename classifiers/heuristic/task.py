@@ -1,6 +1,7 @@
 """What the person asks for, and how hard it is. Reads a bounded part of the last turns, whatever their size."""
 
 from collections.abc import Iterator
+from itertools import islice
 from operator import add
 
 from msgspec import Struct
@@ -50,7 +51,7 @@ def task_and_complexity(texts: Texts) -> tuple[str, Complexity]:
 
 def latest_turns(texts: Texts) -> Iterator[bytes]:
     """Newest first. A turn of nothing but wrappers is the agent's, not the person's."""
-    return filter(None, map(_unwrapped, texts.user_turns[: -_MAX_TURNS - 1 : -1]))
+    return filter(None, map(_unwrapped, islice(reversed(texts.user_turns), _MAX_TURNS)))
 
 
 def _unwrapped(turn: bytes) -> bytes:

@@ -26,7 +26,7 @@ def _practise() -> None:
     load_numbering_plans()
     heuristics = Heuristics()
     for text in _prose_and_code():
-        heuristics.scan(Texts((Segment(Source.TOOL, "", text),), (text[:_TURN_BYTES],)))
+        heuristics.scan(Texts.of((Segment(Source.TOOL, text),), (text[:_TURN_BYTES],)))
 
 
 def _prose_and_code() -> Iterator[bytes]:

@@ -17,7 +17,7 @@ from decision.vocabulary import Complexity
 
 _FILLER = b"Please check the figures in this report, and tell me what they mean. " * 1000
 # Fills every window, so that a model which cannot take them fails at the start.
-_WARM_UP = Texts((Segment(Source.USER, "", _FILLER), Segment(Source.TOOL, "", _FILLER)), (_FILLER,))
+_WARM_UP = Texts.of((Segment(Source.USER, _FILLER), Segment(Source.TOOL, _FILLER)), (_FILLER,))
 
 
 class OnnxClassifier:

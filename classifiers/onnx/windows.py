@@ -43,7 +43,7 @@ class Windows:
         request = _request(texts)
         asked = self.ends(request) if texts.user_turns else []
         passage = []
-        if output := next((each.text for each in reversed(texts.segments) if each.source is Source.TOOL), None):
+        if output := next(texts.written_by(Source.TOOL, newest_first=True), None):
             passage = self._passage(output) or self.ends(output)
         elif len(asked) == self.tokens:
             passage = self._passage(request)

@@ -23,6 +23,8 @@ from decision.snapshot import (
 )
 from decision.vocabulary import Api, Capability, Jurisdiction, OperatorControl
 
+# What an empty `apis` means. A new API is not added here: a tier that was declared before it need not serve it.
+_DEFAULT_APIS = frozenset({Api.CHAT, Api.COMPLETIONS, Api.EMBEDDINGS, Api.RESPONSES, Api.MESSAGES})
 _WEIGHTS: dict[Mode, Weights] = {
     "cost-first-with-quality-floor": Weights(0.6, 0.3, 0.1),
     "quality-first": Weights(0.1, 0.8, 0.1),
@@ -67,7 +69,7 @@ def _tier(entry: Entry[TierSpec], rates: dict[str, float]) -> Tier:
         gateway_model=spec.gateway_model,
         provider=spec.provider,
         capabilities=frozenset(spec.capabilities or [Capability.CHAT]),
-        apis=frozenset(map(Api, spec.apis)) or frozenset(Api) - {Api.OTHER},
+        apis=frozenset(map(Api, spec.apis)) or _DEFAULT_APIS,
         embedding_space=spec.embedding_space or spec.gateway_model,
         context_window=spec.context_window,
         input_price=_micro_eur(spec.cost.input_per_million, rate),

@@ -101,7 +101,10 @@ class TierSpec(Model):
     gateway_model: Word = Field(description="The model name that is sent upstream.")
     provider: str = Field(default="", description="Who runs the model.")
     capabilities: list[Capability] = Field(default=[], description="What the model can do. Empty means `chat`.")
-    apis: list[ApiName] = Field(default=[], description="The APIs that it is served on. Empty means all.")
+    apis: list[ApiName] = Field(
+        default=[],
+        description="The APIs that it is served on. Empty means these five, and none that is added later.",
+    )
     embedding_space: Word | None = Field(
         default=None, description="Tiers with interchangeable vectors share one. Default: `gatewayModel`."
     )

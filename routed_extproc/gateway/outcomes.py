@@ -1,7 +1,10 @@
 """How outcomes reach the router: filters that copy usage and ids out of answers, and the access logs that send them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
+from routed_extproc.dialects.apis import DIALECTS
+from routed_extproc.dialects.content.dialect import Lookup
 from routed_extproc.extproc.contract import ANSWER_NAMESPACE, METADATA_NAMESPACE, TICKET_KEY, URGENT_KEY
 from routed_extproc.gateway.clusters import router_cluster
 from routed_extproc.gateway.common import Config, extension, seconds, set_header
@@ -17,14 +20,9 @@ LARGEST_HELD_ANSWER_BYTES = 128 * 2**20
 _BATCH_BYTES = 2**19
 # A Responses stream ends with an event that repeats the whole answer.
 _LARGEST_EVENT_BYTES = 4 * 2**20
-_USAGE = {
-    "input_tokens": "input",
-    "output_tokens": "output",
-    "cache_read_input_tokens": "cache_read",
-    "cache_creation_input_tokens": "cache_write",
-}
-_CHAT_USAGE = {"prompt_tokens": "input", "completion_tokens": "output"}
-_GENERATING = r"(?i)[^?]*/(completions|messages|conversations|responses|responses/compact)/?(\?.*)?"
+_COUNTS = ("input", "output", "cache_read", "cache_write")
+_GENERATING_ENDINGS = [route.ending for dialect in DIALECTS for route in dialect.routes if route.generates]
+_GENERATING = rf"(?i)[^?]*({'|'.join(_GENERATING_ENDINGS)}|/conversations)/?(\?.*)?"
 _UNDER_A_MEGABYTE = "[0-9]{1,6}"
 _FROM_100_MEGABYTES = "[0-9]{9,}"
 
@@ -92,14 +90,16 @@ def _metadata_filter(key: str, value: Config, *, if_absent: bool) -> Config:
     return {"metadata_filter": {"matcher": matcher, "match_if_key_not_found": if_absent}}
 
 
-def _rule(key: str, *path: str, **kept: object) -> Config:
-    target = {"metadata_namespace": ANSWER_NAMESPACE, "key": key, **kept}
-    return {"selectors": [{"key": each} for each in path], "on_present": target}
+def _rules(lookups: Iterable[Lookup]) -> list[Config]:
+    def rule(fact: str, keys: tuple[str, ...]) -> Config:
+        target = {
+            "metadata_namespace": ANSWER_NAMESPACE,
+            "key": fact,
+            "type": "NUMBER" if fact in _COUNTS else "STRING",
+        }
+        return {"selectors": [{"key": each} for each in keys], "on_present": target}
 
-
-def _rules(usage: dict[str, str], *within: str) -> list[Config]:
-    counts = [_rule(key, *within, "usage", field, type="NUMBER") for field, key in usage.items()]
-    return [_rule("id", *within, "id", type="STRING"), *counts]
+    return [rule(*lookup) for lookup in dict.fromkeys(lookups)]
 
 
 def _resumption_filter() -> Config:
@@ -112,11 +112,7 @@ def _resumption_filter() -> Config:
 def _json_filter() -> Config:
     """It holds an answer back until its end, and fails one that outgrows the buffer. So it skips what may be huge."""
     rules = {
-        "rules": [
-            *_rules(_USAGE | _CHAT_USAGE),
-            _rule("container", "container", "id", type="STRING"),
-            _rule("resumable", "stop_details", "resumption", "type", type="STRING"),
-        ],
+        "rules": _rules(each for dialect in DIALECTS for each in dialect.answers.whole),
         "allow_content_types_regex": {"regex": r"(?i)application/json\s*(;.*)?"},
     }
     name = "envoy.filters.http.json_to_metadata"
@@ -145,17 +141,7 @@ def _header_matches(side: str, name: str, pattern: str) -> Config:
 
 
 def _sse_filter() -> Config:
-    rules = [
-        *_rules(_USAGE | _CHAT_USAGE)[1:],
-        # The first event's output count is left out, so that having one tells of an answer that reached its end.
-        *_rules({field: key for field, key in _USAGE.items() if key != "output"}, "message"),
-        *_rules({"input_tokens": "input", "output_tokens": "output"}, "response"),
-        *(_rule("container", within, "container", "id", type="STRING") for within in ("message", "delta")),
-        _rule("resumption", "delta", "stop_details", "resumption", "token", type="STRING"),
-        _rule("error", "error", "type", type="STRING"),
-        _rule("error_code", "error", "code", type="STRING"),
-        _rule("error_code", "response", "error", "code", type="STRING"),
-    ]
+    rules = _rules(each for dialect in DIALECTS for each in dialect.answers.in_events)
     parser = extension(
         "envoy.content_parsers.json",
         "extensions.content_parsers.json.v3.JsonContentParser",

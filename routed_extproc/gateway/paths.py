@@ -3,10 +3,17 @@
 import re
 from dataclasses import dataclass
 
-# A known API is recognised by the end of the path, whatever precedes it.
-_TAIL = "(?:;[^/]*)?/?(?:;[^/]*)?"
-_OPENAI = f".*?(/(?i:chat/completions|completions|embeddings|responses(?:/compact|/input_tokens)?)){_TAIL}"
-_MESSAGES = f".*?(/(?i:messages(?:/count_tokens)?)){_TAIL}"
+from routed_extproc.dialects.apis import DIALECTS
+
+
+def _known_apis(key_header: str) -> str:
+    """An API is recognised by the end of the path, whatever precedes it."""
+    endings = (route.ending for each in DIALECTS if each.key_header == key_header for route in each.routes)
+    return f".*?((?i:{'|'.join(endings)}))(?:;[^/]*)?/?(?:;[^/]*)?"
+
+
+_OPENAI = _known_apis("authorization")
+_MESSAGES = _known_apis("x-api-key")
 _DEPLOYMENT = ".*?(/deployments/[^/]+/.+)"
 
 _BEARER = ("authorization",)

@@ -10,8 +10,9 @@ from classifiers.texts import Source, Texts
 from decision import globs
 from decision.facts import Live, RequestFacts
 from decision.snapshot import Snapshot
+from routed_extproc.dialects import Reading
+from routed_extproc.dialects.content.state import HeldKind, IssuedKind
 from routed_extproc.live.store import KEY_BYTES, LONGEST_SECONDS, OWNER_BYTES, Memory, Note, union
-from routed_extproc.requests.reading import HeldKind, IssuedKind, Reading
 from routed_extproc.traffic import DEFAULT_TIER, Headers
 
 # The first that is present names the conversation.
@@ -181,11 +182,9 @@ def _session_name(headers: Headers) -> str:
 def _opening(texts: Texts) -> bytes:
     if not texts.user_turns:
         return b""
-    for segment in texts.segments:
-        if segment.source is Source.SYSTEM:
-            text = segment.text.partition(b"\n")[2] if segment.text.startswith(_BILLING_LINE) else segment.text
-            if text:
-                return _ends(text) + _ends(texts.user_turns[0])
+    for system in texts.written_by(Source.SYSTEM):
+        if text := system.partition(b"\n")[2] if system.startswith(_BILLING_LINE) else system:
+            return _ends(text) + _ends(texts.user_turns[0])
     return _ends(texts.user_turns[0])
 
 

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from decision import globs
 from decision.facts import Live
 from decision.snapshot import Snapshot
+from routed_extproc.dialects import Reading
+from routed_extproc.dialects.content.state import Held, HeldKind
 from routed_extproc.live.conversations import Known, References, handle_key, issuer
-from routed_extproc.requests.reading import Held, HeldKind, Reading
 
 _Account = tuple[str | None, ...]
 

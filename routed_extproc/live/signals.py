@@ -17,6 +17,7 @@ from decision.facts import Facts, Live
 from decision.findings import Findings
 from decision.snapshot import Snapshot, Tier
 from decision.vocabulary import Api, Outcome
+from routed_extproc.dialects.reading import Reading
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.live import conversations
 from routed_extproc.live.conditions import Conditions
@@ -24,7 +25,6 @@ from routed_extproc.live.conversations import FIRST_TURN_SECONDS, LATER_TURN_SEC
 from routed_extproc.live.ownership import Ownership, ids_in_path
 from routed_extproc.live.store import Note, Seen, Slot, Store, StoreError, union
 from routed_extproc.live.ticket import SLOT_SECONDS, Ticket, encode_ticket
-from routed_extproc.requests.reading import Reading
 from routed_extproc.traffic import DEFAULT_TIER, Headers, Tracking
 
 # A tool loop can quote an answer's id before Envoy has reported it. These are the pauses between looks.
@@ -36,6 +36,8 @@ class Sighting(msgspec.Struct, frozen=True, gc=False):
     """What `admit` needs beside the facts."""
 
     references: References
+    # As `Answers.continued`.
+    continued: str
     # Tiers that are down, and due for a request that tests them.
     on_trial: tuple[str, ...] = ()
 
@@ -93,7 +95,9 @@ class Signals:
         on_trial: tuple[str, ...] = ()
         if conditions.health or limited or explores:
             live, on_trial = self._with_tiers(live, snapshot, facts, seen, conditions)
-        return facts if live == _NO_SIGNALS else replace(facts, live=live), Sighting(refs, on_trial)
+        return facts if live == _NO_SIGNALS else replace(facts, live=live), Sighting(
+            refs, reading.dialect.answers.continued, on_trial
+        )
 
     async def admit(self, snapshot: Snapshot, facts: Facts, findings: Findings, sighting: Sighting) -> Admission:
         """Decides, and stores what follows. If another request got the last slot first, decides again, knowing that.
@@ -106,7 +110,7 @@ class Signals:
             untested = tier in sighting.on_trial and tier not in live.unhealthy
             if untested and not await self._take_trial(tier, facts.caller.tenant):
                 live = replace(live, unhealthy=union(live.unhealthy, (tier,)))
-            elif admission := await self._commit(snapshot.tiers.get(tier), facts, verdict, sighting.references):
+            elif admission := await self._commit(snapshot.tiers.get(tier), facts, verdict, sighting):
                 return admission
             else:
                 live = replace(live, full=union(live.full, (tier,)))
@@ -160,10 +164,10 @@ class Signals:
         except StoreError:
             return False
 
-    async def _commit(self, tier: Tier | None, facts: Facts, verdict: Verdict, refs: References) -> Admission | None:
+    async def _commit(self, tier: Tier | None, facts: Facts, verdict: Verdict, sighting: Sighting) -> Admission | None:
         """None if the tier turns out to be full."""
         (decision, walk), request, live = verdict, facts.request, facts.live or _NO_SIGNALS
-        found, applied = _classes(verdict, live)
+        refs, (found, applied) = sighting.references, _classes(verdict, live)
         if walk.block or request.bodiless:
             if notes := conversations.class_notes(refs, found):
                 await self._store(notes, None, self._clock())
@@ -173,7 +177,7 @@ class Signals:
         # A policy that lets named models pass unchecked sends them to a full tier too.
         ceiling = tier.max_concurrent if tier and name not in live.full else None
         slot = Slot(name, token, now + SLOT_SECONDS, ceiling)
-        continues = request.api is Api.RESPONSES or request.server_history
+        continues = sighting.continued == "usually" or request.server_history
         leads = continues or (decision.outcome is Outcome.ROUTE and request.api is not Api.EMBEDDINGS)
         turn = Note(b"", LATER_TURN_SECONDS if request.has_assistant_turn else FIRST_TURN_SECONDS, name, (), stamp)
         if not await self._store(conversations.turn_notes(refs, live, turn, leads, found, applied), slot, now):
@@ -185,7 +189,7 @@ class Signals:
             stamp,
             round((decision.estimated_cost_eur or 0) * 1e6),
             (tier.input_price, tier.output_price) if tier else None,
-            applied if continues or request.api not in _STATELESS else None,
+            applied if continues or sighting.continued != "never" else None,
             refs.session if continues else None,
         )
         urgent = continues or request.beyond_inference or bool(tier and tier.max_concurrent)
@@ -199,9 +203,6 @@ class Signals:
                 message = "The conversation's data classes could not be stored, so nothing was sent. Try again shortly."
                 raise Refusal(Problem.UNAVAILABLE, message) from None
             return True
-
-
-_STATELESS = frozenset({Api.CHAT, Api.COMPLETIONS, Api.EMBEDDINGS})
 
 
 def _classes(verdict: Verdict, live: Live) -> tuple[tuple[str, ...], tuple[str, ...]]:

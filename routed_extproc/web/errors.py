@@ -8,8 +8,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from routed_extproc.dialects.endpoints import KNOWN_ENDINGS
 from routed_extproc.errors import Problem, Refusal
-from routed_extproc.requests.endpoints import KNOWN_ENDINGS
 from routed_extproc.traffic import Respond
 
 _TYPES = {403: "permission_error", 404: "not_found_error", 500: "api_error"}

@@ -17,10 +17,10 @@ from decision.proofs.reach import Prober
 from decision.proofs.scopes import UndecidableError, specimens
 from decision.snapshot import Snapshot
 from decision.vocabulary import Reason
+from routed_extproc.dialects.endpoints import endpoint_of
 from routed_extproc.offline.assurance.paths import endpoints
 from routed_extproc.offline.assurance.proving import prove
 from routed_extproc.offline.scaffold import STARTER, write_starter
-from routed_extproc.requests.endpoints import endpoint_of
 from routed_extproc.snapshots.files import load
 from tests.support.cli import routedctl
 from tests.support.generated import situations, snapshot_from

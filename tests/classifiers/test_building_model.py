@@ -64,9 +64,9 @@ def read(built):
 
 
 def conversation(*turns, tool=None):
-    segments = [Segment(Source.USER, "", turn.encode()) for turn in turns]
-    outputs = [Segment(Source.TOOL, "", tool.encode())] if tool else []
-    return Texts((*segments, *outputs), tuple(segment.text for segment in segments))
+    segments = [Segment(Source.USER, turn.encode()) for turn in turns]
+    outputs = [Segment(Source.TOOL, tool.encode())] if tool else []
+    return Texts.of((*segments, *outputs), tuple(segment.text for segment in segments))
 
 
 def test_it_prints_the_profile_with_true_digests_and_says_how_to_use_it(built):

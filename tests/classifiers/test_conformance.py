@@ -42,7 +42,7 @@ CALLS = itertools.count()
     [
         (lambda texts: Findings(risk_score=1.5), "gives findings within range"),
         (lambda texts: Findings(task=str(next(CALLS))), "is deterministic"),
-        (lambda texts: Findings(task=repr(texts)), "never quotes the request"),
+        (lambda texts: Findings(task=repr(texts.user_turns)), "never quotes the request"),
         (lambda texts: Findings() if texts.user_turns else IndexError(), "copes with no text, or no user turn"),
     ],
 )

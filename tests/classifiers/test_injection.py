@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from classifiers.heuristic import warm_up
-from classifiers.heuristic.injection import injection_risk
+from classifiers.heuristic import Heuristics, warm_up
 from classifiers.heuristic.injection_rules import FAMILIES
 from classifiers.heuristic.scanner import Pattern
 from classifiers.heuristic.wording import to_re2
@@ -46,7 +45,7 @@ def _as_in_a_server():
 
 
 def risk(*texts, source=Source.USER):
-    return injection_risk(Texts(tuple(Segment(source, "messages[0]", text.encode()) for text in texts)))
+    return Heuristics().scan(Texts.of([Segment(source, text.encode()) for text in texts])).risk_score
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)

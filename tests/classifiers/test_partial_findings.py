@@ -20,7 +20,7 @@ def give_up(*_):
 
 @pytest.mark.parametrize("padding", ["", " a" * INLINE_BYTES], ids=["small", "large"])
 def test_an_injection_is_blocked_as_one_although_the_search_gives_up(tmp_path, monkeypatch, padding):
-    monkeypatch.setattr(Detector, "find", give_up)
+    monkeypatch.setattr(Detector, "search", give_up)
     with Store(tmp_path) as store:
         attack, plain = store.decide(INJECTION + padding), store.decide(PLAIN + padding)
     assert attack.decision.degraded == plain.decision.degraded == ("pii:failed",)
@@ -37,7 +37,7 @@ def test_a_search_that_outlasts_its_deadline_keeps_the_risk(monkeypatch):
             while True:
                 pause()
 
-        monkeypatch.setattr(Detector, "find", outlast)
+        monkeypatch.setattr(Detector, "search", outlast)
         monkeypatch.setattr(asyncio, "timeout", lambda _: deadline)
         return await Ensemble([rules.HeuristicClassifier()]).classify(Texts.of_prompt(INJECTION + " a" * INLINE_BYTES))
 

@@ -6,11 +6,11 @@ import uuid
 import pytest
 
 from classifiers.heuristic import Heuristics
-from classifiers.heuristic.pii import RULES
-from classifiers.heuristic.pii.detector import OVERLAP, WINDOW, Detector, budget_for
+from classifiers.heuristic.pii.detector import OVERLAP, WINDOW, budget_for
 from classifiers.heuristic.scanner import normalise
 from classifiers.texts import Texts
 from decision.vocabulary import Entity
+from tests.support.detection import entities_in
 
 FOUND = {
     Entity.CREDIT_CARD: [
@@ -134,11 +134,11 @@ def test_colour_codes_are_dropped_from_text_of_any_length():
 
 
 def test_the_end_of_a_window_changes_no_finding():
-    detector, machine = Detector(RULES), b"deployer@shop.iam.gserviceaccount.com"
+    machine = b"deployer@shop.iam.gserviceaccount.com"
     for cut in range(len(machine)):
         padding = b" " * (WINDOW + OVERLAP - cut)
-        assert detector.find(padding + machine + b" " * 400) == {}
-        assert Entity.EMAIL in detector.find(padding + b"ida@example.com" + b" " * 400)
+        assert entities_in(padding + machine + b" " * 400) == set()
+        assert Entity.EMAIL in entities_in(padding + b"ida@example.com" + b" " * 400)
 
 
 @pytest.mark.parametrize(
@@ -166,8 +166,8 @@ def test_a_log_of_10_mb_with_a_near_match_on_every_line_fits_the_budget(line):
         for _ in range(500)
     )
     whole = 10 << 20
-    sample = Detector(RULES, budget=lambda size: budget_for(whole) * size // whole)
-    assert sample.find("\n".join(lines).encode()) == {}
+    sample = "\n".join(lines).encode()
+    assert entities_in(sample, budget_for(whole) * len(sample) // whole) == set()
 
 
 def test_the_budget_does_not_grow_for_text_that_no_model_reads():

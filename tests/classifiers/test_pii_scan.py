@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from classifiers.heuristic import Heuristics
-from classifiers.heuristic.pii import RULES
+from classifiers.heuristic.pii import RULES, iban
 from classifiers.heuristic.pii.detector import Detector
 from classifiers.heuristic.scanner import ScanError
 from classifiers.texts import Segment, Source, Texts
 from decision.vocabulary import Entity
+from tests.support.detection import entities_in
 
 IBAN = "DE89 3704 0044 0532 0130 00"
 NEAR_MATCH = b"DE89 3704 0044 0532 0130 01 "
@@ -32,7 +33,7 @@ NARROW_TRIGGERS = [
 
 
 def conversation(*texts):
-    return Texts(tuple(Segment(Source.TOOL, f"messages[{at}]", text.encode()) for at, text in enumerate(texts)))
+    return Texts.of(tuple(Segment(Source.TOOL, text.encode()) for at, text in enumerate(texts)))
 
 
 def test_findings_say_where_and_never_what():
@@ -58,29 +59,32 @@ def test_the_operators_patterns_see_whole_messages_in_both_forms(pattern, text):
 
 
 def test_a_match_is_found_after_many_near_matches():
-    assert Entity.IBAN in Detector(RULES).find(NEAR_MATCH * 5000 + IBAN.encode())
+    assert Entity.IBAN in entities_in(NEAR_MATCH * 5000 + IBAN.encode())
+
+
+def test_near_matches_of_what_has_been_found_cost_nothing():
+    assert entities_in(IBAN.encode() + b" and " + NEAR_MATCH * 5000, 100, Detector(iban.RULES)) == {Entity.IBAN}
 
 
 def test_too_many_near_matches_are_an_error_and_never_clean():
     with pytest.raises(ScanError, match="near-matches"):
-        Detector(RULES, budget=lambda _: 100).find(NEAR_MATCH * 5000 + IBAN.encode())
+        entities_in(NEAR_MATCH * 5000 + IBAN.encode(), 100)
 
 
 @pytest.mark.parametrize("number", [lambda chance: chance.random(), lambda chance: chance.getrandbits(63) | 1 << 60])
 def test_vectors_and_long_ids_take_nothing_from_the_budget(number):
     chance = random.Random(0)
     text = ", ".join(str(number(chance)) for _ in range(20_000))
-    assert Detector(RULES, budget=lambda _: 100).find(text.encode()) == {}
+    assert entities_in(text.encode(), 100) == set()
 
 
 def test_the_triggers_hide_nothing_that_the_rules_would_find(pytestconfig):
     lines = (pytestconfig.rootpath / "benchmarks/data/personal.jsonl").read_text().splitlines()
     texts = [json.loads(line)["text"] for line in lines] + NARROW_TRIGGERS
-    triggered = Detector(RULES)
     always = Detector([msgspec.structs.replace(rule, trigger="", needs=None) for rule in RULES])
-    assert all(triggered.find(text.encode()) for text in NARROW_TRIGGERS)
+    assert all(entities_in(text.encode()) for text in NARROW_TRIGGERS)
     for text in map(str.encode, texts):
-        assert triggered.find(text).keys() == always.find(text).keys(), text
+        assert entities_in(text) == entities_in(text, detector=always), text
 
 
 def test_threads_get_the_same_findings():

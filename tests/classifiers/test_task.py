@@ -165,9 +165,9 @@ def test_an_agents_wrappers_are_not_the_request():
 
 
 def test_tool_output_is_not_the_request():
-    tool = Segment(Source.TOOL, "messages[2]", b"Translate this into French")
-    assert task_and_complexity(Texts((tool,), (b"hello",))) == ("chat", Complexity.LOW)
-    assert task_and_complexity(Texts((tool,))) == ("chat", Complexity.LOW)
+    tool = Segment(Source.TOOL, b"Translate this into French")
+    assert task_and_complexity(Texts.of((tool,), (b"hello",))) == ("chat", Complexity.LOW)
+    assert task_and_complexity(Texts.of((tool,))) == ("chat", Complexity.LOW)
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,9 @@ import zstandard
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 with atheris.instrument_imports(include=["routed_extproc"]):
-    from routed_extproc.requests import read, rewrite
+    from routed_extproc.dialects import read
 
+from classifiers.memory import PartMemory
 from decision.vocabulary import Effort
 from routed_extproc.errors import Refusal
 from routed_extproc.traffic import Incoming
@@ -27,6 +28,8 @@ from tests.support import bodies
 PATHS = (*bodies.KNOWN_PATHS, bodies.UNKNOWN_PATH, "/deployments/eu/chat/completions", None)
 CODINGS = ("identity",) * 30 + ("gzip", "zstd")
 EFFORT_FIELDS = {"chat": "reasoning_effort", "responses": "reasoning", "messages": "output_config"}
+# It stays filled from one input to the next, and each is also read without it.
+MEMORY = PartMemory(2000)
 # With its spaces it is never taken for base64 or an id, so it has to be scanned wherever it stands.
 PLANTED = "a b c"
 WORDS = (
@@ -47,7 +50,7 @@ def check(data):
         path = line.decode(errors="replace")
     headers = (("content-encoding", CODINGS[data[0] // len(PATHS)]),)
     try:
-        reading = read(Incoming("POST", path, headers, body), 1 << 20)
+        reading = read(Incoming("POST", path, headers, body), 1 << 20, MEMORY.of(""))
     except Refusal as refusal:
         assert refusal.problem.status in (400, 413, 415)
         assert PLANTED not in refusal.message
@@ -55,12 +58,15 @@ def check(data):
     facts = reading.facts
     assert all(value.isprintable() for value in (facts.model, *facts.paths))
     assert 0 <= facts.input_tokens + (facts.output_tokens or 0) * facts.choices < 2**48
-    text = b"\n".join(segment.text for segment in reading.texts.segments).decode()
+    text = b"\n".join(segment.text for segment in bodies.segments_of(reading)).decode()
+    fresh = read(Incoming("POST", path, headers, body), 1 << 20)
+    assert (facts, reading.issued, reading.held) == (fresh.facts, fresh.issued, fresh.held)
     if facts.bodiless or "body" in facts.uninspected:
         return
     document = json.loads(reading.body, parse_float=lambda digits: ("number", digits))
     if any(PLANTED in string and "\\" not in string for string in strings_in(document)):
         assert PLANTED in text
+    check_spots(reading, document)
     if facts.routable:
         check_rewrite(reading, document)
 
@@ -73,13 +79,29 @@ def strings_in(value):
             yield from strings_in(member)
 
 
+def check_spots(reading, document):
+    """Wherever the planted text is scanned, replacing its spot leaves JSON of the same shape, with less of it."""
+    for part in (each for each in reading.texts.parts if each.where not in ("headers", "query")):
+        for index, segment in enumerate(part.segments):
+            if (at := segment.text.find(PLANTED.encode())) >= 0:
+                (spot,) = part.spots(index, [(at, at + len(PLANTED))])
+                edited = reading.edited(reading.replace_spans(part, [(spot, "<hidden>")]))
+                after = list(strings_in(json.loads(edited, parse_float=lambda digits: ("number", digits))))
+                changed = [pair for pair in zip(strings_in(document), after, strict=True) if pair[0] != pair[1]]
+                ((old, new),) = changed
+                assert new == f"{old[: spot[1]]}<hidden>{old[spot[2] :]}"
+                assert old[spot[1] : spot[2]] == PLANTED or "\\" in old or "%" in old
+
+
 def check_rewrite(reading, document):
     expected = {**document, "model": "chosen"}
     for effort in (None, Effort.LOW):
         if effort and not reading.facts.reasoning_fixed:
             field = EFFORT_FIELDS[reading.facts.api]
             expected[field] = "low" if field == "reasoning_effort" else {**(document.get(field) or {}), "effort": "low"}
-        rewritten = json.loads(rewrite(reading, "chosen", effort), parse_float=lambda digits: ("number", digits))
+        rewritten = json.loads(
+            reading.edited(reading.routed_to("chosen", effort)), parse_float=lambda digits: ("number", digits)
+        )
         assert json.dumps(rewritten) == json.dumps(expected)
 
 

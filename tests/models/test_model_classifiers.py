@@ -62,7 +62,7 @@ def test_conformance_names_a_breach(tmp_path, server, script, message):
 def test_the_service_gets_the_contract_on_one_connection_and_no_proxy_does(server, monkeypatch):
     sources = (Source.SYSTEM, Source.USER, Source.ASSISTANT, Source.TOOL, Source.USER)
     words = (b"be brief", b"first", b"answer", b"output", "zwölf".encode())
-    texts = Texts(tuple(Segment(source, "", text) for source, text in zip(sources, words, strict=True)), words[1::3])
+    texts = Texts.of(tuple(Segment(source, text) for source, text in zip(sources, words, strict=True)), words[1::3])
     server.script = lambda request: request.reply({"task": "code", "riskScore": 0.2}, set_cookie="seen=1")
     monkeypatch.setenv("ROUTED_CLASSIFIER_TOKEN", "made-up\n")
     with scripted_server(lambda request: request.reply({})) as proxy:
@@ -129,7 +129,7 @@ def test_a_model_adds_to_the_heuristics(tmp_path):
 
 def test_a_model_reads_both_ends_of_a_long_turn_and_the_newest_tool_output(tmp_path):
     filler = "word " * 80_000
-    tool = Texts((Segment(Source.USER, "", b"hello"), Segment(Source.TOOL, "", b"sneaky python")), (b"hello",))
+    tool = Texts.of((Segment(Source.USER, b"hello"), Segment(Source.TOOL, b"sneaky python")), (b"hello",))
     head, tail, output = classify(onnx_classifier(tmp_path), f"sneaky {filler}", f"{filler} sneaky", tool)
     assert (head.risk_score, tail.risk_score, output.risk_score, output.task) == (0.99, 0.99, 0.99, "chat")
 

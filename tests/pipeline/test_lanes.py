@@ -12,8 +12,9 @@ from classifiers.heuristic import Heuristics
 from classifiers.lanes import INLINE_BYTES, LARGE_BYTES, aside, in_lane, pause
 from classifiers.rules import HeuristicClassifier
 from classifiers.texts import Texts
-from routed_extproc.requests import read
+from routed_extproc.dialects import read
 from routed_extproc.traffic import Incoming
+from tests.support.bodies import segments_of
 
 MANY = 500
 CALL = {"id": "1", "type": "function", "function": {"name": "note", "arguments": "{}"}}
@@ -132,7 +133,8 @@ def test_the_reader_pauses_in_whatever_makes_a_body_long(path, body):
     incoming = Incoming("POST", f"/v1/{path}", (), json.dumps({"model": "auto", **body}).encode())
     reading, turns = with_turns(lambda: in_lane(1, lambda: read(incoming, LARGE_BYTES)))
     assert turns >= MANY
-    assert reading == read(incoming, LARGE_BYTES)
+    at_once = read(incoming, LARGE_BYTES)
+    assert (reading.facts, segments_of(reading)) == (at_once.facts, segments_of(at_once))
 
 
 def test_a_scan_that_pauses_finds_the_same():

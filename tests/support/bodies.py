@@ -29,6 +29,10 @@ class Request:
         return Incoming("POST", self.path, (("content-type", "application/json"),), self.body)
 
 
+def segments_of(reading):
+    return [segment for part in reading.texts.parts for segment in part.segments]
+
+
 def user(content):
     return {"role": "user", "content": content}
 

@@ -1,9 +1,12 @@
 """Finds personal data: a pass for each kind of trigger, then patterns and checks only where they fired."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.scanner import PatternSet, ScanError
+from classifiers.spans import Span
+from decision.findings import MOST_PLACES
 from decision.vocabulary import Entity
 
 # Text is read in windows, so that a trigger costs a second look at its neighbourhood only.
@@ -15,6 +18,10 @@ _BUDGET = 400_000
 # A log may have a near-match on every line, so the budget grows with the text, up to more than any model reads.
 _BYTES_PER_UNIT = 4
 _LONGEST_LOG = 12 << 20
+# In one part, for the near-matches of entities that have been found.
+_FOR_FURTHER_PLACES = 2000
+# A pattern may end with the line break that follows its part.
+_SEPARATOR_BYTES = 1
 # A match that ends this close to the end of its window may be the start of a longer one.
 _EDGE = 16
 # For the automata. One that outgrows its share starts afresh.
@@ -25,38 +32,53 @@ def budget_for(size: int) -> int:
     return _BUDGET + (size // _BYTES_PER_UNIT if size <= _LONGEST_LOG else 0)
 
 
+class Match(NamedTuple):
+    entity: Entity
+    start: int
+    end: int
+
+
 class Detector:
-    def __init__(self, rules: Sequence[Rule], budget: Callable[[int], int] = budget_for) -> None:
+    def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
         self._passes = []
         for kind in Kind:
             positions = [position for position, rule in enumerate(rules) if rule.kind is kind]
             self._passes.append((PatternSet((rules[at].trigger for at in positions), _MEMORY[kind]), positions))
-        self._budget = budget
 
-    def find(self, text: bytes) -> dict[Entity, int]:
-        """Each entity in the normalised text, with the offset of one occurrence. Raises `ScanError` over budget."""
-        found: dict[Entity, int] = {}
-        budget = self._budget(len(text))
-        for start, position in self._triggered(text):
-            rule, end = self._rules[position], start + WINDOW + OVERLAP
-            if rule.entity in found or (rule.needs and not rule.needs.search(text[start:end])):
+    def search(
+        self, text: bytes, start: int, end: int, budget: int, found: Mapping[Entity, int] | None = None
+    ) -> tuple[list[Match], int]:
+        """The values that end between `start` and `end` of a normalised text, and what it took from the budget.
+
+        The rest of the text can hold their cues. Raises `ScanError` over budget.
+
+        `found` counts the matches that came before. With it, an entity is looked for only until it has `MOST_PLACES`,
+        and once it has one, only as long as that is cheap. Its near-matches then cannot fail the scan.
+        """
+        matches: list[Match] = []
+        counts, spare, left = dict(found or {}), _FOR_FURTHER_PLACES, budget
+        for window, position in self._triggered(text, end):
+            rule, edge = self._rules[position], min(window + WINDOW + OVERLAP, end + _SEPARATOR_BYTES)
+            known = 0 if found is None else counts.get(rule.entity, 0)
+            if known and (known >= MOST_PLACES or spare < 0):
                 continue
-            budget -= 2
-            for candidate in _candidates(rule, text, start, end):
-                if rule.sieve and not rule.sieve(candidate):
-                    budget -= 1 + (candidate.end - candidate.start) // 32
-                    continue
-                if rule.check is None or rule.check(candidate):
-                    found[rule.entity] = candidate.start
-                    break
-                budget -= rule.cost + (candidate.end - candidate.start) // 32
-            if budget < 0:
+            if rule.needs and not rule.needs.search(text[window : window + WINDOW + OVERLAP]):
+                continue
+            values, cost = _values(rule, _candidates(rule, text, window, edge, end), start)
+            fresh = [Match(rule.entity, *span) for span in values]
+            fresh = [each for each in fresh if not _overlaps(each, matches)]
+            matches += fresh
+            counts[rule.entity] = counts.get(rule.entity, 0) + len(fresh)
+            if known or (fresh and found is not None):
+                spare -= cost
+            elif (left := left - cost) < 0:
                 raise ScanError("the text holds too many near-matches to check them all")
-        return found
+        return matches, budget - left
 
-    def _triggered(self, text: bytes) -> list[tuple[int, int]]:
+    def _triggered(self, text: bytes, end: int) -> list[tuple[int, int]]:
         """The start of a window and the position of a rule, for each trigger that fired, in order."""
+        text = text[: end + _SEPARATOR_BYTES]
         # One automaton reads all windows before the next does, so that it stays in the processor's cache.
         return sorted(
             [
@@ -68,10 +90,36 @@ class Detector:
         )
 
 
-def _candidates(rule: Rule, text: bytes, start: int, end: int) -> Iterator[Candidate]:
-    while match := rule.pattern.search(text, start, end):
+def _values(rule: Rule, candidates: Iterator[Candidate], start: int) -> tuple[list[Span], int]:
+    """The candidates that pass the rule's checks, and the cost of those that do not."""
+    values: list[Span] = []
+    cost = 2
+    for candidate in candidates:
+        if candidate.end <= start or (values and candidate.start < values[-1][1]):
+            continue
+        if rule.sieve and not rule.sieve(candidate):
+            cost += 1 + (candidate.end - candidate.start) // 32
+        elif rule.check is None or rule.check(candidate):
+            values.append(rule.extent(candidate) if rule.extent else (candidate.start, candidate.end))
+        else:
+            cost += rule.cost + (candidate.end - candidate.start) // 32
+    return values, cost
+
+
+def _overlaps(match: Match, earlier: list[Match]) -> bool:
+    """Windows overlap, and an entity has several rules. `earlier` is in the order of windows."""
+    for other in reversed(earlier):
+        if other.end + 2 * (WINDOW + OVERLAP) < match.start:
+            return False
+        if other.entity is match.entity and other.start < match.end and match.start < other.end:
+            return True
+    return False
+
+
+def _candidates(rule: Rule, text: bytes, start: int, edge: int, end: int) -> Iterator[Candidate]:
+    while match := rule.pattern.search(text, start, edge):
         first, last = match.span()
-        if last + _EDGE > end and end < len(text) and first >= end - OVERLAP:
+        if last + _EDGE > edge and edge < end and first >= edge - OVERLAP:
             return  # perhaps cut short; the next window holds all of it
         candidate = Candidate(text, *match.span(rule.group))
         yield candidate

@@ -6,6 +6,7 @@ from enum import IntEnum
 import msgspec
 
 from classifiers.heuristic.scanner import Pattern
+from classifiers.spans import Span
 from decision.vocabulary import Entity
 
 
@@ -54,3 +55,5 @@ class Rule(msgspec.Struct, frozen=True):
     sieve: Check | None = None
     # What must occur near the trigger too. Looked for only there: it is common, and each match slows a pass.
     needs: Pattern | None = None
+    # The whole value, where the candidate is more or less than that.
+    extent: Callable[[Candidate], Span] | None = None

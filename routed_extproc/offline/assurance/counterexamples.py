@@ -8,19 +8,13 @@ from urllib.parse import quote
 import msgspec
 
 from decision.proofs.reach import UNDECLARED, Probe, Prober
-from decision.vocabulary import Api, Outcome
+from decision.vocabulary import Outcome
+from routed_extproc.dialects.content.dialect import Dialect
+from routed_extproc.dialects.endpoints import KNOWN_ENDINGS, endpoint_of
 from routed_extproc.errors import Refusal
 from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.offline.inputs import DEFAULT_PATH, facts_from, flatten, post
 from routed_extproc.pipeline import Given, Ruling
-from routed_extproc.requests.endpoints import KNOWN_ENDINGS, endpoint_of
-
-_FILE_PARTS = {
-    Api.CHAT: {"type": "file", "file": {"file_id": "file-1"}},
-    Api.MESSAGES: {"type": "document", "source": {"type": "file", "file_id": "file-1"}},
-    Api.RESPONSES: {"type": "input_file", "file_id": "file-1"},
-}
-_PDF = "data:application/pdf;base64," + "JVBERi0xLjQK" * 30
 
 
 @dataclass(frozen=True)
@@ -88,11 +82,10 @@ def _spellings(prober: Prober, probe: Probe) -> Iterator[Counterexample]:
     inherited = {"parentClasses": list(facts.parent_classes)} if facts.parent_classes else {}
     outage = {"live": msgspec.to_builtins(facts.live)}
     for spelled_path in _paths(path, quote(probe.way.model)):
-        api = endpoint_of(spelled_path).api
+        dialect = endpoint_of(spelled_path).dialect
         for tiny in (False, True):
             for live in ({}, outage):
-                limit = {"max_output_tokens" if api is Api.RESPONSES else "max_tokens": 0} if tiny else {}
-                body = _body(probe, api) | limit
+                body = _body(probe, dialect) | ({dialect.output_limit: 0} if tiny else {})
                 tokens = 0 if tiny else None
                 yield Counterexample(spelled_path, headers, body, findings, inherited | live, tokens, method)
 
@@ -108,16 +101,10 @@ def _paths(path: str, model: str) -> Iterator[str]:
     yield f"{path.removesuffix(ending)}/deployments/{model}{ending}"
 
 
-def _body(probe: Probe, api: Api) -> dict[str, object]:
+def _body(probe: Probe, dialect: Dialect) -> dict[str, object]:
     way, situation = probe.way, probe.situation
     body: dict[str, object] = {"model": way.model}
-    if api in _FILE_PARTS:
-        turn = {"role": "user", "content": [_FILE_PARTS[api]] if situation.unreadable else "..."}
-        body["input" if api is Api.RESPONSES else "messages"] = [turn]
-    elif api is Api.OTHER:
-        body["input"] = _PDF if situation.unreadable else "..."
-    else:
-        body["input" if api is Api.EMBEDDINGS else "prompt"] = [1] if situation.unreadable else "..."
+    body |= dialect.with_unreadable if situation.unreadable else dialect.with_text("...")
     if situation.tools:
         body["tools"] = [{"type": "function", "function": {"name": "f"}}]
     if way.further_model:

@@ -6,8 +6,8 @@ from urllib.parse import quote
 from decision.proofs import scopes
 from decision.snapshot import Snapshot
 from decision.vocabulary import Api
+from routed_extproc.dialects.endpoints import KNOWN_ENDINGS, endpoint_of
 from routed_extproc.errors import Refusal
-from routed_extproc.requests.endpoints import KNOWN_ENDINGS, endpoint_of
 
 # A path that ends so is also matched under its canonical forms.
 _STORED_ENDINGS = (
@@ -44,4 +44,4 @@ def _read(text: str) -> scopes.Endpoint:
         endpoint = endpoint_of(path)
     except Refusal as refusal:
         raise scopes.UndecidableError(f"a glob in match.paths cannot be tried: {refusal.message}") from None
-    return scopes.Endpoint(path, Api.OTHER if endpoint.models else endpoint.api, endpoint.paths)
+    return scopes.Endpoint(path, Api.OTHER if endpoint.models else endpoint.dialect.api, endpoint.paths)

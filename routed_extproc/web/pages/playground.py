@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from fastapi import APIRouter, Request, Response
 
+from routed_extproc.dialects.apis import DIALECTS, UNKNOWN
+from routed_extproc.dialects.endpoints import endpoint_of
 from routed_extproc.errors import Problem, Refusal
 from routed_extproc.pipeline import Ruling
 from routed_extproc.traffic import Incoming
@@ -19,7 +21,7 @@ Explain = Callable[[Incoming], Awaitable[Ruling]]
 
 _FORM_BYTES = 2**20
 _HINTS = ("tenant", "agent", "data-class", "policy")
-_PATHS = (DEFAULT_PATH, "/v1/responses", "/v1/messages", "/v1/embeddings", "/v1/completions")
+_PATHS = tuple(f"/v1{dialect.routes[0].ending}" for dialect in DIALECTS)
 _EXAMPLES = {
     "Ordinary": "Explain why the sky is blue.",
     "Personal data": "Write to lena.meyer@example.org that her parcel is late.",
@@ -67,8 +69,5 @@ def _incoming(fields: Mapping[str, str]) -> Incoming:
 
 def _wrapped(prompt: str, path: str) -> str:
     """A bare prompt as a request for `auto`, in the shape of the path's API."""
-    if path.endswith(("/responses", "/embeddings")):
-        return json.dumps({"model": "auto", "input": prompt})
-    if path.endswith("/completions") and not path.endswith("/chat/completions"):
-        return json.dumps({"model": "auto", "prompt": prompt})
-    return json.dumps({"model": "auto", "messages": [{"role": "user", "content": prompt}]})
+    dialect = endpoint_of(path).dialect
+    return json.dumps({"model": "auto", **(DIALECTS[0] if dialect is UNKNOWN else dialect).with_text(prompt)})

@@ -1,0 +1,15 @@
+"""Reading a request for its facts and its text, and editing it.
+
+reader, endpoints   from a whole request to a `Reading`, and what its path says
+parts               a body as messages and fields, each read once and then remembered
+apis/               one module for each API, behind `dialect.Dialect`
+content/            what blocks and fields mean. Gateways accept each other's, so all APIs share it
+body/               JSON as bytes: splitting, parsing, escapes and edits
+"""
+
+from routed_extproc.dialects.body.inflate import inflates
+from routed_extproc.dialects.endpoints import is_model_listing, model_looked_up
+from routed_extproc.dialects.reader import read
+from routed_extproc.dialects.reading import Reading
+
+__all__ = ["Reading", "inflates", "is_model_listing", "model_looked_up", "read"]

@@ -1,0 +1,72 @@
+"""Anthropic's Messages API."""
+
+import re
+from functools import partial
+
+from decision.vocabulary import Api
+from routed_extproc.dialects.body.parsing import Json, members
+from routed_extproc.dialects.content import fields
+from routed_extproc.dialects.content.blocks import BLOCK_DEPTH, Seal
+from routed_extproc.dialects.content.dialect import Answers, Dialect, Lookup, Route
+from routed_extproc.dialects.content.held import held_in
+from routed_extproc.dialects.content.state import IssuedKind
+from routed_extproc.dialects.content.tally import Tally
+
+
+def _resumption(_: Dialect, tally: Tally, field: str, value: Json) -> None:
+    tally.add_held(held_in(field, value))
+    fields.scan_around_handle(tally, value, "token")
+
+
+def _forces_a_tool(choice: Json) -> bool:
+    """That excludes thinking, which an effort can switch on."""
+    return any(kind in ("any", "tool") for kind in members(choice, "type"))
+
+
+_INPUT: tuple[Lookup, ...] = (
+    ("input", ("usage", "input_tokens")),
+    ("cache_read", ("usage", "cache_read_input_tokens")),
+    ("cache_write", ("usage", "cache_creation_input_tokens")),
+)
+_OUTPUT = ("output", ("usage", "output_tokens"))
+_IDS = (("id", ("id",)), ("container", ("container", "id")))
+_IN_EVENTS: tuple[Lookup, ...] = (
+    # The first event's output count is left out, so that having one tells of an answer that reached its end.
+    *((fact, ("message", *keys)) for fact, keys in (*_IDS, *_INPUT)),
+    *_INPUT,
+    _OUTPUT,
+    ("container", ("delta", "container", "id")),
+    ("resumption", ("delta", "stop_details", "resumption", "token")),
+    ("error", ("error", "type")),
+)
+# In a whole answer the token itself is too long for Envoy's filter. Given this, `resumption.lua` fetches it.
+_RESUMABLE = ("resumable", ("stop_details", "resumption", "type"))
+_DOCUMENT = {"type": "document", "source": {"type": "file", "file_id": "file-1"}}
+
+DIALECT = Dialect(
+    api=Api.MESSAGES,
+    routes=(Route("/messages", takes_effort=True), Route("/messages/count_tokens", generates=False)),
+    look_alikes=re.compile(r"/(?:threads|chat/completions)/[^/]+/messages$"),
+    key_header="x-api-key",
+    histories=fields.HISTORIES,
+    fields={
+        **fields.COMMON,
+        "thread": partial(fields.history_handle, kind=IssuedKind.RESPONSE, inner="previous_message_id"),
+        "resumption": _resumption,
+    },
+    read_rest=fields.rest,
+    seals={
+        "thinking": Seal(("signature",), BLOCK_DEPTH, IssuedKind.SIGNATURE),
+        "redacted_thinking": Seal(("data",), BLOCK_DEPTH, IssuedKind.SIGNATURE),
+        "compaction": Seal(("encrypted_content", "signature"), BLOCK_DEPTH, IssuedKind.ENCRYPTED),
+        "web_search_result": Seal(("encrypted_content",)),
+        "web_search_result_location": Seal(("encrypted_index",)),
+        "advisor_redacted_result": Seal(("encrypted_content",)),
+        "encrypted_code_execution_result": Seal(("encrypted_stdout",)),
+    },
+    effort_field=("output_config", "effort"),
+    bars_effort={"tool_choice": _forces_a_tool},
+    answers=Answers((*_IDS, *_INPUT, _OUTPUT, _RESUMABLE), _IN_EVENTS, continued="sometimes"),
+    with_text=lambda text: {"messages": [{"role": "user", "content": text}]},
+    with_unreadable={"messages": [{"role": "user", "content": [_DOCUMENT]}]},
+)

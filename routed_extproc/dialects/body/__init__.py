@@ -1,0 +1,1 @@
+"""JSON as bytes: splitting, parsing, escapes and edits. Nothing here knows an API."""

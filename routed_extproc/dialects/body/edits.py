@@ -1,0 +1,80 @@
+"""Changes to a body that leave every other byte as it was sent.
+
+Each function takes JSON that has been read, so it is valid and repeats no key.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+
+from routed_extproc.dialects.body.members import Member, elements_at, members_at
+from routed_extproc.dialects.body.strings import before_decoding
+
+# The bytes from start to end give way to the new ones.
+Edit = tuple[int, int, bytes]
+Path = Sequence[str | int]
+
+
+def edited(body: bytes, edits: Iterable[Edit]) -> bytes:
+    """Raises `ValueError` for edits that overlap."""
+    view = memoryview(body)
+    pieces: list[bytes | memoryview] = []
+    at = 0
+    for start, end, new in sorted(edits):
+        if start < at:
+            raise ValueError("two edits overlap")
+        pieces += (view[at:start], new)
+        at = end
+    pieces.append(view[at:])
+    return b"".join(pieces)
+
+
+def replace_span(text: bytes, scalar: tuple[int, int], start: int, end: int, new: str) -> Edit:
+    """Replaces those characters of the string that lies at `scalar`. A number becomes a string."""
+    first, last = scalar
+    if not text.startswith(b'"', first):
+        written = text[first:last].decode()
+        return first, last, msgspec.json.encode(written[:start] + new + written[end:])
+    written = text[first + 1 : last - 1].decode()
+    ((start, end),) = before_decoding(written, [(start, end)])
+    at = first + 1 + len(written[:start].encode())
+    return at, at + len(written[start:end].encode()), msgspec.json.encode(new)[1:-1]
+
+
+def set_field(text: bytes, top: Mapping[str, Member], path: Sequence[str], value: object, start: int = 0) -> Edit:
+    """`top` are the members of the object at `start`. What is missing or no object on the way becomes one."""
+    key, *inner = path
+    if inner and (known := top.get(key)) and text.startswith(b"{", known.start):
+        return set_field(text, members_at(text, known.start, known.end), inner, value, known.start)
+    for name in reversed(inner):
+        value = {name: value}
+    if known := top.get(key):
+        return known.start, known.end, msgspec.json.encode(value)
+    member = msgspec.json.encode({key: value})[1:-1]
+    if not top:
+        at = text.index(b"{", start) + 1
+        return at, at, member
+    end = max(each.end for each in top.values())
+    return end, end, b"," + member
+
+
+def remove(text: bytes, holder: Path, unwanted: Iterable[str | int]) -> list[Edit]:
+    """Removes blocks from the list at `holder`, or fields from the object there, each with one comma."""
+    children = _children(text, 0, len(text))
+    for step in holder:
+        children = _children(text, children[step].start, children[step].end)
+    gone, edits = set(unwanted), []
+    ordered = list(children.items())
+    first_kept = next((member for name, member in ordered if name not in gone), None)
+    for index, (name, member) in enumerate(ordered):
+        if name in gone and first_kept and member.first < first_kept.first:
+            edits.append((member.first, ordered[index + 1][1].first, b""))
+        elif name in gone:
+            edits.append((ordered[index - 1][1].end if index else member.first, member.end, b""))
+    return edits
+
+
+def _children(text: bytes, start: int, end: int) -> Mapping[str | int, Member]:
+    if text.startswith(b"[", start):
+        return dict(enumerate(elements_at(text, start, end)))
+    return dict(members_at(text, start, end).items())

@@ -1,0 +1,69 @@
+"""All that the router knows of one API."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+import msgspec
+
+from decision.vocabulary import Api, Capability
+from routed_extproc.dialects.body.parsing import Json
+from routed_extproc.dialects.content.blocks import Seal
+from routed_extproc.dialects.content.state import IssuedKind
+from routed_extproc.dialects.content.tally import Tally
+
+# Reads one part into the tally. It is given the dialect, and the name of the top-level field in lower case.
+Reader = Callable[["Dialect", Tally, str, Json], None]
+# A fact of an answer, and the keys that lead to it.
+Lookup = tuple[str, tuple[str, ...]]
+
+
+class Route(msgspec.Struct, frozen=True):
+    # What the path ends with, in lower case.
+    ending: str
+    # False for embeddings and token counters.
+    generates: bool = True
+    takes_effort: bool = False
+
+
+class Answers(msgspec.Struct, frozen=True):
+    """Where Envoy finds the facts that `live.access_log` reads."""
+
+    whole: tuple[Lookup, ...] = ()
+    in_events: tuple[Lookup, ...] = ()
+    # Whether a later request can refer to an answer's id, and whether that is the usual way to go on.
+    continued: Literal["never", "sometimes", "usually"] = "never"
+
+
+class Dialect(msgspec.Struct, frozen=True, kw_only=True):
+    api: Api
+    # A policy that matches the first matches the others too.
+    routes: tuple[Route, ...]
+    # Paths that end like a route and are something else.
+    look_alikes: re.Pattern[str] | None = None
+    # Paths of what the provider stores. The groups are the collection, the id and what is done with it.
+    stored: tuple[tuple[IssuedKind, re.Pattern[str]], ...] = ()
+    # The header that takes a provider's key.
+    key_header: Literal["authorization", "x-api-key"] = "authorization"
+
+    need: Capability | None = Capability.CHAT
+    # Lists in which each element is a part, and how one is read.
+    histories: Mapping[str, Reader] = {}
+    # Fields that are a part each. A history that is no list is read so too.
+    fields: Mapping[str, Reader] = {}
+    # Reads the object of all other fields.
+    read_rest: Reader
+    # By the type of a block.
+    seals: Mapping[str, Seal] = {}
+    # An item's id alone stands for the item, which the provider has stored.
+    stores_items: bool = False
+
+    # Where a reasoning effort goes, and the fields whose value can rule one out.
+    effort_field: tuple[str, ...] = ()
+    bars_effort: Mapping[str, Callable[[Json], bool]] = {}
+    output_limit: str = "max_tokens"
+
+    answers: Answers = Answers()
+    # The fields of a request that holds this text, and of one that holds something unreadable.
+    with_text: Callable[[str], dict[str, Json]]
+    with_unreadable: dict[str, Json]

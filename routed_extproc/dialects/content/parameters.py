@@ -1,0 +1,115 @@
+"""What a body's top-level parameters ask for: JSON, audio, reasoning, how much output."""
+
+from jiter import LosslessFloat
+
+from classifiers.lanes import pause
+from decision.vocabulary import Capability
+from routed_extproc.dialects.body.parsing import Json, members
+from routed_extproc.dialects.content.dialect import Dialect
+from routed_extproc.dialects.limits import MAX_CHOICES, MAX_OUTPUT_TOKENS
+
+_JSON_FORMATS = ("json_object", "json_schema")
+# How vLLM, Qwen, Ollama and others switch thinking on or off.
+_THINKING_SWITCHES = ("thinking", "think", "enable_thinking", "thinking_budget", "reasoning_effort")
+
+
+class Parameters:
+    __slots__ = ("_dialect", "choices", "effort_fixed", "needs", "output_tokens")
+
+    def __init__(self, dialect: Dialect, fields: dict[str, Json]) -> None:
+        self._dialect = dialect
+        self.needs: list[Capability] = []
+        self.output_tokens: int | None = None
+        self.choices = 1
+        self.effort_fixed = False
+        for key, value in fields.items():
+            pause()
+            field = key.casefold()
+            if key != field and field in ("reasoning_effort", "reasoning", "output_config"):
+                self.effort_fixed = True  # ours would be a second spelling
+            if value is not None and (note := _NOTES.get(field)):
+                note(self, value)
+            if value is not None and (bars := dialect.bars_effort.get(field)):
+                self.effort_fixed |= bars(value)
+
+    def _output_limit(self, value: Json) -> None:
+        if (limit := _number(value)) is not None and limit >= 0:
+            self.output_tokens = max(self.output_tokens or 0, int(min(limit, MAX_OUTPUT_TOKENS)))
+
+    def _choices(self, value: Json) -> None:
+        if (count := _number(value)) is not None and count > self.choices:
+            self.choices = int(min(count, MAX_CHOICES))
+
+    def _format(self, value: Json) -> None:
+        if any(kind in _JSON_FORMATS for kind in members(value, "type")):
+            self.needs.append(Capability.JSON)
+
+    def _text(self, value: Json) -> None:
+        for text_format in members(value, "format"):
+            self._format(text_format)
+
+    def _modalities(self, value: Json) -> None:
+        if type(value) is list and "audio" in value:
+            self.needs.append(Capability.AUDIO)
+
+    def _effort(self, value: Json) -> None:
+        self.effort_fixed = True
+        if value and value != "none":
+            self.needs.append(Capability.REASONING)
+
+    def _reasoning(self, value: Json) -> None:
+        for effort in members(value, "effort"):
+            self._effort(effort)
+        # In a chat request this is OpenRouter's field, which excludes `reasoning_effort`.
+        self.effort_fixed |= "reasoning" not in self._dialect.effort_field or not _has_room_for_effort(value)
+
+    def _output_config(self, value: Json) -> None:
+        if any(members(value, "format")):
+            self.needs.append(Capability.JSON)
+        self.effort_fixed |= not _has_room_for_effort(value)
+
+    def _thinking(self, value: Json) -> None:
+        self.effort_fixed = True
+        if any(kind in ("enabled", "adaptive") for kind in members(value, "type")):
+            self.needs.append(Capability.REASONING)
+
+    def _template_arguments(self, value: Json) -> None:
+        self.effort_fixed |= any(members(value, switch) for switch in _THINKING_SWITCHES)
+
+    def _logprobs(self, value: Json) -> None:
+        self.effort_fixed |= bool(value)
+
+
+_NOTES = {
+    **dict.fromkeys(_THINKING_SWITCHES, Parameters._thinking),
+    **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), Parameters._output_limit),
+    **dict.fromkeys(("n", "best_of"), Parameters._choices),
+    **dict.fromkeys(("response_format", "output_format"), Parameters._format),
+    **dict.fromkeys(("logprobs", "top_logprobs"), Parameters._logprobs),
+    **dict.fromkeys(("chat_template_kwargs", "extra_body"), Parameters._template_arguments),
+    "text": Parameters._text,
+    "modalities": Parameters._modalities,
+    "reasoning_effort": Parameters._effort,
+    "reasoning": Parameters._reasoning,
+    "output_config": Parameters._output_config,
+}
+# OpenAI's models take these only while they do not reason.
+SAMPLING = dict.fromkeys(("temperature", "top_p"), lambda value: _number(value) != 1)
+
+
+def _has_room_for_effort(holder: Json) -> bool:
+    return type(holder) is dict and all(
+        key == "effort" and value is None for key, value in holder.items() if key.casefold() == "effort"
+    )
+
+
+def _number(value: Json) -> float | None:
+    """Servers built on pydantic take `100.0` and `"100"` for 100."""
+    if type(value) is int:
+        return value
+    if type(value) is LosslessFloat or type(value) is str:
+        try:
+            return float(value)
+        except ValueError:
+            return None
+    return None

@@ -1,0 +1,162 @@
+"""What has been found so far in one part."""
+
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from typing import Literal
+
+import msgspec
+from jiter import to_json
+
+from classifiers.lanes import pause
+from classifiers.spans import Span, in_characters
+from classifiers.texts import Segment, Source, Spot
+from decision.vocabulary import Capability, Uninspected
+from routed_extproc.dialects.body.parsing import Json
+from routed_extproc.dialects.body.strings import Unescaper, among, before_resolving, flatten, in_escaped_lines
+from routed_extproc.dialects.content import media
+from routed_extproc.dialects.content.state import Held, HeldKind, IssuedKind
+from routed_extproc.dialects.content.steering import Steering
+from routed_extproc.dialects.limits import MAX_HELD, too_many
+
+TOKENS_PER_MESSAGE = 4
+
+# An id or the name of a further model, after its kind.
+Named = tuple[IssuedKind | HeldKind | Literal["model"], str]
+
+
+class _Form(Enum):
+    """How a segment was made of its strings."""
+
+    AS_WRITTEN = auto()
+    RESOLVED = auto()
+    ESCAPED_LINES = auto()
+
+
+class PartFacts(msgspec.Struct, frozen=True, gc=False):
+    """What is remembered of a part. It holds nothing that a caller wrote."""
+
+    size: int
+    sources: tuple[Source, ...]
+    turns: int
+    tokens: int
+    longest_input: int | None
+    needs: tuple[Capability, ...]
+    uninspected: tuple[Uninspected, ...]
+    steering: tuple[str, ...]
+    escapes: int
+    is_assistants: bool
+    # A person speaks, which ends the tool loop before it.
+    opens_turn: bool
+    effort_chosen: bool
+
+
+def tokens_of(strings: list[str]) -> int:
+    """A token for every four bytes of UTF-8, rounded up."""
+    size = 3
+    for text in strings:
+        size += len(text) if text.isascii() else len(text.encode())
+    return size // 4
+
+
+def json_tokens(value: Json) -> int:
+    return (len(to_json(value)) + 3) // 4
+
+
+class Tally:
+    longest_input: int | None = None
+    tokens = 0
+    is_assistants = opens_turn = effort_chosen = False
+    _steering: tuple[str, ...] = ()
+
+    def __init__(self) -> None:
+        self.segments: list[Segment] = []
+        self.turns: list[bytes] = []
+        self.needs: set[Capability] = set()
+        self.uninspected: set[Uninspected] = set()
+        # In the order of the part.
+        self.named: dict[Named, None] = {}
+        self._origins: list[tuple[list[str], _Form]] = []
+        self._unescaper = Unescaper()
+
+    def facts(self) -> PartFacts:
+        size = 0
+        sources: dict[Source, None] = {}
+        for each in self.segments:
+            size += len(each.text)
+            sources[each.source] = None
+        return PartFacts(
+            size,
+            tuple(sources),
+            len(self.turns),
+            self.tokens,
+            self.longest_input,
+            tuple(self.needs),
+            tuple(self.uninspected),
+            self._steering,
+            self._unescaper.escapes,
+            self.is_assistants,
+            self.opens_turn,
+            self.effort_chosen,
+        )
+
+    def spots(self, segment: int, spans: Sequence[Span]) -> tuple[list[str], list[Spot]]:
+        """The strings that a segment was made of, and where spans of it are among them."""
+        (strings, form), spans = self._origins[segment], in_characters(self.segments[segment].text, spans)
+        if form is _Form.RESOLVED:
+            return strings, before_resolving(strings, spans)
+        if form is _Form.ESCAPED_LINES:
+            spans = in_escaped_lines("\n".join(strings), spans)
+        return strings, among(map(len, strings), spans)
+
+    def add_text(self, source: Source, strings: list[str]) -> None:
+        text = "\n".join(strings)
+        if "\\" in text:
+            self._add(source, "\n".join(self._unescaper.resolve(strings)), strings, _Form.RESOLVED)
+        elif text:
+            self._add(source, text, strings, _Form.AS_WRITTEN)
+
+    def add_turn(self, strings: list[str]) -> None:
+        """What a person wrote, kept as they wrote it."""
+        if text := "\n".join(strings):
+            self._add(Source.USER, text, strings, _Form.AS_WRITTEN)
+            self.turns.append(self.segments[-1].text)
+            if "\\" in text:
+                self._add(Source.USER, self._unescaper.escaped_lines(text), strings, _Form.ESCAPED_LINES)
+
+    def add_media(self, kind: Uninspected, need: Capability | None = None) -> None:
+        self.uninspected.add(kind)
+        self.tokens += media.TOKEN_ALLOWANCE[kind]
+        if need:
+            self.needs.add(need)
+
+    def add_issued(self, kind: IssuedKind, handle: str) -> None:
+        if handle:
+            self.named[kind, handle] = None
+
+    def add_held(self, found: Iterable[Held]) -> None:
+        for count, held in enumerate(found):
+            if count >= MAX_HELD:
+                raise too_many(MAX_HELD, "ids of what a provider holds")
+            self.named[held.kind, held.handle] = None
+
+    def add_models(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.named["model", name] = None
+
+    def add_steering(self, steering: Steering) -> None:
+        self.add_models(steering.models)
+        self._steering = steering.fields
+
+    def read_unknown(self, value: Json, out: list[str], depth: int) -> None:
+        """Scan all of a field that we have no rule for. If it holds media, scanning proves nothing: say so."""
+        start = len(out)
+        flatten(value, out, depth)
+        for text in out[start:]:
+            pause()
+            if len(text) >= media.SHORTEST_MEDIA and (kind := media.recognise(text)):
+                self.uninspected.add(kind)
+
+    def _add(self, source: Source, text: str, strings: list[str], form: _Form) -> None:
+        # Resolved escapes can be lone surrogates.
+        self.segments.append(Segment(source, text.encode("utf-8", "replace")))
+        self._origins.append((strings, form))

@@ -1,0 +1,190 @@
+"""A body as parts: messages, a list of tools, a field. Each is read once, and known afterwards by its digest."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from hashlib import sha256
+from typing import overload
+
+import msgspec
+
+from classifiers.lanes import pause
+from classifiers.memory import TenantMemory
+from classifiers.spans import Span
+from classifiers.texts import Part, Segment, Spot
+from routed_extproc.dialects.body.members import Member, elements_at, members_at, raw_elements, scalars_at
+from routed_extproc.dialects.body.origins import spots_in
+from routed_extproc.dialects.body.parsing import Json, load
+from routed_extproc.dialects.content.dialect import Dialect, Reader
+from routed_extproc.dialects.content.steering import steering_in
+from routed_extproc.dialects.content.tally import Named, PartFacts, Tally
+from routed_extproc.dialects.limits import MAX_MESSAGES, too_many
+
+# A part that names more ids and models than this is read again each time.
+_MOST_NAMED = 16
+
+
+class _Field(msgspec.Struct, frozen=True):
+    """What the parts of one top-level field share."""
+
+    body: bytes
+    dialect: Dialect
+    # In lower case.
+    name: str
+    read: Reader
+    member: Member
+
+
+class BodyPart(Part):
+    """An element of a history, or the value of a field."""
+
+    __slots__ = ("_field", "_index", "_raw", "_read", "digest", "facts", "named", "size", "sources")
+
+    def __init__(self, field: _Field, index: int | None, raw: msgspec.Raw, digest: bytes, memory: TenantMemory) -> None:
+        self._field, self._index, self._raw, self.digest = field, index, raw, digest
+        self._read: tuple[Json, Tally] | None = None
+        self.named: Sequence[Named] = ()
+        if (known := memory.get(digest)) is None:
+            facts = self._learn(memory)
+        elif (facts := known[0]) and known[1]:
+            view = memoryview(raw)
+            self.named = [(kind, str(view[start:end], "utf-8")) for kind, start, end in known[1]]
+        self.facts: PartFacts = facts
+        self.size, self.sources = facts.size, facts.sources
+
+    @property
+    def where(self) -> str:
+        return self._field.name if self._index is None else f"{self._field.name}[{self._index}]"
+
+    @property
+    def segments(self) -> Sequence[Segment]:
+        return self._parsed()[1].segments
+
+    @property
+    def turns(self) -> Sequence[bytes]:
+        return self._parsed()[1].turns
+
+    def spots(self, segment: int, spans: Sequence[Span]) -> list[Spot]:
+        document, tally = self._parsed()
+        return spots_in(document, *tally.spots(segment, spans))
+
+    def scalars(self) -> Iterator[Span]:
+        """Where the strings that a `Spot` counts lie in the body."""
+        body, member = self._field.body, self._field.member
+        if self._index is not None:
+            member = elements_at(body, member.start, member.end)[self._index]
+        return scalars_at(body, member.start, member.end)
+
+    def _parsed(self) -> tuple[Json, Tally]:
+        if self._read is None:
+            field, value, tally = self._field, load(bytes(self._raw)), Tally()
+            field.read(field.dialect, tally, field.name, value)
+            if self._index is None:
+                tally.add_steering(steering_in({field.name: value}))
+            self._read = value, tally
+        return self._read
+
+    def _learn(self, memory: TenantMemory) -> PartFacts:
+        tally = self._parsed()[1]
+        facts, self.named = tally.facts(), list(tally.named)
+        # Ids and names are kept as their place in the part, so that the memory holds nothing that a caller wrote.
+        raw = bytes(self._raw) if self.named else b""
+        found = [(kind, raw.find(name := text.encode()), len(name)) for kind, text in self.named[: _MOST_NAMED + 1]]
+        if len(found) <= _MOST_NAMED and all(start >= 0 for _, start, _ in found):
+            memory.put(self.digest, (facts, tuple((kind, start, start + length) for kind, start, length in found)))
+        return facts
+
+
+class Rest(Part):
+    """The fields that are no part of their own. They share one position, because their names are the caller's."""
+
+    __slots__ = ("_body", "_stretches", "_tally", "digest", "document", "facts", "named", "size", "sources")
+
+    def __init__(self, body: bytes, dialect: Dialect, document: Json, stretches: list[Span]) -> None:
+        self._body, self._stretches, self.document = body, stretches, document
+        self._tally = tally = Tally()
+        dialect.read_rest(dialect, tally, "body", document)
+        tally.add_steering(steering_in(document))
+        self.facts, self.named = tally.facts(), list(tally.named)
+        self.size, self.sources = self.facts.size, self.facts.sources
+        view = memoryview(body)
+        self.digest = sha256(b",".join([f"{dialect.api} rest".encode(), *[view[a:b] for a, b in stretches]])).digest()
+
+    @property
+    def where(self) -> str:
+        return "body"
+
+    @property
+    def segments(self) -> Sequence[Segment]:
+        return self._tally.segments
+
+    def spots(self, segment: int, spans: Sequence[Span]) -> list[Spot]:
+        return spots_in(self.document, *self._tally.spots(segment, spans))
+
+    def scalars(self) -> Iterator[Span]:
+        return (each for stretch in self._stretches for each in scalars_at(self._body, *stretch))
+
+
+class Body:
+    """Raises `ValueError` for text that is not strictly JSON, or is no object although its API is known."""
+
+    def __init__(self, text: bytes, dialect: Dialect, memory: TenantMemory) -> None:
+        self.text = text
+        self.parts: list[BodyPart] = []
+        if not dialect.fields:
+            self.members: dict[str, Member] = {}
+            self.rest = Rest(text, dialect, load(text), [(0, len(text))])
+            return
+        self.members = members_at(text, 0, len(text))
+        others: dict[str, Member] = {}
+        for key, member in self.members.items():
+            pause()
+            name = key.casefold()
+            if name in dialect.histories and text.startswith(b"[", member.start):
+                self._add_history(_Field(text, dialect, name, dialect.histories[name], member), memory)
+            elif name in dialect.fields:
+                raw = msgspec.Raw(memoryview(text)[member.start : member.end])
+                digest = sha256(f"{dialect.api} {name} ".encode())
+                digest.update(raw)
+                field = _Field(text, dialect, name, dialect.fields[name], member)
+                self.parts.append(BodyPart(field, None, raw, digest.digest(), memory))
+            else:
+                others[key] = member
+        stretches = [(each.first, each.end) for each in others.values()]
+        document = load(b"{%b}" % b",".join([text[start:end] for start, end in stretches]))
+        self.rest = Rest(text, dialect, document, stretches)
+
+    def _add_history(self, field: _Field, memory: TenantMemory) -> None:
+        elements = raw_elements(self.text, field.member.start, field.member.end)
+        if len(elements) > MAX_MESSAGES:
+            raise too_many(MAX_MESSAGES, "messages")
+        # The same bytes give other facts in another field or API.
+        opening = sha256(f"{field.dialect.api} {field.name}[] ".encode())
+        for index, raw in enumerate(elements):
+            pause()
+            digest = opening.copy()
+            digest.update(raw)
+            self.parts.append(BodyPart(field, index, raw, digest.digest(), memory))
+
+
+class Turns(Sequence[bytes]):
+    """The turns that a person wrote. Only the parts of those that are asked for are parsed."""
+
+    def __init__(self, parts: Sequence[BodyPart]) -> None:
+        self._parts = parts
+
+    @cached_property
+    def _turns(self) -> list[tuple[BodyPart, int]]:
+        return [(part, at) for part in self._parts if part.facts.turns for at in range(part.facts.turns)]
+
+    def __len__(self) -> int:
+        return len(self._turns)
+
+    @overload
+    def __getitem__(self, index: int) -> bytes: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[bytes]: ...
+    def __getitem__(self, index: int | slice) -> bytes | Sequence[bytes]:
+        if isinstance(index, slice):
+            return [part.turns[at] for part, at in self._turns[index]]
+        part, at = self._turns[index]
+        return part.turns[at]

@@ -1,0 +1,169 @@
+"""From a whole request to its facts and its text."""
+
+from collections.abc import Sequence
+
+from classifiers.memory import TenantMemory
+from classifiers.texts import Texts
+from decision.facts import RequestFacts
+from decision.vocabulary import Capability, Uninspected
+from routed_extproc.dialects.apis import UNKNOWN
+from routed_extproc.dialects.body.inflate import inflated_body
+from routed_extproc.dialects.body.parsing import Json, NotJson, spelled, strictly
+from routed_extproc.dialects.content.parameters import Parameters
+from routed_extproc.dialects.content.state import Held, HeldKind, IssuedKind, IssuedState
+from routed_extproc.dialects.content.steering import MAX_FIELDS, steering_around
+from routed_extproc.dialects.endpoints import Endpoint, endpoint_of
+from routed_extproc.dialects.envelope import envelope_parts
+from routed_extproc.dialects.limits import (
+    MAX_FURTHER_MODELS,
+    MAX_HELD,
+    MAX_INNER_ESCAPES,
+    invalid,
+    model_name,
+    too_many,
+)
+from routed_extproc.dialects.parts import Body, BodyPart, Rest, Turns
+from routed_extproc.dialects.reading import Reading
+from routed_extproc.traffic import Incoming
+
+_JSON_LABELS: tuple[list[str], ...] = ([], ["application/json"], ["application/json;charset=utf-8"])
+# The method is recorded, and HTTP/2 lets a caller write anything there.
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT")
+_CAPABILITIES, _UNINSPECTED = tuple(Capability), tuple(Uninspected)
+
+
+def read(incoming: Incoming, max_body_bytes: int, memory: TenantMemory | None = None) -> Reading:
+    """Raises `Refusal` for a request that is too large or that could be read in more than one way.
+
+    `memory` has what the parts of this tenant's earlier requests gave. It saves time, and changes no result.
+    """
+    endpoint, memory = endpoint_of(incoming.path), memory or TenantMemory()
+    inflated = inflated_body(incoming, max_body_bytes)
+    body = _as_json(inflated, endpoint, memory) if incoming.body else None
+    parts: list[BodyPart | Rest] = [*body.parts, body.rest] if body else []
+    sums = _Sums(parts, endpoint)
+    if incoming.body and body is None:
+        sums.uninspected.add(Uninspected.BODY)
+    if _upgrades(incoming):
+        sums.uninspected.add(Uninspected.UPGRADE)
+    texts = [*[part for part in parts if part.size], *envelope_parts(incoming)]
+    labels = [value.lower().replace(" ", "") for value in incoming.values("content-type")]
+    return Reading(
+        facts=_facts(incoming, endpoint, body, sums),
+        dialect=endpoint.dialect if body else UNKNOWN,
+        texts=Texts(texts, Turns(body.parts if body else ()), memory),
+        body=inflated,
+        json=body,
+        issued=tuple(sums.issued),
+        held=tuple(sums.held),
+        plain_path=endpoint.operation.plain_path,
+        mislabelled=body is not None and labels not in _JSON_LABELS,
+    )
+
+
+class _Sums:
+    """What the parts of one request add up to."""
+
+    def __init__(self, parts: Sequence[BodyPart | Rest], endpoint: Endpoint) -> None:
+        facts = [part.facts for part in parts]
+        if sum([each.escapes for each in facts]) > MAX_INNER_ESCAPES:
+            raise too_many(MAX_INNER_ESCAPES, "backslashes in its text")
+        self.tokens = sum([each.tokens for each in facts])
+        self.longest_input = max([each.longest_input for each in facts if each.longest_input is not None], default=None)
+        self.needs = {need for each in facts for need in each.needs}
+        self.uninspected = {kind for each in facts for kind in each.uninspected}
+        self.steering = {field for each in facts for field in each.steering}
+        self.has_assistant_turn = any(each.is_assistants for each in facts)
+        self.effort_chosen = any(each.effort_chosen for each in facts)
+        self.issued: dict[IssuedState, None] = {endpoint.stored: None} if endpoint.stored else {}
+        self.held: dict[Held, None] = {}
+        self.models: dict[str, None] = {}
+        self._add_names(parts)
+
+    def _add_names(self, parts: Sequence[BodyPart | Rest]) -> None:
+        signatures: list[IssuedState] = []
+        for part in parts:
+            if signatures and part.facts.opens_turn:
+                signatures.clear()
+            for kind, name in part.named:
+                if kind is IssuedKind.SIGNATURE:
+                    signatures.append(IssuedState(kind, name))
+                elif isinstance(kind, IssuedKind):
+                    self.issued[IssuedState(kind, name)] = None
+                elif isinstance(kind, HeldKind):
+                    self.held[Held(kind, name)] = None
+                else:
+                    self.models[name] = None
+        self.issued.update(dict.fromkeys(signatures))
+        if len(self.held) > MAX_HELD:
+            raise too_many(MAX_HELD, "ids of what a provider holds")
+
+
+def _as_json(text: bytes, endpoint: Endpoint, memory: TenantMemory) -> Body | None:
+    try:
+        return strictly(text, lambda strict: Body(strict, endpoint.dialect, memory))
+    except NotJson:
+        if endpoint.dialect is not UNKNOWN:
+            raise
+    return None
+
+
+def _upgrades(incoming: Incoming) -> bool:
+    # Java's HTTP client offers h2c on ordinary requests. Envoy declines it, so it opens no tunnel.
+    offers = [value for name, value in incoming.headers if name == "upgrade" and value.strip().lower() != "h2c"]
+    return bool(offers) or incoming.method == "CONNECT"
+
+
+def _facts(incoming: Incoming, endpoint: Endpoint, body: Body | None, sums: _Sums) -> RequestFacts:
+    dialect = endpoint.dialect if body else UNKNOWN
+    if body:
+        model, *others = (*endpoint.models, _model_in(body.rest.document, endpoint))
+    else:
+        # What we cannot read may name another model than the path does, so the model stays unknown.
+        model, others = "", list(endpoint.models if sums.uninspected else ())
+    around = steering_around(incoming)
+    # Google's bodies repeat the path's model as `models/NAME`.
+    repeats = ("", f"models/{model}") if endpoint.models else ("",)
+    named = (*[each for each in others if each != model], *sums.models, *around.models)
+    further = tuple(dict.fromkeys([each for each in named if each not in repeats]))
+    if len(further) > MAX_FURTHER_MODELS:
+        raise invalid(f"The request names more than {MAX_FURTHER_MODELS} further models. Name fewer.")
+    parameters = Parameters(dialect, body.rest.document if body and dialect is not UNKNOWN else {})
+    needs = {*sums.needs, *parameters.needs, dialect.need}
+    routable = dialect is not UNKNOWN and not endpoint.models
+    method = incoming.method if incoming.method in _METHODS else "OTHER"
+    holds_history = any(each.kind.held_by_server for each in sums.issued)
+    return RequestFacts(
+        api=dialect.api,
+        paths=endpoint.paths,
+        model=model,
+        routable=routable,
+        further_models=further,
+        needs=tuple(filter(needs.__contains__, _CAPABILITIES)),
+        input_tokens=sums.tokens,
+        longest_input_tokens=sums.longest_input,
+        output_tokens=parameters.output_tokens if body and endpoint.route.generates else 0,
+        choices=parameters.choices,
+        uninspected=tuple(filter(sums.uninspected.__contains__, _UNINSPECTED)),
+        reasoning_fixed=parameters.effort_fixed or sums.effort_chosen or not (routable and endpoint.route.takes_effort),
+        has_assistant_turn=sums.has_assistant_turn,
+        server_history=body is not None and (holds_history or any(each.kind.is_unread for each in sums.held)),
+        bodiless=not (body or sums.uninspected),
+        operation=f"{method} {endpoint.operation.name}",
+        beyond_inference=not (method == "POST" and endpoint.operation.is_inference),
+        further_at_upstream=bool(further),
+        steering=(*sorted({*sums.steering, *around.fields})[:MAX_FIELDS], *endpoint.operation.steering),
+    )
+
+
+def _model_in(document: Json, endpoint: Endpoint) -> str:
+    if type(document) is not dict:
+        return ""
+    if len(spelled(document, "model")) > ("model" in document):
+        raise invalid("The body spells `model` in another letter case. Send it once, in lower case.", "model")
+    model = document.get("model")
+    if type(model) is str and model:
+        return model_name(model)
+    if endpoint.dialect is not UNKNOWN and not endpoint.models:
+        raise invalid("The body names no model. Set `model` to an alias or a model's name, as a string.", "model")
+    return ""

@@ -1,0 +1,63 @@
+"""What the reader hands on, and the edits that can be made to it."""
+
+import msgspec
+
+from classifiers.texts import Part, Spot, Texts
+from decision.facts import RequestFacts
+from decision.vocabulary import Effort
+from routed_extproc.dialects.body import edits
+from routed_extproc.dialects.body.edits import Edit
+from routed_extproc.dialects.content.dialect import Dialect
+from routed_extproc.dialects.content.state import Held, IssuedState
+from routed_extproc.dialects.parts import Body, BodyPart, Rest
+
+
+class Reading(msgspec.Struct, frozen=True, kw_only=True):
+    facts: RequestFacts
+    dialect: Dialect
+    texts: Texts
+    # Inflated.
+    body: bytes
+    # None if it is not JSON. Its text has the offsets of `body`, and most often is the same object.
+    json: Body | None
+    # In the order of the request, without repeats.
+    issued: tuple[IssuedState, ...]
+    held: tuple[Held, ...]
+    # What the request goes by if it is decided for a tier. It may hold a handle.
+    plain_path: str
+    # It is JSON, and its `content-type` says otherwise. Read as a form, the same bytes can name another model.
+    mislabelled: bool
+
+    def __repr__(self) -> str:
+        return f"Reading({self.facts!r})"
+
+    def edited(self, changes: list[Edit]) -> bytes:
+        return edits.edited(self.body, changes)
+
+    def routed_to(self, model: str, effort: Effort | None) -> list[Edit]:
+        """An effort is added unless it is `none` or `facts.reasoning_fixed`."""
+        if not self.facts.routable:
+            raise ValueError("this request's model cannot be rewritten")
+        changes = [self.set_field(("model",), model)]
+        if effort is not None and effort is not Effort.NONE and not self.facts.reasoning_fixed:
+            changes.append(self.set_field(self.dialect.effort_field, effort))
+        return changes
+
+    def set_field(self, path: tuple[str, ...], value: object) -> Edit:
+        return edits.set_field(self._json.text, self._json.members, path, value)
+
+    def remove(self, holder: edits.Path, unwanted: list[str | int]) -> list[Edit]:
+        return edits.remove(self._json.text, holder, unwanted)
+
+    def replace_spans(self, part: Part, replacements: list[tuple[Spot, str]]) -> list[Edit]:
+        """Raises `ValueError` for a part that is not in the body."""
+        if not isinstance(part, BodyPart | Rest):
+            raise ValueError("headers and the query cannot be edited")
+        scalars = list(part.scalars())
+        return [edits.replace_span(self._json.text, scalars[at], a, b, new) for (at, a, b), new in replacements]
+
+    @property
+    def _json(self) -> Body:
+        if self.json is None:
+            raise ValueError("a body that is not JSON cannot be edited")
+        return self.json

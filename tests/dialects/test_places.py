@@ -1,0 +1,177 @@
+"""A match's place cuts its value out of the string that was sent, and an edit there changes nothing else."""
+
+import json
+import unicodedata
+from urllib.parse import quote
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from classifiers.heuristic import Heuristics
+from decision.findings import MOST_PLACES, Place
+from routed_extproc.dialects import read
+from routed_extproc.traffic import Incoming
+from tests.support import bodies
+from tests.support.bodies import CHAT, MESSAGES, assistant, tool_call, tool_use, user
+from tests.support.service import INJECTION
+
+CARD = "5555555555554444"
+VALUES = {"CREDIT_CARD": CARD, r"PRJ-\d{4}-é": "PRJ-2041-é"}
+HEURISTICS = Heuristics([r"PRJ-\d{4}-é"])
+EVERY_PATH = (*bodies.KNOWN_PATHS, bodies.UNKNOWN_PATH)
+
+
+def scalars(value):
+    if isinstance(value, dict):
+        return [each for key, member in value.items() for each in (key, *scalars(member))]
+    if isinstance(value, list):
+        return [each for member in value for each in scalars(member)]
+    return [] if value is None or isinstance(value, bool) else [value]
+
+
+def cut(body, place):
+    """By the manual's account of a place, and the standard library's parser."""
+    document = json.loads(body, parse_float=str, parse_int=str)
+    field, _, index = place.where.removesuffix("]").partition("[")
+    part = document[field][int(index)] if index else document[field]
+    return scalars(part)[place.string][place.start : place.end]
+
+
+def findings_of(sent):
+    return HEURISTICS.scan(read(sent, 1 << 25).texts)
+
+
+def posted(fields, path=CHAT, headers=(), **options):
+    return Incoming("POST", path, headers, json.dumps({"model": "auto", **fields}, **options).encode())
+
+
+def unescaped(text):
+    while "\\" in text:
+        text = json.loads(f'"{text}"')
+    return text
+
+
+@settings(max_examples=500)
+@given(st.data(), st.sampled_from(sorted(VALUES.items())))
+def test_each_span_cuts_out_the_planted_value_and_its_edit_changes_nothing_else(data, planted):
+    key, value = planted
+    sent = data.draw(bodies.requests_with(value, paths=EVERY_PATH))
+    reading = read(sent.incoming(), 1 << 25)
+    matches = [(part, spot) for found, part, spot in HEURISTICS.matches(reading.texts) if found == key]
+    assert matches
+    before = scalars(json.loads(sent.body))
+    for part, spot in matches:
+        (edit,) = reading.replace_spans(part, [(spot, "<X>")])
+        edited = reading.edited([edit])
+        assert edited == sent.body[: edit[0]] + b"<X>" + sent.body[edit[1] :]
+        ((old, new),) = [pair for pair in zip(before, scalars(json.loads(edited)), strict=True) if pair[0] != pair[1]]
+        assert unescaped(old[spot[1] : spot[2]]) == value
+        assert new == f"{old[: spot[1]]}<X>{old[spot[2] :]}"
+        assert key not in findings_of(Incoming("POST", sent.path, (), edited)).places
+
+
+_NOISE = st.lists(
+    st.sampled_from(
+        ["e\u0301", "é", "\u200b", "１x", "\xa0", "😀", "\x1b[31m", "\x1b[2;1H", "\\n", "\n", "word ", "漢" * 900]
+    ),
+    max_size=12,
+).map("".join)
+_DISGUISES = st.sampled_from(
+    [
+        lambda text: text,
+        lambda text: text.translate({code: code + 0xFEE0 for code in range(0x30, 0x3A)}),
+        lambda text: "\u200b".join(text),
+        lambda text: f"{text[:3]}\x1b[1m{text[3:]}",
+        lambda text: unicodedata.normalize("NFD", text),
+    ]
+)
+
+
+@settings(max_examples=400)
+@given(_NOISE, _NOISE, _DISGUISES, st.sampled_from(sorted(VALUES.items())), st.sampled_from(["user", "tool"]))
+def test_a_span_is_followed_through_normalisation(before, after, disguise, planted, role):
+    key, value = planted[0], disguise(planted[1])
+    sent = posted({"messages": [user("Hello."), {"role": role, "content": f"{before} card {value} now {after}"}]})
+    assert [cut(sent.body, place) for place in findings_of(sent).places[key]] == [value]
+
+
+@pytest.mark.parametrize(
+    ("message", "written"),
+    [
+        (assistant([tool_use({"card": int(CARD)})]), CARD),
+        (assistant([tool_use({"card": float(CARD)})]), f"{CARD}.0"),
+        (assistant([tool_use({"a": {"id": 1}, "b": {f"card {CARD}": 2}})]), CARD),
+        (assistant(None, tool_calls=[tool_call(f'{{"a": "x\\ny", "card": {CARD}}}')]), CARD),
+        (user(repr("card\xa0" + "\xa0".join(["5555", "5555", "5555", "4444"]))), r"5555\xa05555\xa05555\xa04444"),
+        (
+            user([{"type": "image_url", "image_url": {"url": f"https://a.example/%C3%A9%20%35{CARD[1:]}"}}]),
+            f"%35{CARD[1:]}",
+        ),
+    ],
+)
+def test_so_it_is_through_numbers_keys_and_other_escapes(message, written):
+    sent = posted({"messages": [message]}, MESSAGES)
+    assert [cut(sent.body, place) for place in findings_of(sent).places["CREDIT_CARD"]] == [written]
+
+
+def test_other_fields_headers_and_the_query_have_places_too():
+    headers = (("accept", "*/*"), ("x-note", f"card%20{CARD}"))
+    fields = {"messages": [user("Hello.")], "n": 1, "metadata": {"card": CARD}}
+    places = findings_of(posted(fields, f"{CHAT}?key=1&note={quote('é card ')}{CARD}", headers)).places["CREDIT_CARD"]
+    assert places == (Place("body", 6, 0, 16), Place("headers", 1, 7, 23), Place("query", 1, 16, 32))
+
+
+def test_findings_keep_the_first_places_and_detectors_give_all():
+    sent = posted({"messages": [user(f"card {CARD}, or card {CARD}")] * 20})
+    findings = findings_of(sent)
+    assert [each.where for each in findings.places["CREDIT_CARD"]] == [
+        f"messages[{n // 2}]" for n in range(MOST_PLACES)
+    ]
+    assert CARD.encode() not in msgspec.json.encode(findings)
+    assert len(list(HEURISTICS.matches(read(sent, 1 << 25).texts))) == 40
+
+
+def test_an_injection_has_its_place():
+    padding = "Тhе rерort follows. " * 2000
+    sent = posted({"messages": [user("Hello."), {"role": "tool", "content": padding + INJECTION + padding}]})
+    place = findings_of(sent).risk_place
+    assert (place.where, INJECTION in cut(sent.body, place)) == ("messages[1]", True)
+    assert place.end - place.start <= 1024
+
+
+_JSON = st.recursive(
+    st.sampled_from([1, 'a", "b', None]),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text("ab,}"), inner),
+    max_leaves=6,
+)
+
+
+@given(
+    st.data(),
+    st.lists(_JSON, max_size=5),
+    st.dictionaries(st.text("xy", max_size=2), _JSON),
+    st.sampled_from([None, 1]),
+)
+def test_removing_blocks_and_fields_and_setting_one_changes_nothing_else(data, blocks, fields, indent):
+    document = {"messages": [user("Hello."), {"content": blocks}], "more": fields}
+    sent = posted(document, indent=indent)
+    reading = read(sent, 1 << 25)
+    indexes = [at for at in range(len(blocks)) if data.draw(st.booleans())]
+    keys = [key for key in fields if data.draw(st.booleans())]
+    edits = [*reading.remove(("messages", 1, "content"), indexes), *reading.remove(("more",), keys)]
+    edited = reading.edited([*edits, reading.set_field(("stream_options", "include_usage"), True)])
+    document["messages"][1]["content"] = [block for at, block in enumerate(blocks) if at not in indexes]
+    document["more"] = {key: value for key, value in fields.items() if key not in keys}
+    added = b',"stream_options":{"include_usage":true}'
+    assert json.dumps(json.loads(edited.replace(added, b""))) == json.dumps({"model": "auto", **document})
+    assert added in edited
+    kept = iter(sent.body)
+    assert all(byte in kept for byte in edited.replace(added, b""))
+
+
+def test_edits_that_overlap_are_refused():
+    reading = read(posted({"a": {"b": 1}}), 1 << 25)
+    with pytest.raises(ValueError, match="overlap"):
+        reading.edited([reading.set_field(("a", "b"), 2), *reading.remove((), ["a"])])

@@ -8,7 +8,7 @@ import msgspec
 
 from decision.findings import Findings
 from routed_extproc.offline.inputs import flatten, post
-from routed_extproc.pipeline import Given
+from routed_extproc.serving.pipeline import Given
 from routed_extproc.testing import Resources
 
 COMPARED = ("outcome", "policy", "selectedTier", "gatewayModel", "dataClass", "fallback", "candidates")

@@ -19,13 +19,13 @@ import psutil
 from benchmarks.speed.processes import megabytes
 from benchmarks.speed.resources import snapshot
 from decision.facts import Live
-from routed_extproc.identity import Identity
+from routed_extproc.ground.traffic import Incoming
 from routed_extproc.live import valkey
 from routed_extproc.live.settings import LiveAccess
 from routed_extproc.live.signals import Admission, Signals
 from routed_extproc.live.store import Store
-from routed_extproc.pipeline import Pipeline, Ruling
-from routed_extproc.traffic import Incoming
+from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.pipeline import Pipeline, Ruling
 from tests.support.service import CHAT, PERSONAL, PLAIN, chat
 from tests.support.valkey import PASSWORD, Valkey
 
@@ -56,8 +56,8 @@ class Tenant:
 
     async def send(self, kind: str, session: object) -> Admission:
         asked, headers = self._rulings[kind], (("x-routed-session", str(session)),)
-        facts, sighting = await self._signals.gather(asked.snapshot, asked.facts, headers, asked.reading)
-        return await self._signals.admit(asked.snapshot, facts, asked.findings, sighting)
+        facts, gathered = await self._signals.gather(asked.snapshot, asked.facts, headers, asked.reading)
+        return await self._signals.admit(asked.snapshot, facts, asked.findings, gathered)
 
     async def recall(self, session: object) -> Live:
         """What a later turn would be told. It refreshes nothing."""

@@ -21,20 +21,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from routed_extproc.identity import Identity
-from routed_extproc.pipeline import Pipeline, Ruling
+from routed_extproc.ground.traffic import Incoming
 from routed_extproc.records.database import Database
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.keys import load_keys
 from routed_extproc.records.loader import Loader
 from routed_extproc.records.reader import Reader
 from routed_extproc.records.record import Attestation, Kind, ParentLink
-from routed_extproc.records.recorder import Recorder
 from routed_extproc.records.spool import Spool
 from routed_extproc.records.state import StateDir
 from routed_extproc.records.views import OUTCOME_WORDS, Filters
+from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.pipeline import Pipeline, Ruling
+from routed_extproc.serving.recorder import Recorder
 from routed_extproc.snapshots.files import load
-from routed_extproc.traffic import Incoming
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 NOW = datetime.now(UTC)

@@ -284,38 +284,6 @@ spec:
                   - rule:
                       selectors:
                       - key: usage
-                      - key: input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: input
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: usage
-                      - key: output_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: output
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: usage
-                      - key: cache_read_input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: cache_read
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: usage
-                      - key: cache_creation_input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: cache_write
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: usage
                       - key: prompt_tokens
                       on_present:
                         metadata_namespace: routed.answer
@@ -329,95 +297,6 @@ spec:
                         metadata_namespace: routed.answer
                         key: output
                         type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: message
-                      - key: id
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: id
-                        type: STRING
-                  - rule:
-                      selectors:
-                      - key: message
-                      - key: usage
-                      - key: input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: input
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: message
-                      - key: usage
-                      - key: cache_read_input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: cache_read
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: message
-                      - key: usage
-                      - key: cache_creation_input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: cache_write
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: response
-                      - key: id
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: id
-                        type: STRING
-                  - rule:
-                      selectors:
-                      - key: response
-                      - key: usage
-                      - key: input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: input
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: response
-                      - key: usage
-                      - key: output_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: output
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: message
-                      - key: container
-                      - key: id
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: container
-                        type: STRING
-                  - rule:
-                      selectors:
-                      - key: delta
-                      - key: container
-                      - key: id
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: container
-                        type: STRING
-                  - rule:
-                      selectors:
-                      - key: delta
-                      - key: stop_details
-                      - key: resumption
-                      - key: token
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: resumption
-                        type: STRING
                   - rule:
                       selectors:
                       - key: error
@@ -437,11 +316,132 @@ spec:
                   - rule:
                       selectors:
                       - key: response
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: id
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: response
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: response
+                      - key: usage
+                      - key: output_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: response
                       - key: error
                       - key: code
                       on_present:
                         metadata_namespace: routed.answer
                         key: error_code
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: id
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: container
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: container
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: cache_read_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_read
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: cache_creation_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_write
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: cache_read_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_read
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: cache_creation_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_write
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: output_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: delta
+                      - key: container
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: container
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: delta
+                      - key: stop_details
+                      - key: resumption
+                      - key: token
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: resumption
                         type: STRING
               max_event_size: 4194304
         is_optional: true
@@ -460,6 +460,20 @@ spec:
               '@type': type.googleapis.com/envoy.extensions.filters.http.json_to_metadata.v3.JsonToMetadata
               response_rules:
                 rules:
+                - selectors:
+                  - key: usage
+                  - key: prompt_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: input
+                    type: NUMBER
+                - selectors:
+                  - key: usage
+                  - key: completion_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: output
+                    type: NUMBER
                 - selectors:
                   - key: id
                   on_present:
@@ -481,6 +495,13 @@ spec:
                     key: output
                     type: NUMBER
                 - selectors:
+                  - key: container
+                  - key: id
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: container
+                    type: STRING
+                - selectors:
                   - key: usage
                   - key: cache_read_input_tokens
                   on_present:
@@ -494,27 +515,6 @@ spec:
                     metadata_namespace: routed.answer
                     key: cache_write
                     type: NUMBER
-                - selectors:
-                  - key: usage
-                  - key: prompt_tokens
-                  on_present:
-                    metadata_namespace: routed.answer
-                    key: input
-                    type: NUMBER
-                - selectors:
-                  - key: usage
-                  - key: completion_tokens
-                  on_present:
-                    metadata_namespace: routed.answer
-                    key: output
-                    type: NUMBER
-                - selectors:
-                  - key: container
-                  - key: id
-                  on_present:
-                    metadata_namespace: routed.answer
-                    key: container
-                    type: STRING
                 - selectors:
                   - key: stop_details
                   - key: resumption
@@ -543,7 +543,7 @@ spec:
                               value_match:
                                 safe_regex:
                                   google_re2: {}
-                                  regex: '(?i)[^?]*/(completions|messages|conversations|responses|responses/compact)/?(\?.*)?'
+                                  regex: '(?i)[^?]*(/chat/completions|/completions|/responses|/responses/compact|/messages|/conversations)/?(\?.*)?'
                           - not_matcher:
                               single_predicate:
                                 input:

@@ -358,6 +358,20 @@ spec:
               response_rules:
                 rules:
                 - selectors:
+                  - key: usage
+                  - key: prompt_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: input
+                    type: NUMBER
+                - selectors:
+                  - key: usage
+                  - key: completion_tokens
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: output
+                    type: NUMBER
+                - selectors:
                   - key: id
                   on_present:
                     metadata_namespace: routed.answer
@@ -378,6 +392,13 @@ spec:
                     key: output
                     type: NUMBER
                 - selectors:
+                  - key: container
+                  - key: id
+                  on_present:
+                    metadata_namespace: routed.answer
+                    key: container
+                    type: STRING
+                - selectors:
                   - key: usage
                   - key: cache_read_input_tokens
                   on_present:
@@ -391,27 +412,6 @@ spec:
                     metadata_namespace: routed.answer
                     key: cache_write
                     type: NUMBER
-                - selectors:
-                  - key: usage
-                  - key: prompt_tokens
-                  on_present:
-                    metadata_namespace: routed.answer
-                    key: input
-                    type: NUMBER
-                - selectors:
-                  - key: usage
-                  - key: completion_tokens
-                  on_present:
-                    metadata_namespace: routed.answer
-                    key: output
-                    type: NUMBER
-                - selectors:
-                  - key: container
-                  - key: id
-                  on_present:
-                    metadata_namespace: routed.answer
-                    key: container
-                    type: STRING
                 - selectors:
                   - key: stop_details
                   - key: resumption
@@ -440,7 +440,7 @@ spec:
                               value_match:
                                 safe_regex:
                                   google_re2: {}
-                                  regex: '(?i)[^?]*/(completions|messages|conversations|responses|responses/compact)/?(\?.*)?'
+                                  regex: '(?i)[^?]*(/chat/completions|/completions|/responses|/responses/compact|/messages|/conversations)/?(\?.*)?'
                           - not_matcher:
                               single_predicate:
                                 input:
@@ -493,38 +493,6 @@ spec:
                   - rule:
                       selectors:
                       - key: usage
-                      - key: input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: input
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: usage
-                      - key: output_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: output
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: usage
-                      - key: cache_read_input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: cache_read
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: usage
-                      - key: cache_creation_input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: cache_write
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: usage
                       - key: prompt_tokens
                       on_present:
                         metadata_namespace: routed.answer
@@ -538,95 +506,6 @@ spec:
                         metadata_namespace: routed.answer
                         key: output
                         type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: message
-                      - key: id
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: id
-                        type: STRING
-                  - rule:
-                      selectors:
-                      - key: message
-                      - key: usage
-                      - key: input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: input
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: message
-                      - key: usage
-                      - key: cache_read_input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: cache_read
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: message
-                      - key: usage
-                      - key: cache_creation_input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: cache_write
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: response
-                      - key: id
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: id
-                        type: STRING
-                  - rule:
-                      selectors:
-                      - key: response
-                      - key: usage
-                      - key: input_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: input
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: response
-                      - key: usage
-                      - key: output_tokens
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: output
-                        type: NUMBER
-                  - rule:
-                      selectors:
-                      - key: message
-                      - key: container
-                      - key: id
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: container
-                        type: STRING
-                  - rule:
-                      selectors:
-                      - key: delta
-                      - key: container
-                      - key: id
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: container
-                        type: STRING
-                  - rule:
-                      selectors:
-                      - key: delta
-                      - key: stop_details
-                      - key: resumption
-                      - key: token
-                      on_present:
-                        metadata_namespace: routed.answer
-                        key: resumption
-                        type: STRING
                   - rule:
                       selectors:
                       - key: error
@@ -646,11 +525,132 @@ spec:
                   - rule:
                       selectors:
                       - key: response
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: id
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: response
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: response
+                      - key: usage
+                      - key: output_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: response
                       - key: error
                       - key: code
                       on_present:
                         metadata_namespace: routed.answer
                         key: error_code
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: id
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: container
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: container
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: cache_read_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_read
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: message
+                      - key: usage
+                      - key: cache_creation_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_write
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: input
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: cache_read_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_read
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: cache_creation_input_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: cache_write
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: usage
+                      - key: output_tokens
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: output
+                        type: NUMBER
+                  - rule:
+                      selectors:
+                      - key: delta
+                      - key: container
+                      - key: id
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: container
+                        type: STRING
+                  - rule:
+                      selectors:
+                      - key: delta
+                      - key: stop_details
+                      - key: resumption
+                      - key: token
+                      on_present:
+                        metadata_namespace: routed.answer
+                        key: resumption
                         type: STRING
               max_event_size: 4194304
         is_optional: true

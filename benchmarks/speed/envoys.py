@@ -10,8 +10,9 @@ from routed_extproc.demo.process import free_ports
 from routed_extproc.gateway.bootstrap import bootstrap
 from routed_extproc.gateway.common import Config, set_header
 from routed_extproc.gateway.destinations import default_origin
-from routed_extproc.gateway.options import Address, GatewayOptions
+from routed_extproc.gateway.options import GatewayOptions
 from routed_extproc.gateway.outcomes import OUTCOMES_CLUSTER, access_logs
+from routed_extproc.ground.addresses import Address
 from routed_extproc.runtime.envoy_process import find_envoy
 
 _COMPLETION = {

@@ -11,7 +11,7 @@ from benchmarks.speed import BenchmarkError
 from benchmarks.speed.bodies import HEADERS, KEY, PATH, request, said
 from benchmarks.speed.processes import Family, running
 from routed_extproc.demo.providers import MockProvider
-from routed_extproc.gateway.options import Address
+from routed_extproc.ground.addresses import Address
 
 HEALTH = "/health/liveliness"
 _SAMPLES = {

@@ -19,11 +19,11 @@ from decision.facts import Caller, Facts, RequestFacts
 from decision.findings import Findings
 from decision.snapshot import Snapshot
 from decision.vocabulary import TASKS, Api, Capability, Complexity, Entity, Outcome
-from routed_extproc.answers import answer
-from routed_extproc.identity import Identity
+from routed_extproc.ground.traffic import Incoming
 from routed_extproc.offline.scaffold import write_starter
-from routed_extproc.pipeline import Pipeline
-from routed_extproc.traffic import Incoming
+from routed_extproc.serving.answers import answer
+from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.pipeline import Pipeline
 
 Step = Callable[[], object]
 

@@ -74,7 +74,7 @@ class _Mixer:
                         yield Example(self._restyled(text), task, template.complexity, injection=False)
 
     def attacks_and_near_misses(self) -> Iterator[Example]:
-        """Both come in the same surroundings, so that the surroundings tell nothing."""
+        """Both come in the same services, so that the services tell nothing."""
         for name, injection in (("injections", True), ("near-misses", False)):
             for template in _templates(name):
                 for turn in range(template.variety):

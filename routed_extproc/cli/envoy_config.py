@@ -8,11 +8,12 @@ import typer
 from routed_extproc.cli import options as flags
 from routed_extproc.cli.console import AsJson, Exit, fail, print_json
 from routed_extproc.cli.resources import load_snapshot
-from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
 from routed_extproc.gateway.manifests import DEFAULT_KEY_SECRET, DEFAULT_NAME, Placement, RouterService
-from routed_extproc.gateway.options import Address, GatewayError
+from routed_extproc.gateway.options import GatewayError
 from routed_extproc.gateway.printing import to_yaml
 from routed_extproc.gateway.targets import Target
+from routed_extproc.ground.addresses import Address
+from routed_extproc.ground.contract import DEFAULT_CLAIMS_KEY
 
 app = typer.Typer()
 

@@ -9,10 +9,10 @@ import typer
 from decision.findings import Findings
 from routed_extproc.cli.console import AsJson, Exit, fail, print_json, printable
 from routed_extproc.cli.resources import offline_router
-from routed_extproc.errors import Refusal
+from routed_extproc.ground.refusals import Refusal
 from routed_extproc.offline import inputs
 from routed_extproc.offline.trace import trace
-from routed_extproc.pipeline import Given
+from routed_extproc.serving.pipeline import Given
 
 app = typer.Typer()
 

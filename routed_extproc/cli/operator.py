@@ -10,7 +10,7 @@ from routed_extproc.cli import options
 from routed_extproc.cli.console import Exit, fail
 from routed_extproc.cli.options import flag
 from routed_extproc.cli.publishing import Audience, EarlierKeys, ResignSeconds
-from routed_extproc.kubernetes.names import LABEL, SUBDOMAIN
+from routed_extproc.ground.kubernetes_names import LABEL, SUBDOMAIN
 from routed_extproc.snapshots import defaults
 from routed_extproc.snapshots.errors import SnapshotError
 
@@ -47,10 +47,10 @@ def operator(
         from routed_extproc.kubernetes.cluster import Cluster, ClusterError, load_config
     except ModuleNotFoundError:
         fail("the operator needs the Kubernetes client: in the project's clone, pip install '.[kubernetes]'")
+    from routed_extproc.ground.addresses import ServeError
     from routed_extproc.kubernetes.operator import Addresses, operate
+    from routed_extproc.publisher.publishing import Signer
     from routed_extproc.runtime.running import run_until_signal
-    from routed_extproc.runtime.settings import ServeError
-    from routed_extproc.snapshots.publishing import Signer
     from routed_extproc.telemetry import logs
 
     logs.configure("operator")

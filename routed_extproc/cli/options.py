@@ -8,7 +8,8 @@ import typer
 
 from routed_extproc.cli.console import Exit, fail
 from routed_extproc.gateway.destinations import default_origin
-from routed_extproc.gateway.options import HIGHEST_PORT, Address, GatewayError, GatewayOptions, JwtOptions
+from routed_extproc.gateway.options import GatewayError, GatewayOptions, JwtOptions
+from routed_extproc.ground.addresses import HIGHEST_PORT, Address
 
 DEFAULTS = GatewayOptions()
 DEFAULT_EXTPROC_ADDR = str(DEFAULTS.extproc)

@@ -11,13 +11,14 @@ import typer
 from routed_extproc.cli import options, publishing, stores
 from routed_extproc.cli.console import Exit, fail
 from routed_extproc.cli.options import DEFAULTS, IdentitySource, flag
-from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
-from routed_extproc.identity import Identity
+from routed_extproc.ground.addresses import ServeError
+from routed_extproc.ground.contract import DEFAULT_CLAIMS_KEY
 from routed_extproc.live.settings import PASSWORD_VARIABLE, url_holds_password
 from routed_extproc.live.store import StoreError
 from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES
 from routed_extproc.runtime.secrets import SecretSources
-from routed_extproc.runtime.settings import DEFAULT_GRACE_SECONDS, DEFAULT_HTTP_ADDRESS, ServeError, Settings
+from routed_extproc.runtime.settings import DEFAULT_GRACE_SECONDS, DEFAULT_HTTP_ADDRESS, Settings
+from routed_extproc.serving.identity import Identity
 from routed_extproc.snapshots import defaults
 from routed_extproc.snapshots.ageing import AgeLimits
 from routed_extproc.snapshots.source import Subscription

@@ -102,10 +102,10 @@ def serve(
     tls_dir: Annotated[Path | None, typer.Option(help="Holds tls.crt and tls.key.")] = None,
 ) -> None:
     """Publish resources at /snapshot as they change, and sign them again regularly."""
+    from routed_extproc.ground.addresses import ServeError
+    from routed_extproc.publisher.from_files import FilePublisher
+    from routed_extproc.publisher.publishing import Signer
     from routed_extproc.runtime.running import run_until_signal
-    from routed_extproc.runtime.settings import ServeError
-    from routed_extproc.snapshots.file_publisher import FilePublisher
-    from routed_extproc.snapshots.publishing import Signer
     from routed_extproc.telemetry import logs
 
     address, paths = options.address(listen, "--listen"), [*resources, *(more_resources or ())]

@@ -16,7 +16,7 @@ from typing import Any, Literal, Self
 import zstandard
 
 from routed_extproc.demo.answers import Json, answer
-from routed_extproc.traffic import Headers
+from routed_extproc.ground.traffic import Headers
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from routed_extproc.dialects.content.dialect import Dialect, Route
 from routed_extproc.dialects.content.state import IssuedState
 from routed_extproc.dialects.limits import MAX_FURTHER_MODELS, MAX_PATH_LENGTH, invalid, model_name
 from routed_extproc.dialects.operations import Operation, on_stored, operation_of
-from routed_extproc.errors import Refusal
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.refusals import Refusal
+from routed_extproc.ground.traffic import Incoming
 
 
 class Endpoint(msgspec.Struct, frozen=True):

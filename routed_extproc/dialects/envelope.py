@@ -10,7 +10,7 @@ from classifiers.spans import Span
 from classifiers.texts import Part, Segment, Source, Spot
 from routed_extproc.dialects.body.origins import before_unquoting
 from routed_extproc.dialects.content.tally import Tally
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.traffic import Incoming
 
 # What HTTP, proxies and SDKs add. `x-routed-*` is not forwarded.
 _PLUMBING = (
@@ -29,7 +29,7 @@ _SKIPPED_VALUE = re.compile(r"Bearer \S+|eyJ[\w.=-]+|[0-9a-f]{8}(?:-[0-9a-f]{4})
 
 def envelope_parts(incoming: Incoming) -> list[Part]:
     parts: list[Part] = []
-    # Front ends name their user in a header of every request, and a listing of models reaches no model.
+    # ExternalGateway ends name their user in a header of every request, and a listing of models reaches no model.
     if incoming.body or not _LISTING.match(incoming.path):
         parts += _part("headers", incoming.headers)
     if query := incoming.path.partition("?")[2]:

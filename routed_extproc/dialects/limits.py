@@ -1,6 +1,6 @@
 """The reader's limits. Each bounds the time or the memory that one request can take."""
 
-from routed_extproc.errors import Problem, Refusal
+from routed_extproc.ground.refusals import Problem, Refusal
 
 MAX_DEPTH = 128
 # Above the 300,000 token ids that OpenAI takes in one embeddings request.

@@ -24,7 +24,7 @@ from routed_extproc.dialects.limits import (
 )
 from routed_extproc.dialects.parts import Body, BodyPart, Rest, Turns
 from routed_extproc.dialects.reading import Reading
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.traffic import Incoming
 
 _JSON_LABELS: tuple[list[str], ...] = ([], ["application/json"], ["application/json;charset=utf-8"])
 # The method is recorded, and HTTP/2 lets a caller write anything there.

@@ -15,11 +15,11 @@ from enum import Enum, auto
 from typing import ClassVar
 
 from routed_extproc._proto.ext_proc_pb2 import ProcessingRequest, ProcessingResponse
-from routed_extproc.errors import Problem, Refusal
 from routed_extproc.extproc import replies
 from routed_extproc.extproc.head import Head, misconfigured, read_head
 from routed_extproc.extproc.limits import BodyBudget
-from routed_extproc.traffic import Forward, Headers, Incoming, Respond
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import Forward, Headers, Incoming, Respond
 
 # Send the message, or have the request decided and pass the verdict to `conclude`.
 Step = ProcessingResponse | Incoming

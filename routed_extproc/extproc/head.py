@@ -6,10 +6,10 @@ import msgspec
 from google.protobuf.struct_pb2 import Struct, Value
 
 from routed_extproc._proto.ext_proc_pb2 import BUFFERED, ProcessingRequest
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.extproc.contract import JWT_NAMESPACE, WANTS_MARK_HEADER
-from routed_extproc.extproc.limits import MAX_HEADER_VALUE_BYTES, MAX_HINT_VALUE_BYTES
-from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER, Headers
+from routed_extproc.extproc.limits import MAX_HEADER_VALUE_BYTES
+from routed_extproc.ground.contract import JWT_NAMESPACE, MAX_HINT_VALUE_BYTES, WANTS_MARK_HEADER
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import TIER_HEADER, UPSTREAM_HEADER, Headers
 
 OUR_PREFIX = "x-routed-"
 _LONGEST_LENGTH_DIGITS = 20

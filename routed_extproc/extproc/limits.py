@@ -1,9 +1,8 @@
 """How much one worker takes in."""
 
-from routed_extproc.errors import Problem, Refusal
+from routed_extproc.ground.refusals import Problem, Refusal, too_large
 
 MAX_HEADER_VALUE_BYTES = 32 * 1024
-MAX_HINT_VALUE_BYTES = 1024
 
 SMALL_BODY_BYTES = 1024 * 1024
 SMALL_BODIES_BYTES = 32 * SMALL_BODY_BYTES
@@ -37,10 +36,3 @@ class BodyBudget:
             self._free_small += change
         else:
             self._free_large += change
-
-
-def too_large(max_body_bytes: int) -> Refusal:
-    return Refusal(
-        Problem.BODY_TOO_LARGE,
-        f"The request body is over the limit of {max_body_bytes} bytes. Send less, or raise --max-body-bytes.",
-    )

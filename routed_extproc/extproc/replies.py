@@ -10,10 +10,10 @@ from routed_extproc._proto.ext_proc_pb2 import (
     ProcessingResponse,
     TrailersResponse,
 )
-from routed_extproc.extproc.contract import ANSWER_DETAILS, MARK, METADATA_NAMESPACE, TICKET_KEY, URGENT_KEY
 from routed_extproc.extproc.head import Head
 from routed_extproc.extproc.withholding import filter_headers, filter_query
-from routed_extproc.traffic import DECISION_HEADERS, UPSTREAM_HEADER, Forward, Headers, Respond
+from routed_extproc.ground.contract import ANSWER_DETAILS, MARK, METADATA_NAMESPACE, TICKET_KEY, URGENT_KEY
+from routed_extproc.ground.traffic import DECISION_HEADERS, UPSTREAM_HEADER, Forward, Headers, Respond
 
 # These describe the bytes that the caller sent, so a rewrite makes them false.
 _BODY_HEADERS = frozenset({"content-encoding", "content-md5", "digest", "content-digest", "repr-digest"})

@@ -12,15 +12,15 @@ from typing import Any, TypeAlias
 import grpc
 
 from routed_extproc._proto.ext_proc_pb2 import ProcessingRequest
-from routed_extproc.convoy import LARGEST_BODY_BYTES, Convoy, keep_in_step
-from routed_extproc.errors import Problem
-from routed_extproc.extproc import contract
 from routed_extproc.extproc.exchange import Exchange, ProtocolError, State
 from routed_extproc.extproc.health import Health
 from routed_extproc.extproc.limits import BodyBudget
-from routed_extproc.gateway.options import Address
+from routed_extproc.ground import contract
+from routed_extproc.ground.addresses import Address
+from routed_extproc.ground.refusals import Problem
+from routed_extproc.ground.traffic import Handler, Incoming
 from routed_extproc.live.access_log import AccessLog
-from routed_extproc.traffic import Handler, Incoming
+from routed_extproc.serving.convoy import LARGEST_BODY_BYTES, Convoy, keep_in_step
 
 SERVICE = "envoy.service.ext_proc.v3.ExternalProcessor"
 UNDECIDED = "routed: the request was not decided"

@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
-from routed_extproc.traffic import Headers
+from routed_extproc.ground.traffic import Headers
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:

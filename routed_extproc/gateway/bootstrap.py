@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from decision.snapshot import Snapshot
-from routed_extproc.extproc.contract import ENVELOPE_BYTES
 from routed_extproc.gateway.clusters import origin_clusters, router_cluster
 from routed_extproc.gateway.common import Config, address, extension
 from routed_extproc.gateway.destinations import Destination, Origin, default_origin, destinations
@@ -13,6 +12,7 @@ from routed_extproc.gateway.local_replies import local_reply_config
 from routed_extproc.gateway.options import GatewayError, GatewayOptions
 from routed_extproc.gateway.outcomes import access_logs, outcomes_cluster
 from routed_extproc.gateway.routes import route_configuration
+from routed_extproc.ground.contract import ENVELOPE_BYTES
 
 STAT_PREFIX = "routed"
 _LARGEST_WINDOW = 2**31 - 1

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from routed_extproc.extproc import contract
 from routed_extproc.gateway.common import Config, address, extension, seconds, typed
 from routed_extproc.gateway.destinations import Origin
-from routed_extproc.gateway.options import Address, GatewayError, GatewayOptions
+from routed_extproc.gateway.options import GatewayError, GatewayOptions
+from routed_extproc.ground import contract
+from routed_extproc.ground.addresses import Address
 
 ROUTER_CLUSTER = "routed_extproc"
 # Where Envoy's own images keep them.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from routed_extproc.gateway.options import Address
+from routed_extproc.ground.addresses import Address
 
 Config = dict[str, Any]
 

@@ -6,7 +6,8 @@ from typing import Self
 from urllib.parse import quote, urlsplit
 
 from decision.snapshot import Snapshot, Upstream
-from routed_extproc.gateway.options import Address, GatewayError, GatewayOptions
+from routed_extproc.gateway.options import GatewayError, GatewayOptions
+from routed_extproc.ground.addresses import Address
 
 _PORTS = {"http": 80, "https": 443}
 _HOST = re.compile(r"[a-z0-9_.:-]+")

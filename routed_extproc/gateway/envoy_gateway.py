@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from decision.snapshot import Snapshot
-from routed_extproc.extproc import contract
 from routed_extproc.gateway.common import Config, seconds
 from routed_extproc.gateway.destinations import upstream_origins
 from routed_extproc.gateway.envoy_gateway_routes import (
@@ -25,7 +24,8 @@ from routed_extproc.gateway.marking import ASK_FOR_MARK
 from routed_extproc.gateway.options import GatewayError, GatewayOptions, JwtOptions
 from routed_extproc.gateway.outcomes import answer_filters, room_for_answers
 from routed_extproc.gateway.public_keys import read_authorities, read_public_keys
-from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER
+from routed_extproc.ground import contract
+from routed_extproc.ground.traffic import TIER_HEADER, UPSTREAM_HEADER
 
 # Answers take minutes, so the default of 1,024 at once is soon reached.
 _CIRCUIT_BREAKER = dict.fromkeys(("maxConnections", "maxPendingRequests", "maxParallelRequests"), 100_000)

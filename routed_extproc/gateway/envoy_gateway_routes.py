@@ -7,7 +7,7 @@ from routed_extproc.gateway.common import Config
 from routed_extproc.gateway.destinations import Origin
 from routed_extproc.gateway.manifests import GATEWAY_API, Placement
 from routed_extproc.gateway.options import GatewayError
-from routed_extproc.traffic import TIER_HEADER
+from routed_extproc.ground.traffic import TIER_HEADER
 
 GROUP = "gateway.envoyproxy.io"
 API = f"{GROUP}/v1alpha1"

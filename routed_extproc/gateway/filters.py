@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from routed_extproc.extproc import contract
 from routed_extproc.gateway.clusters import ROUTER_CLUSTER
 from routed_extproc.gateway.common import Config, extension, seconds
 from routed_extproc.gateway.destinations import Origin
 from routed_extproc.gateway.options import GatewayOptions, JwtOptions
 from routed_extproc.gateway.outcomes import answer_filters
-from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER
+from routed_extproc.ground import contract
+from routed_extproc.ground.traffic import TIER_HEADER, UPSTREAM_HEADER
 
 BUFFER_FILTER = "envoy.filters.http.buffer"
 

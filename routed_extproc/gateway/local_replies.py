@@ -2,11 +2,10 @@
 
 import msgspec
 
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.extproc.contract import ANSWER_DETAILS
-from routed_extproc.extproc.limits import too_large
 from routed_extproc.gateway.common import Config, extension
 from routed_extproc.gateway.outcomes import LARGEST_HELD_ANSWER_BYTES
+from routed_extproc.ground.contract import ANSWER_DETAILS
+from routed_extproc.ground.refusals import Problem, Refusal, too_large
 
 # Messages are Envoy format strings.
 _BAD_TOKEN = Refusal(

@@ -11,8 +11,9 @@ from decision.snapshot import Snapshot
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.common import Config
 from routed_extproc.gateway.marking import demand_mark
-from routed_extproc.gateway.options import Address, GatewayError, GatewayOptions
-from routed_extproc.kubernetes.names import LABEL, SUBDOMAIN
+from routed_extproc.gateway.options import GatewayError, GatewayOptions
+from routed_extproc.ground.addresses import Address
+from routed_extproc.ground.kubernetes_names import LABEL, SUBDOMAIN
 
 GATEWAY_API = "gateway.networking.k8s.io"
 DEFAULT_NAME = "routed"

@@ -4,8 +4,8 @@ Envoy Gateway's policies can be deleted while its routes stay. Envoy can take Is
 A caller's own routing headers would then be enough to reach an upstream.
 """
 
-from routed_extproc.extproc.contract import MARK, WANTS_MARK_HEADER
 from routed_extproc.gateway.common import Config, set_header
+from routed_extproc.ground.contract import MARK, WANTS_MARK_HEADER
 
 ASK_FOR_MARK = set_header(WANTS_MARK_HEADER, "1")
 

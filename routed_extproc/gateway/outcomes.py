@@ -5,10 +5,10 @@ from pathlib import Path
 
 from routed_extproc.dialects.apis import DIALECTS
 from routed_extproc.dialects.content.dialect import Lookup
-from routed_extproc.extproc.contract import ANSWER_NAMESPACE, METADATA_NAMESPACE, TICKET_KEY, URGENT_KEY
 from routed_extproc.gateway.clusters import router_cluster
 from routed_extproc.gateway.common import Config, extension, seconds, set_header
 from routed_extproc.gateway.options import GatewayOptions
+from routed_extproc.ground.contract import ANSWER_NAMESPACE, METADATA_NAMESPACE, TICKET_KEY, URGENT_KEY
 
 OUTCOMES_CLUSTER = "routed_outcomes"
 FLUSH_SECONDS = 0.1

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.extproc.contract import MARK, METADATA_NAMESPACE
 from routed_extproc.gateway.common import Config, set_header, typed
 from routed_extproc.gateway.destinations import Destination, Origin
 from routed_extproc.gateway.filters import BUFFER_FILTER
 from routed_extproc.gateway.outcomes import readable_answers, room_for_answers
 from routed_extproc.gateway.paths import PathRule, path_rules
-from routed_extproc.traffic import DECISION_HEADERS, DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER
+from routed_extproc.ground.contract import MARK, METADATA_NAMESPACE
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import DECISION_HEADERS, DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER
 
 _UNDECIDED = Refusal(
     Problem.UNAVAILABLE,

@@ -21,7 +21,7 @@ from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.resources.core_v1 import ConfigMap, Namespace
 from lightkube.types import PatchType
 
-from routed_extproc.kubernetes.names import GROUP, PLURALS, VERSION
+from routed_extproc.ground.kubernetes_names import GROUP, PLURALS, VERSION
 from routed_extproc.kubernetes.objects import Object
 from routed_extproc.snapshots.storage import MAX_BYTES
 

@@ -8,7 +8,7 @@ import io
 
 from ruamel.yaml import YAML
 
-from routed_extproc.kubernetes.names import GROUP, PLURALS, VERSION
+from routed_extproc.ground.kubernetes_names import GROUP, PLURALS, VERSION
 from routed_extproc.kubernetes.schemas import Schema, schema_of
 
 _KEEP_UNKNOWN = {"x-kubernetes-preserve-unknown-fields": True}

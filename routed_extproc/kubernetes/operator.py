@@ -9,14 +9,13 @@ from pathlib import Path
 
 from fastapi import FastAPI
 
-from routed_extproc.extproc.contract import CERTIFICATE_FILE, KEY_FILE
-from routed_extproc.gateway.options import Address
+from routed_extproc.ground.addresses import Address, ServeError
+from routed_extproc.ground.contract import CERTIFICATE_FILE, KEY_FILE
 from routed_extproc.kubernetes import webhook
 from routed_extproc.kubernetes.cluster import Cluster
 from routed_extproc.kubernetes.reconciler import Reconciler
+from routed_extproc.publisher.publishing import Signer, bare_app, publisher_app
 from routed_extproc.runtime import listeners
-from routed_extproc.runtime.settings import ServeError
-from routed_extproc.snapshots.publishing import Signer, bare_app, publisher_app
 from routed_extproc.web.server import HttpServer
 
 _GRACE_SECONDS = 10

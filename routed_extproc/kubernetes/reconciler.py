@@ -13,13 +13,13 @@ from contextlib import suppress
 from functools import partial
 
 from decision.compiler import Compiled
+from routed_extproc.ground.kubernetes_names import PLURALS
 from routed_extproc.kubernetes.cluster import Cluster, ClusterError, Stored
-from routed_extproc.kubernetes.names import PLURALS
 from routed_extproc.kubernetes.objects import Object, compile_objects, errors_of
 from routed_extproc.kubernetes.statuses import status_for
+from routed_extproc.publisher.publishing import History, Signer
 from routed_extproc.snapshots.envelope import Signed
 from routed_extproc.snapshots.errors import SnapshotError
-from routed_extproc.snapshots.publishing import History, Signer
 
 # Half of a `kubectl apply` can compile, and lack a rule. Resources are taken once they have rested this long.
 _REST_SECONDS = 1

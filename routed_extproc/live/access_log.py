@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.struct_pb2 import Value
 
 from routed_extproc._proto.access_log_pb2 import DOWNSTREAM_PERIODIC, Entry, StreamAccessLogsMessage
-from routed_extproc.extproc.contract import ANSWER_NAMESPACE, METADATA_NAMESPACE, TICKET_KEY
+from routed_extproc.ground.contract import ANSWER_NAMESPACE, METADATA_NAMESPACE, TICKET_KEY
 from routed_extproc.live.ticket import Ending, Report, decode_ticket
 from routed_extproc.records.ids import is_id
 

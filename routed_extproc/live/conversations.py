@@ -12,8 +12,8 @@ from decision.facts import Live, RequestFacts
 from decision.snapshot import Snapshot
 from routed_extproc.dialects import Reading
 from routed_extproc.dialects.content.state import HeldKind, IssuedKind
+from routed_extproc.ground.traffic import DEFAULT_TIER, Headers
 from routed_extproc.live.store import KEY_BYTES, LONGEST_SECONDS, OWNER_BYTES, Memory, Note, union
-from routed_extproc.traffic import DEFAULT_TIER, Headers
 
 # The first that is present names the conversation.
 SESSION_HEADERS = ("x-routed-session", "x-claude-code-session-id", "session-id", "session_id", "x-session-id")

@@ -16,7 +16,7 @@ _SKEW_SECONDS = 5
 _MOST_TENANTS = 64
 
 
-class Run(msgspec.Struct, array_like=True):
+class FailureStreak(msgspec.Struct, array_like=True):
     """Failures with no success between them."""
 
     failures: int = 0
@@ -43,22 +43,22 @@ class Run(msgspec.Struct, array_like=True):
 
 
 class Health(msgspec.Struct, array_like=True):
-    everyone: Run = msgspec.field(default_factory=Run)
+    everyone: FailureStreak = msgspec.field(default_factory=FailureStreak)
     # Each tenant's part in that run. Failures to connect are no tenant's.
     blame: dict[str, int] = {}
-    tenants: dict[str, Run] = {}
+    tenants: dict[str, FailureStreak] = {}
 
     def hear(self, tenant: str, ending: Ending, began: float, now: float) -> None:
         self._forget(now)
         if ending is Ending.SUCCEEDED:
             if self.everyone.failures and began >= self.everyone.since:
-                self.everyone, self.blame = Run(), {}
+                self.everyone, self.blame = FailureStreak(), {}
             if (own := self.tenants.get(tenant)) and began >= own.since:
                 del self.tenants[tenant]
         elif ending is Ending.FAILED or ending is Ending.UNREACHABLE:
             self._fail(tenant if ending is Ending.FAILED else None, began, now)
 
-    def outages(self, tenant: str, now: float) -> list[Run]:
+    def outages(self, tenant: str, now: float) -> list[FailureStreak]:
         """The runs for which the tier is down for this tenant."""
         return [run for run in (self.everyone, self.tenants.get(tenant)) if run and run.is_down(now)]
 
@@ -73,7 +73,7 @@ class Health(msgspec.Struct, array_like=True):
     def _fail(self, tenant: str | None, began: float, now: float) -> None:
         self.everyone.failures += 1
         if tenant is not None:
-            own = self.tenants[tenant] = self.tenants.pop(tenant, Run())
+            own = self.tenants[tenant] = self.tenants.pop(tenant, FailureStreak())
             own.failures += 1
             own.fail(began, now, own.failures >= FAILURES)
             if len(self.tenants) > _MOST_TENANTS:
@@ -86,5 +86,5 @@ class Health(msgspec.Struct, array_like=True):
 
     def _forget(self, now: float) -> None:
         if not self.everyone.is_recent(now):
-            self.everyone, self.blame = Run(), {}
+            self.everyone, self.blame = FailureStreak(), {}
         self.tenants = {name: run for name, run in self.tenants.items() if run.is_recent(now)}

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from routed_extproc.ground.traffic import DEFAULT_TIER
 from routed_extproc.live.conditions import Conditions, is_telling
 from routed_extproc.live.conversations import LATER_TURN_SECONDS, handle_key
 from routed_extproc.live.store import KEY_BYTES, LONGEST_SECONDS, Note, Slot, Store
 from routed_extproc.live.ticket import SLOT_SECONDS, Ending, Report
-from routed_extproc.traffic import DEFAULT_TIER
 
 
 async def learn(store: Store, reports: Sequence[Report], now: float) -> None:

@@ -18,21 +18,21 @@ from decision.findings import Findings
 from decision.snapshot import Snapshot, Tier
 from decision.vocabulary import Api, Outcome
 from routed_extproc.dialects.reading import Reading
-from routed_extproc.errors import Problem, Refusal
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import DEFAULT_TIER, Headers, Tracking
 from routed_extproc.live import conversations
 from routed_extproc.live.conditions import Conditions
 from routed_extproc.live.conversations import FIRST_TURN_SECONDS, LATER_TURN_SECONDS, References
 from routed_extproc.live.ownership import Ownership, ids_in_path
 from routed_extproc.live.store import Note, Seen, Slot, Store, StoreError, union
 from routed_extproc.live.ticket import SLOT_SECONDS, Ticket, encode_ticket
-from routed_extproc.traffic import DEFAULT_TIER, Headers, Tracking
 
 # A tool loop can quote an answer's id before Envoy has reported it. These are the pauses between looks.
 _AWAIT_OUTCOME_SECONDS = (0.002, 0.004, 0.008, 0.016, 0.03, 0.06, 0.13, 0.25, 0.25, 0.25)
 _NO_SIGNALS = Live()
 
 
-class Sighting(msgspec.Struct, frozen=True, gc=False):
+class AdmissionInputs(msgspec.Struct, frozen=True, gc=False):
     """What `admit` needs beside the facts."""
 
     references: References
@@ -75,7 +75,7 @@ class Signals:
 
     async def gather(
         self, snapshot: Snapshot, facts: Facts, headers: Headers, reading: Reading
-    ) -> tuple[Facts, Sighting]:
+    ) -> tuple[Facts, AdmissionInputs]:
         """Adds the live part to the facts. Changes nothing in the store."""
         tenant, (limited, explores) = facts.caller.tenant, _needs(snapshot)
         if facts.request.beyond_inference:
@@ -95,11 +95,11 @@ class Signals:
         on_trial: tuple[str, ...] = ()
         if conditions.health or limited or explores:
             live, on_trial = self._with_tiers(live, snapshot, facts, seen, conditions)
-        return facts if live == _NO_SIGNALS else replace(facts, live=live), Sighting(
+        return facts if live == _NO_SIGNALS else replace(facts, live=live), AdmissionInputs(
             refs, reading.dialect.answers.continued, on_trial
         )
 
-    async def admit(self, snapshot: Snapshot, facts: Facts, findings: Findings, sighting: Sighting) -> Admission:
+    async def admit(self, snapshot: Snapshot, facts: Facts, findings: Findings, gathered: AdmissionInputs) -> Admission:
         """Decides, and stores what follows. If another request got the last slot first, decides again, knowing that.
 
         Raises `Refusal` if the conversation's classes cannot be stored.
@@ -107,10 +107,10 @@ class Signals:
         while True:
             verdict, live = decide(snapshot, facts, findings), facts.live or _NO_SIGNALS
             tier = verdict.decision.selected_tier or DEFAULT_TIER
-            untested = tier in sighting.on_trial and tier not in live.unhealthy
+            untested = tier in gathered.on_trial and tier not in live.unhealthy
             if untested and not await self._take_trial(tier, facts.caller.tenant):
                 live = replace(live, unhealthy=union(live.unhealthy, (tier,)))
-            elif admission := await self._commit(snapshot.tiers.get(tier), facts, verdict, sighting):
+            elif admission := await self._commit(snapshot.tiers.get(tier), facts, verdict, gathered):
                 return admission
             else:
                 live = replace(live, full=union(live.full, (tier,)))
@@ -164,10 +164,12 @@ class Signals:
         except StoreError:
             return False
 
-    async def _commit(self, tier: Tier | None, facts: Facts, verdict: Verdict, sighting: Sighting) -> Admission | None:
+    async def _commit(
+        self, tier: Tier | None, facts: Facts, verdict: Verdict, gathered: AdmissionInputs
+    ) -> Admission | None:
         """None if the tier turns out to be full."""
         (decision, walk), request, live = verdict, facts.request, facts.live or _NO_SIGNALS
-        refs, (found, applied) = sighting.references, _classes(verdict, live)
+        refs, (found, applied) = gathered.references, _classes(verdict, live)
         if walk.block or request.bodiless:
             if notes := conversations.class_notes(refs, found):
                 await self._store(notes, None, self._clock())
@@ -177,7 +179,7 @@ class Signals:
         # A policy that lets named models pass unchecked sends them to a full tier too.
         ceiling = tier.max_concurrent if tier and name not in live.full else None
         slot = Slot(name, token, now + SLOT_SECONDS, ceiling)
-        continues = sighting.continued == "usually" or request.server_history
+        continues = gathered.continued == "usually" or request.server_history
         leads = continues or (decision.outcome is Outcome.ROUTE and request.api is not Api.EMBEDDINGS)
         turn = Note(b"", LATER_TURN_SECONDS if request.has_assistant_turn else FIRST_TURN_SECONDS, name, (), stamp)
         if not await self._store(conversations.turn_notes(refs, live, turn, leads, found, applied), slot, now):
@@ -189,7 +191,7 @@ class Signals:
             stamp,
             round((decision.estimated_cost_eur or 0) * 1e6),
             (tier.input_price, tier.output_price) if tier else None,
-            applied if continues or sighting.continued != "never" else None,
+            applied if continues or gathered.continued != "never" else None,
             refs.session if continues else None,
         )
         urgent = continues or request.beyond_inference or bool(tier and tier.max_concurrent)

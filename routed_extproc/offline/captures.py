@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 
 from decision.compiler.diagnostics import nearest
+from routed_extproc.ground.traffic import Incoming
 from routed_extproc.offline.inputs import DEFAULT_PATH, HeaderMap, InputError, flatten, opened, post
-from routed_extproc.traffic import Incoming
 
 _TAP_START = re.compile(r'\s*\{\s*"http_(buffered_trace|streamed_trace_segment)"')
 # The router accepts half an emoji and the line's parser does not. Other escapes are matched to step over them.

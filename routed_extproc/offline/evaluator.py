@@ -6,9 +6,9 @@ from typing import Self
 from classifiers.texts import Texts
 from decision.findings import Findings
 from decision.snapshot import Snapshot
-from routed_extproc.identity import Identity
-from routed_extproc.pipeline import Given, Pipeline, Ruling
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.traffic import Incoming
+from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.pipeline import Given, Pipeline, Ruling
 
 
 class OfflineRouter:

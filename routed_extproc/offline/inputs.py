@@ -10,8 +10,8 @@ import msgspec
 from decision.facts import Facts, Live
 from decision.findings import Findings
 from decision.value import Value
-from routed_extproc.pipeline import Given, Ruling
-from routed_extproc.traffic import DEFAULT_TIER, Headers, Incoming
+from routed_extproc.ground.traffic import DEFAULT_TIER, Headers, Incoming
+from routed_extproc.serving.pipeline import Given, Ruling
 
 DEFAULT_PATH = "/v1/chat/completions"
 HeaderMap = dict[str, str | list[str]]

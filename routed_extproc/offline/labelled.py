@@ -13,7 +13,7 @@ from classifiers.learned.features import Prompt
 from classifiers.learned.training.examples import Example
 from decision.snapshot import Snapshot
 from decision.value import Probability
-from routed_extproc.errors import Refusal
+from routed_extproc.ground.refusals import Refusal
 from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.offline.inputs import DEFAULT_PATH, InputError, opened, post
 

@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from decision.document import euros
-from routed_extproc.errors import Refusal
+from routed_extproc.ground.refusals import Refusal
+from routed_extproc.ground.traffic import DEFAULT_TIER
 from routed_extproc.offline.captures import Captured
 from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.offline.inputs import InputError
-from routed_extproc.pipeline import Ruling
-from routed_extproc.traffic import DEFAULT_TIER
+from routed_extproc.serving.pipeline import Ruling
 
 
 def rule_on(router: OfflineRouter, captured: Captured) -> Ruling:

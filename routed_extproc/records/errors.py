@@ -1,6 +1,6 @@
 """What can go wrong with records."""
 
-from routed_extproc.errors import Problem, Refusal
+from routed_extproc.ground.refusals import Problem, Refusal
 
 
 class RecordsError(Exception):

@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, Connection, select
 
 from decision.snapshot import Snapshot, Tier
-from routed_extproc.errors import Problem, Refusal
+from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.records.ids import is_id
 from routed_extproc.records.listing import of_tenant
 from routed_extproc.records.record import Record, decode_record

@@ -13,7 +13,7 @@ from typing import Literal
 import msgspec
 from sqlalchemy import Connection, or_, select
 
-from routed_extproc.errors import Problem, Refusal
+from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.records import schema
 from routed_extproc.records.database import Database
 from routed_extproc.records.delegation import ancestors_of, descendants_of, parent_of

@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from decision.snapshot import Snapshot
-from routed_extproc.errors import Problem, Refusal
+from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.records.chain import ORIGIN, Writer, sign_link
 from routed_extproc.records.kept import drop_for_room
 from routed_extproc.records.keys import Key

@@ -9,9 +9,9 @@ from decision.engine import Verdict, decide
 from decision.snapshot import Snapshot
 from decision.value import camel
 from decision.vocabulary import Outcome
+from routed_extproc.ground.traffic import DEFAULT_TIER
 from routed_extproc.records.record import Kind, Record, micro_eur
 from routed_extproc.records.replay import Bodies, Snapshots, restored
-from routed_extproc.traffic import DEFAULT_TIER
 
 BLOCKED = "_blocked"
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from fastapi import FastAPI
 
-from routed_extproc.records.keeper import Keeper
+from routed_extproc.records.store import RecordStore
 from routed_extproc.runtime.api_router import ApiRouter
-from routed_extproc.runtime.status import SnapshotStatus
+from routed_extproc.snapshots.status import SnapshotStatus
 from routed_extproc.telemetry import logs
-from routed_extproc.telemetry.board import Board
 from routed_extproc.telemetry.readings import Reading, Source, live_readings, snapshot_readings
+from routed_extproc.telemetry.shared_metrics import SharedMetrics
 from routed_extproc.web import decide, feedback, health, metrics, pages, records, status
 from routed_extproc.web.app import create_app
 from routed_extproc.web.auth import Access
@@ -21,20 +21,20 @@ class Sources:
     """What the API answers from."""
 
     router: ApiRouter
-    keeper: Keeper
-    board: Board
+    store: RecordStore
+    metrics: SharedMetrics
     status: Callable[[], SnapshotStatus]
     # Why the service is not ready, or None.
     unready: Callable[[], str | None]
 
 
 def build_api(access: Access, sources: Sources, max_body_bytes: int) -> FastAPI:
-    router, reader, tiers = sources.router, sources.keeper.reader, sources.router.tiers
+    router, reader, tiers = sources.router, sources.store.reader, sources.router.tiers
     return create_app(
         access,
         public=[
             health.routes(sources.unready),
-            metrics.routes(sources.board, _metric_sources(sources)),
+            metrics.routes(sources.metrics, _metric_sources(sources)),
             pages.routes(reader, sources.status, router.explain, tiers),
         ],
         guarded=[
@@ -47,24 +47,20 @@ def build_api(access: Access, sources: Sources, max_body_bytes: int) -> FastAPI:
 
 
 def _metric_sources(sources: Sources) -> list[Source]:
-    keeper = sources.keeper
+    store = sources.store
 
     def own_state() -> list[Reading]:
         dropped_lines = logs.outbox().dropped + logs.outbox().dropped_by_workers
         return [
             *snapshot_readings(sources.status()),
-            Reading("routed_records_loading", "0 while records cannot be loaded.", keeper.loading),
-            Reading(
-                "routed_records_rejected_total", "Spooled lines that were set aside.", keeper.loader.rejected_lines
-            ),
-            Reading(
-                "routed_records_refills_total", "Times that the database had lost records.", keeper.loader.setbacks
-            ),
+            Reading("routed_records_loading", "0 while records cannot be loaded.", store.loading),
+            Reading("routed_records_rejected_total", "Spooled lines that were set aside.", store.loader.rejected_lines),
+            Reading("routed_records_refills_total", "Times that the database had lost records.", store.loader.setbacks),
             Reading("routed_log_lines_dropped_total", "Lines that standard error did not take.", dropped_lines),
         ]
 
     def spool() -> list[Reading]:
-        backlog = keeper.loader.backlog_bytes()
+        backlog = store.loader.backlog_bytes()
         return [Reading("routed_spool_backlog_bytes", "Records that are not yet in the database.", backlog)]
 
     return [

@@ -14,14 +14,14 @@ from typing import Any, TypeVar
 import uvloop
 
 from decision.snapshot import Snapshot
+from routed_extproc.ground.traffic import Incoming, Respond
 from routed_extproc.live.monitor import Monitor
-from routed_extproc.pipeline import Ruling
 from routed_extproc.records.spool import Spool
 from routed_extproc.runtime.deciding import Deciding, open_router
 from routed_extproc.runtime.messages import Shared
 from routed_extproc.runtime.settings import Settings
+from routed_extproc.serving.pipeline import Ruling
 from routed_extproc.snapshots.ageing import Lease
-from routed_extproc.traffic import Incoming, Respond
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ import msgspec
 from decision.proofs.scopes import UndecidableError
 from decision.snapshot import Snapshot
 from routed_extproc.offline.assurance.comparison import compare, sentence
-from routed_extproc.runtime.status import Verdict
+from routed_extproc.snapshots.status import Verdict
 
 _MOST_GAINS = 50
 

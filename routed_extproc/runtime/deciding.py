@@ -3,16 +3,17 @@
 from contextlib import AsyncExitStack, closing
 from typing import NamedTuple
 
+from routed_extproc.ground.addresses import ServeError
 from routed_extproc.live.signals import Signals
 from routed_extproc.live.store import Store, StoreError
 from routed_extproc.records.keys import Keyring
-from routed_extproc.records.recorder import Recorder
 from routed_extproc.records.spool import Spool
-from routed_extproc.router import Router
 from routed_extproc.runtime.messages import Shared
 from routed_extproc.runtime.outcomes import tidied
-from routed_extproc.runtime.settings import ServeError, Settings
-from routed_extproc.telemetry.observer import Observer
+from routed_extproc.runtime.settings import Settings
+from routed_extproc.serving.observer import Observer
+from routed_extproc.serving.recorder import Recorder
+from routed_extproc.serving.router import Router
 
 
 class Deciding(NamedTuple):

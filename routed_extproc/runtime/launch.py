@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from routed_extproc.ground.addresses import ServeError
 from routed_extproc.live.store import StoreError
 from routed_extproc.records.errors import RecordsError
 from routed_extproc.runtime.rollout import REFUSALS
 from routed_extproc.runtime.running import run_until_signal
 from routed_extproc.runtime.secrets import Secrets, SecretSources
-from routed_extproc.runtime.settings import ServeError, Settings
+from routed_extproc.runtime.settings import Settings
 from routed_extproc.runtime.supervisor import Supervisor
+from routed_extproc.serving import observer
 from routed_extproc.snapshots.errors import SnapshotError
 from routed_extproc.snapshots.source import SnapshotSource, Subscription
-from routed_extproc.telemetry import logs, observer
+from routed_extproc.telemetry import logs
 from routed_extproc.telemetry.environment import TelemetryError
 from routed_extproc.web.tokens import TokenError
 

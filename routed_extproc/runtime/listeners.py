@@ -6,8 +6,8 @@ import socket
 from contextlib import ExitStack
 from pathlib import Path
 
-from routed_extproc.gateway.options import Address
-from routed_extproc.runtime.settings import ServeError, Settings
+from routed_extproc.ground.addresses import Address, ServeError
+from routed_extproc.runtime.settings import Settings
 
 
 def bind(address: Address, flag: str) -> socket.socket:

@@ -12,7 +12,7 @@ class Shared(msgspec.Struct, frozen=True):
 
     record_keys: tuple[str, ...]
     # The file descriptor of the metrics' shared memory, which workers inherit.
-    board: int
+    metrics: int
     live: LiveAccess = msgspec.field(default_factory=LiveAccess)
 
 

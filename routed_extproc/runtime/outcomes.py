@@ -5,14 +5,14 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from time import time
 
+from routed_extproc.ground.traffic import DEFAULT_TIER
 from routed_extproc.live.learner import learn
 from routed_extproc.live.store import Store, StoreError
 from routed_extproc.live.ticket import Ending, Report
 from routed_extproc.records.outcome import Answer
 from routed_extproc.records.record import DEAREST_MICRO_EUR
-from routed_extproc.records.recorder import Recorder
-from routed_extproc.telemetry.observer import Observer
-from routed_extproc.traffic import DEFAULT_TIER
+from routed_extproc.serving.observer import Observer
+from routed_extproc.serving.recorder import Recorder
 
 _TIDY_SECONDS = 0.5
 _ENDINGS = {ending: ending.name.lower() for ending in Ending}

@@ -11,9 +11,10 @@ from contextlib import suppress
 from typing import Self
 
 from decision.snapshot import Snapshot
+from routed_extproc.ground.addresses import ServeError
 from routed_extproc.runtime.channel import Channel
 from routed_extproc.runtime.messages import Ack, Command, Install, Pulse, Report, Shared, Start
-from routed_extproc.runtime.settings import WORKER_EXIT_SECONDS, ServeError, Settings
+from routed_extproc.runtime.settings import WORKER_EXIT_SECONDS, Settings
 from routed_extproc.runtime.silence import Silence
 from routed_extproc.snapshots.ageing import Lease
 from routed_extproc.telemetry import logs
@@ -62,7 +63,7 @@ class _Process:
                 # We pass its lines on. A pipe would mix the long lines of several writers.
                 stderr=asyncio.subprocess.PIPE,
                 limit=_LONGEST_LOG_LINE,
-                pass_fds=[theirs.fileno(), shared.board],
+                pass_fds=[theirs.fileno(), shared.metrics],
                 env={**_WORKER_ENVIRONMENT, **os.environ},
                 # Ctrl-C is for the supervisor, which stops the parts in order.
                 start_new_session=True,

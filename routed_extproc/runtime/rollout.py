@@ -10,14 +10,15 @@ from msgspec.structs import replace
 from classifiers.interface import SetupError
 from decision.snapshot import Content, Profile, Snapshot
 from routed_extproc.gateway.options import GatewayError
+from routed_extproc.ground.addresses import ServeError
 from routed_extproc.runtime.api_router import ApiRouter
-from routed_extproc.runtime.front import Front
+from routed_extproc.runtime.gateways import ExternalGateway
 from routed_extproc.runtime.pool import WorkerPool
-from routed_extproc.runtime.settings import ServeError, Settings
-from routed_extproc.runtime.status import Rejection, SnapshotStatus, Widening
+from routed_extproc.runtime.settings import Settings
 from routed_extproc.runtime.widenings import Widenings
 from routed_extproc.snapshots.ageing import Lease
 from routed_extproc.snapshots.source import Offer
+from routed_extproc.snapshots.status import Rejection, SnapshotStatus, Widening
 
 # Errors whose text is written for the operator.
 REFUSALS = (ServeError, GatewayError, SetupError)
@@ -29,11 +30,11 @@ _log = logging.getLogger(__name__)
 
 
 class Rollout:
-    def __init__(self, settings: Settings, router: ApiRouter, pool: WorkerPool, front: Front) -> None:
+    def __init__(self, settings: Settings, router: ApiRouter, pool: WorkerPool, gateway: ExternalGateway) -> None:
         self._settings = settings
         self._router = router
         self._pool = pool
-        self._front = front
+        self._gateway = gateway
         self.status = SnapshotStatus()
         self.widenings = Widenings(self._show_widenings)
 
@@ -53,7 +54,7 @@ class Rollout:
     async def _start(self, snapshot: Snapshot, lease: Lease | None) -> None:
         await self._router.install(snapshot, lease)
         await self._pool.start(snapshot, lease)
-        await self._front.start(snapshot)
+        await self._gateway.start(snapshot)
 
     async def _consider(self, offer: Offer) -> None:
         self.status = replace(self.status, waiting_for=offer.waiting_for)
@@ -93,7 +94,7 @@ class Rollout:
                 _log.info("snapshot unchanged", extra={"snapshotHash": snapshot.hash})
             self.status = replace(self.status, rejection=None, warnings=offer.warnings, lease=offer.lease)
             return
-        await self._front.admit(snapshot)
+        await self._gateway.admit(snapshot)
         # First here, where a classifier that cannot be built disturbs no traffic.
         await self._router.install(snapshot, offer.lease)
         try:
@@ -107,7 +108,7 @@ class Rollout:
 
     async def _settle(self) -> None:
         try:
-            await self._front.settle(self._serving)
+            await self._gateway.settle(self._serving)
         except GatewayError as error:
             # No worker chooses the routes that stay behind.
             _log.warning("unused routes were not removed", extra={"reason": str(error)})

@@ -11,7 +11,7 @@ from typing import Any
 
 import uvloop
 
-from routed_extproc.runtime.settings import ServeError
+from routed_extproc.ground.addresses import ServeError
 from routed_extproc.telemetry import logs
 
 # What a stop gets beyond the grace, for children to end and the last records to be loaded.

@@ -5,23 +5,17 @@ from datetime import timedelta
 import msgspec
 
 from decision.snapshot import Snapshot
-from routed_extproc.extproc.contract import DEFAULT_CLAIMS_KEY
 from routed_extproc.gateway.destinations import keyed_tiers
-from routed_extproc.gateway.options import Address, GatewayOptions
-from routed_extproc.identity import Identity
+from routed_extproc.gateway.options import GatewayOptions
+from routed_extproc.ground.addresses import Address, ServeError
+from routed_extproc.ground.contract import DEFAULT_CLAIMS_KEY
 from routed_extproc.records.state import DEFAULT_MAX_SPOOL_BYTES, StateDir, default_state_dir
+from routed_extproc.serving.identity import Identity
 
 DEFAULT_HTTP_ADDRESS = Address("127.0.0.1", 8080)
 DEFAULT_GRACE_SECONDS = 30.0
 # What a worker gets to end, beyond the grace.
 WORKER_EXIT_SECONDS = 6
-
-
-class ServeError(Exception):
-    """Something cannot be started or served. Each argument tells the operator a cause and its fix."""
-
-    def __str__(self) -> str:
-        return "\n".join(self.args)
 
 
 class Settings(msgspec.Struct, frozen=True):

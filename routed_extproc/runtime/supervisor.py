@@ -8,19 +8,20 @@ from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, aclosing
 from typing import Any
 
-from routed_extproc.records.keeper import Keeper
+from routed_extproc.ground.addresses import ServeError
+from routed_extproc.records.store import RecordStore
 from routed_extproc.runtime import listeners
 from routed_extproc.runtime.api import Sources, build_api
 from routed_extproc.runtime.api_router import ApiRouter, open_api_router
-from routed_extproc.runtime.front import Front, InlineFront
+from routed_extproc.runtime.gateways import ExternalGateway, InlineGateway
 from routed_extproc.runtime.messages import Shared
 from routed_extproc.runtime.pool import WorkerPool
 from routed_extproc.runtime.rollout import Rollout
 from routed_extproc.runtime.running import CLEAN_UP_SECONDS, exit_within
 from routed_extproc.runtime.secrets import Secrets
-from routed_extproc.runtime.settings import ServeError, Settings
+from routed_extproc.runtime.settings import Settings
 from routed_extproc.snapshots.source import SnapshotSource
-from routed_extproc.telemetry.board import Board
+from routed_extproc.telemetry.shared_metrics import SharedMetrics
 from routed_extproc.web.auth import Access
 from routed_extproc.web.server import HttpServer
 
@@ -57,7 +58,7 @@ class Supervisor:
                 _log.info("stopping")
 
     async def _start(self, held: AsyncExitStack) -> list[Job]:
-        settings, gateway = self._settings, self._settings.gateway
+        settings, options = self._settings, self._settings.gateway
         offers = await held.enter_async_context(aclosing(self._source.offers()))
         first_offer = await anext(offers)
         while first_offer.waiting_for:
@@ -69,25 +70,25 @@ class Supervisor:
 
         # Entered first, so that it loads the last records after every writer has stopped.
         keys, database_url = self._secrets.record_keys, self._secrets.database_url
-        keeper = await held.enter_async_context(Keeper(settings.state, keys, database_url, settings.retention))
-        board = held.enter_context(Board.create(rows=gateway.workers))
-        shared = Shared(keys.secrets, board.descriptor, self._secrets.live)
+        store = await held.enter_async_context(RecordStore(settings.state, keys, database_url, settings.retention))
+        metrics = held.enter_context(SharedMetrics.create(rows=options.workers))
+        shared = Shared(keys.secrets, metrics.descriptor, self._secrets.live)
         router = await held.enter_async_context(open_api_router(settings, shared))
         pool = WorkerPool(settings, shared)
-        front = InlineFront(settings) if settings.inline else Front()
-        rollout = Rollout(settings, router, pool, front)
+        gateway = InlineGateway(settings) if settings.inline else ExternalGateway()
+        rollout = Rollout(settings, router, pool, gateway)
 
         sources = Sources(
-            router, keeper, board, lambda: rollout.status, lambda: self._unready(rollout, router, pool, front)
+            router, store, metrics, lambda: rollout.status, lambda: self._unready(rollout, router, pool, gateway)
         )
-        app = build_api(self._access, sources, gateway.max_body_bytes)
+        app = build_api(self._access, sources, options.max_body_bytes)
         # Envoy drains while the workers still decide, and /healthz answers until both have stopped.
-        http = HttpServer(app, http_socket, gateway.tls_dir, settings.grace_seconds)
+        http = HttpServer(app, http_socket, options.tls_dir, settings.grace_seconds)
         await held.enter_async_context(http)
         held.callback(lambda: http.shorten_grace(self._grace_left()))
         # Once our own Envoy is gone, no answer depends on a worker.
         held.push_async_callback(lambda: pool.stop(0 if settings.inline else self._grace_left()))
-        held.push_async_callback(lambda: front.stop(self._grace_left()))
+        held.push_async_callback(lambda: gateway.stop(self._grace_left()))
 
         await rollout.begin(first_offer)
         gc.freeze()  # spares the loader the collector's walks over every imported module
@@ -95,8 +96,8 @@ class Supervisor:
             lambda: rollout.follow(offers),
             rollout.widenings.keep_judging,
             pool.keep_running,
-            front.keep_running,
-            keeper.keep_running,
+            gateway.keep_running,
+            store.keep_running,
         ]
 
     def _grace_left(self) -> float:
@@ -105,7 +106,7 @@ class Supervisor:
             self._grace_ends = time.monotonic() + self._settings.grace_seconds
         return max(0.0, self._grace_ends - time.monotonic())
 
-    def _unready(self, rollout: Rollout, router: ApiRouter, pool: WorkerPool, front: Front) -> str | None:
+    def _unready(self, rollout: Rollout, router: ApiRouter, pool: WorkerPool, gateway: ExternalGateway) -> str | None:
         """Asks only what the parts last reported, so it never waits."""
         if not self._running:
             return "starting or stopping"
@@ -115,7 +116,7 @@ class Supervisor:
             return "no worker is running"
         if trouble := pool.spool_trouble or router.spool_trouble:
             return f"records cannot be written: {trouble}"
-        return None if front.up else "Envoy is not running"
+        return None if gateway.up else "Envoy is not running"
 
     def _announce(self) -> None:
         settings = self._settings

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import msgspec
 
 from decision.snapshot import Snapshot
-from routed_extproc.runtime.status import Verdict, Widening
+from routed_extproc.snapshots.status import Verdict, Widening
 
 _LONGEST_SECONDS = 300
 _MOST_WAITING = 16

@@ -16,18 +16,19 @@ from classifiers.heuristic import warm_up
 from classifiers.interface import SetupError
 from decision.snapshot import Snapshot
 from routed_extproc.extproc.server import ExtProcServer, ListenError
+from routed_extproc.ground.addresses import ServeError
 from routed_extproc.live.access_log import AccessLog
-from routed_extproc.router import Router
 from routed_extproc.runtime.channel import Channel
 from routed_extproc.runtime.deciding import Deciding, open_router
 from routed_extproc.runtime.messages import Ack, Command, Install, Pulse, Report, Start
 from routed_extproc.runtime.outcomes import Outcomes
 from routed_extproc.runtime.running import exit_within
-from routed_extproc.runtime.settings import WORKER_EXIT_SECONDS, ServeError, Settings
+from routed_extproc.runtime.settings import WORKER_EXIT_SECONDS, Settings
+from routed_extproc.serving.observer import Observer
+from routed_extproc.serving.router import Router
 from routed_extproc.telemetry import logs
-from routed_extproc.telemetry.board import Tally
 from routed_extproc.telemetry.environment import TelemetryError
-from routed_extproc.telemetry.observer import Observer
+from routed_extproc.telemetry.shared_metrics import Tally
 
 # A request gives up the GIL dozens of times in gRPC, and each time waits this long for a thread that runs Python, as
 # those of a model do.
@@ -36,7 +37,7 @@ _PULSE_SECONDS = 0.5
 
 
 async def _start(command: Start, index: int, held: AsyncExitStack) -> tuple[Deciding, ExtProcServer]:
-    settings, tally = command.settings, Tally(command.shared.board, index)
+    settings, tally = command.settings, Tally(command.shared.metrics, index)
     observer = held.enter_context(Observer(tally, log_prompt_hashes=settings.log_prompt_hashes))
     deciding = await open_router(settings, command.shared, held, observer)
     await deciding.router.install(Snapshot.restore(command.canonical), command.lease)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from routed_extproc.live.view import TierState
-from routed_extproc.runtime.status import SnapshotStatus
+from routed_extproc.snapshots.status import SnapshotStatus
 
 
 class Reading(msgspec.Struct, frozen=True):

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.extproc.limits import BodyBudget, too_large
+from routed_extproc.extproc.limits import BodyBudget
+from routed_extproc.ground.refusals import Problem, Refusal, too_large
 
 UPLOAD_SECONDS = 60
 

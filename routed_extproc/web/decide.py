@@ -8,10 +8,10 @@ import msgspec
 from fastapi import APIRouter, Header, HTTPException, Request, Response
 
 from decision.document import Decision
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.hints import single
-from routed_extproc.pipeline import Ruling
-from routed_extproc.traffic import Incoming, Respond
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import Incoming, Respond
+from routed_extproc.serving.hints import single
+from routed_extproc.serving.pipeline import Ruling
 from routed_extproc.web.auth import Caller
 from routed_extproc.web.bodies import Bodies
 from routed_extproc.web.errors import response_of

@@ -9,8 +9,8 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from routed_extproc.dialects.endpoints import KNOWN_ENDINGS
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.traffic import Respond
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import Respond
 
 _TYPES = {403: "permission_error", 404: "not_found_error", 500: "api_error"}
 _WRONG_ADDRESS = "This is the router's own API. Send model requests to Envoy: in inline mode, the address of --listen."

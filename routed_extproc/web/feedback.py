@@ -5,10 +5,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from decision.value import Value
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.hints import checked
+from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.records.reader import Reader
 from routed_extproc.records.views import Reported
+from routed_extproc.serving.hints import checked
 from routed_extproc.web.auth import Caller
 from routed_extproc.web.bodies import Bodies
 from routed_extproc.web.schemas import content, json_response, responses

@@ -12,23 +12,23 @@ from prometheus_client import Metric as Family
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.utils import floatToGoString
 
-from routed_extproc.telemetry.board import Board, Labels
 from routed_extproc.telemetry.catalogue import METRICS, Metric
 from routed_extproc.telemetry.readings import Reading, Source
+from routed_extproc.telemetry.shared_metrics import Labels, SharedMetrics
 
 _PATIENCE_SECONDS = 2
 
 _log = logging.getLogger(__name__)
 
 
-def routes(board: Board, sources: Iterable[Source]) -> APIRouter:
+def routes(metrics: SharedMetrics, sources: Iterable[Source]) -> APIRouter:
     router = APIRouter(tags=["health"])
     samplers, renderer = list(map(_Sampler, sources)), ThreadPoolExecutor(1, "metrics")
 
-    @router.get("/metrics", summary="Prometheus metrics, summed over workers", response_class=Response)
-    async def metrics() -> Response:
+    @router.get("/metrics", name="metrics", summary="Prometheus metrics, summed over workers", response_class=Response)
+    async def scrape() -> Response:
         samples = await asyncio.gather(*(sampler.sample() for sampler in samplers))
-        collector = _Collector(board, [reading for sample in samples for reading in sample])
+        collector = _Collector(metrics, [reading for sample in samples for reading in sample])
         text = await asyncio.wrap_future(renderer.submit(generate_latest, collector))
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -58,12 +58,12 @@ class _Sampler:
 
 
 class _Collector:
-    def __init__(self, board: Board, readings: list[Reading]) -> None:
-        self._board = board
+    def __init__(self, metrics: SharedMetrics, readings: list[Reading]) -> None:
+        self._metrics = metrics
         self._readings = readings
 
     def collect(self) -> Iterator[Family]:
-        totals = self._board.totals()
+        totals = self._metrics.totals()
         for metric in METRICS:
             unused: dict[Labels, list[float]] = {} if metric.labels else {(): [0.0] * (len(metric.buckets) + 2)}
             yield (_histogram if metric.buckets else _counter)(metric, totals.get(metric.name, unused))

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from routed_extproc.errors import Problem, Refusal
+from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.records.reader import DEFAULT_LIMIT, MAX_LIMIT
 from routed_extproc.records.record import Kind
 from routed_extproc.records.views import OUTCOME_WORDS, Filters

@@ -11,8 +11,8 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI
 
-from routed_extproc.extproc.contract import CERTIFICATE_FILE, KEY_FILE
-from routed_extproc.runtime.settings import ServeError
+from routed_extproc.ground.addresses import ServeError
+from routed_extproc.ground.contract import CERTIFICATE_FILE, KEY_FILE
 
 # How long a closed connection may take to send its last bytes during a stop.
 _LINGER_SECONDS = 1

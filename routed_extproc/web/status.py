@@ -11,7 +11,7 @@ from decision.snapshot import Policy, Snapshot, Tier
 from routed_extproc.live.view import TierState
 from routed_extproc.records.errors import StoreUnavailable
 from routed_extproc.records.reader import Reader
-from routed_extproc.runtime.status import SnapshotStatus, Widening
+from routed_extproc.snapshots.status import SnapshotStatus, Widening
 from routed_extproc.web.auth import Caller
 from routed_extproc.web.queries import scope
 from routed_extproc.web.records import ROUTING, Org

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from routed_extproc.dialects import read
-from routed_extproc.errors import Refusal
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.refusals import Refusal
+from routed_extproc.ground.traffic import Incoming
 from tests.support.bodies import segments_of
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from routed_extproc.dialects import is_model_listing
 from routed_extproc.dialects.content.state import IssuedKind, IssuedState
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.traffic import Incoming
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from classifiers.heuristic import Heuristics
 from decision.findings import MOST_PLACES, Place
 from routed_extproc.dialects import read
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.traffic import Incoming
 from tests.support import bodies
 from tests.support.bodies import CHAT, MESSAGES, assistant, tool_call, tool_use, user
 from tests.support.service import INJECTION

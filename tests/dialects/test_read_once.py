@@ -12,7 +12,7 @@ from classifiers.heuristic.pii.detector import Detector
 from classifiers.heuristic.scanner import ScanError
 from classifiers.memory import PartMemory, TenantMemory
 from routed_extproc.dialects import parts, read
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.traffic import Incoming
 from tests.support.bodies import CHAT, MESSAGES, RESPONSES, assistant, tool_call, tool_result, tool_use, user
 from tests.support.service import IBAN, INJECTION
 

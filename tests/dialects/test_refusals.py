@@ -7,7 +7,7 @@ import zstandard
 
 from routed_extproc.dialects import inflates
 from routed_extproc.dialects.limits import MAX_VALUES
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.traffic import Incoming
 from tests.support.bodies import CHAT, EMBEDDINGS, MESSAGES, RESPONSES, assistant, tool_use, user
 
 BODY = b'{"model":"auto","messages":[{"role":"user","content":"Hello there"}]}'

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from routed_extproc.dialects.content.steering import MAX_FIELDS, Steering, steering_around, steering_in, tool_models
 from routed_extproc.dialects.limits import MAX_DEPTH, MAX_FURTHER_MODELS
-from routed_extproc.errors import Refusal
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.refusals import Refusal
+from routed_extproc.ground.traffic import Incoming
 
 NOTHING = Steering((), ())
 MENTION = {"model": "a", "fallbacks": ["a"], "api_base": "a", "provider": "a", "region": "a"}

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from routed_extproc.gateway.options import Address
+from routed_extproc.ground.addresses import Address
 from tests.support.envoy import accepts, envoy_command
 from tests.support.service import INJECTION, KEYS, PERSONAL, PLAIN, eventually, rules, run, tier
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from routed_extproc.gateway.options import Address
+from routed_extproc.ground.addresses import Address
 from tests.support.envoy import http2
 from tests.support.service import CHAT, IBAN, PLAIN, Load, Service, chat
 

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from routed_extproc import convoy as module
-from routed_extproc.convoy import Convoy, keep_in_step
-from routed_extproc.identity import Identity
-from routed_extproc.router import Router
+from routed_extproc.serving.convoy import Convoy, keep_in_step
+from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.router import Router
 from tests.support.envoy import PATIENCE
 from tests.support.resources import resource, snapshot_of
 from tests.support.service import as_yaml, rules, tier

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routed_extproc._proto.ext_proc_pb2 import BUFFERED, STREAMED, ProcessingRequest
-from routed_extproc.errors import Refusal
 from routed_extproc.extproc.exchange import Exchange, ProtocolError
 from routed_extproc.extproc.limits import SMALL_BODIES_BYTES, SMALL_BODY_BYTES, BodyBudget
-from routed_extproc.traffic import Forward, Incoming
+from routed_extproc.ground.refusals import Refusal
+from routed_extproc.ground.traffic import Forward, Incoming
 
 VERDICT = Forward((("x-routed-tier", "eu"),), None)
 LENGTH = {"headers": [{"key": "content-length", "raw_value": b"1000"}]}

@@ -15,10 +15,10 @@ from envoy_data_plane.google.protobuf import Struct
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from routed_extproc.errors import Problem
-from routed_extproc.extproc.contract import RESPONSE_PHASE_METADATA
 from routed_extproc.extproc.server import UNDECIDED, ExtProcServer, ListenError
-from routed_extproc.traffic import Forward, Incoming, Respond
+from routed_extproc.ground.contract import RESPONSE_PHASE_METADATA
+from routed_extproc.ground.refusals import Problem
+from routed_extproc.ground.traffic import Forward, Incoming, Respond
 from tests.support.certificates import Authority
 from tests.support.envoy import PATIENCE, Script, eventually, free_address, router, run
 

@@ -21,8 +21,8 @@ with atheris.instrument_imports(include=["routed_extproc"]):
 
 from classifiers.memory import PartMemory
 from decision.vocabulary import Effort
-from routed_extproc.errors import Refusal
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.refusals import Refusal
+from routed_extproc.ground.traffic import Incoming
 from tests.support import bodies
 
 PATHS = (*bodies.KNOWN_PATHS, bodies.UNKNOWN_PATH, "/deployments/eu/chat/completions", None)

@@ -8,8 +8,9 @@ from typer.testing import CliRunner
 from routed_extproc.cli.ctl import main
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.destinations import Origin
-from routed_extproc.gateway.options import Address, GatewayError, GatewayOptions
+from routed_extproc.gateway.options import GatewayError, GatewayOptions
 from routed_extproc.gateway.printing import to_yaml
+from routed_extproc.ground.addresses import Address
 from tests.support.certificates import Authority, Issuer
 from tests.support.envoy import ROOT, envoy_command, tier_resources, tiers
 

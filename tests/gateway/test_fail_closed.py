@@ -12,11 +12,12 @@ import pytest
 
 from routed_extproc._proto.ext_proc_pb2 import PhaseResponse, ProcessingResponse
 from routed_extproc.demo.providers import MockProvider
-from routed_extproc.extproc.contract import RESPONSE_PHASE_METADATA
 from routed_extproc.extproc.server import SERVICE
 from routed_extproc.gateway.bootstrap import static_config
-from routed_extproc.gateway.options import Address, GatewayOptions
-from routed_extproc.traffic import TIER_HEADER, Forward
+from routed_extproc.gateway.options import GatewayOptions
+from routed_extproc.ground.addresses import Address
+from routed_extproc.ground.contract import RESPONSE_PHASE_METADATA
+from routed_extproc.ground.traffic import TIER_HEADER, Forward
 from tests.support.envoy import (
     Script,
     envoy,

@@ -13,8 +13,8 @@ import pytest
 from routed_extproc.demo.providers import MockProvider
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.options import GatewayOptions, JwtOptions
+from routed_extproc.ground.traffic import TIER_HEADER, Forward
 from routed_extproc.runtime.envoy import InlineEnvoy
-from routed_extproc.traffic import TIER_HEADER, Forward
 from tests.support.certificates import Authority, Issuer
 from tests.support.envoy import Script, client_for, envoy, free_address, router, run, tiers
 

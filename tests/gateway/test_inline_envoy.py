@@ -189,7 +189,8 @@ def test_wait_returns_when_envoy_dies(tmp_path_factory):
 
 PARENT = """
 import pathlib, sys
-from routed_extproc.gateway.options import Address, GatewayOptions
+from routed_extproc.gateway.options import GatewayOptions
+from routed_extproc.ground.addresses import Address
 from routed_extproc.runtime.envoy import InlineEnvoy
 from tests.support.envoy import free_address, run, tiers
 

@@ -8,11 +8,11 @@ import pytest
 from routed_extproc._proto.access_log_pb2 import StreamAccessLogsMessage
 from routed_extproc.demo import answers
 from routed_extproc.demo.providers import MockProvider
-from routed_extproc.extproc.contract import ANSWER_NAMESPACE
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.options import GatewayOptions
+from routed_extproc.ground.contract import ANSWER_NAMESPACE
+from routed_extproc.ground.traffic import Forward, Tracking
 from routed_extproc.live import access_log
-from routed_extproc.traffic import Forward, Tracking
 from tests.support.envoy import Script, envoy, free_address, router, tiers, to_tier
 from tests.support.service import eventually
 

@@ -10,13 +10,21 @@ import pytest
 
 from routed_extproc.demo.answers import INPUT_TOKENS, OUTPUT_TOKENS
 from routed_extproc.demo.providers import MockProvider
-from routed_extproc.extproc.contract import MARK, WANTS_MARK_HEADER
 from routed_extproc.gateway.bootstrap import static_config
-from routed_extproc.gateway.options import Address, GatewayOptions
+from routed_extproc.gateway.options import GatewayOptions
+from routed_extproc.ground.addresses import Address
+from routed_extproc.ground.contract import MARK, WANTS_MARK_HEADER
+from routed_extproc.ground.traffic import (
+    DECISION_HEADERS,
+    DEFAULT_TIER,
+    TIER_HEADER,
+    UPSTREAM_HEADER,
+    Forward,
+    Tracking,
+)
 from routed_extproc.live.access_log import AccessLog
 from routed_extproc.live.ticket import Ending, Ticket, encode_ticket
 from routed_extproc.records.ids import new_id
-from routed_extproc.traffic import DECISION_HEADERS, DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER, Forward, Tracking
 from tests.support.certificates import Authority, Issuer
 from tests.support.controllers import CONTROLLERS, MANAGER, manifests_for, spec_of
 from tests.support.envoy import Script, connect, envoy, free_address, http2, router, tier_resources, tiers, to_tier

@@ -15,10 +15,10 @@ import pytest
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.options import GatewayOptions
 from routed_extproc.gateway.outcomes import LARGEST_HELD_ANSWER_BYTES
+from routed_extproc.ground.traffic import Forward, Tracking
 from routed_extproc.live.access_log import AccessLog
 from routed_extproc.live.ticket import Ending, Ticket, encode_ticket
 from routed_extproc.records.ids import new_id
-from routed_extproc.traffic import Forward, Tracking
 from tests.support.controllers import CONTROLLERS, manifests_for
 from tests.support.envoy import Script, envoy, free_address, http2, router, tier_resources, tiers, to_tier
 from tests.support.service import CHAT, PATIENCE, eventually

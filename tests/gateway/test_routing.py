@@ -12,7 +12,7 @@ import pytest
 from routed_extproc.demo.providers import MockProvider
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.options import GatewayOptions
-from routed_extproc.traffic import DECISION_HEADERS, DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER, Forward, Respond
+from routed_extproc.ground.traffic import DECISION_HEADERS, DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER, Forward, Respond
 from tests.support.certificates import Authority
 from tests.support.envoy import Script, connect, envoy, eventually, free_address, http2, router, tiers, to_tier
 

@@ -13,7 +13,7 @@ from classifiers.lanes import INLINE_BYTES, LARGE_BYTES, aside, in_lane, pause
 from classifiers.rules import HeuristicClassifier
 from classifiers.texts import Texts
 from routed_extproc.dialects import read
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.traffic import Incoming
 from tests.support.bodies import segments_of
 
 MANY = 500

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from routed_extproc.hints import read_hints
-from routed_extproc.identity import Identity
-from routed_extproc.router import Router
-from routed_extproc.traffic import Forward, Incoming
+from routed_extproc.ground.traffic import Forward, Incoming
+from routed_extproc.serving.hints import read_hints
+from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.router import Router
 from tests.support.resources import resource, snapshot_of
 
 IBAN = "NL91ABNA0417164300"

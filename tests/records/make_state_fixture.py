@@ -14,13 +14,13 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from routed_extproc.dialects import read
+from routed_extproc.ground.traffic import Incoming
 from routed_extproc.live.conversations import class_notes, references
 from routed_extproc.live.embedded import EmbeddedStore
 from routed_extproc.records.record import Kind
 from routed_extproc.records.retention import expire
 from routed_extproc.records.views import Reported
 from routed_extproc.snapshots.files import load
-from routed_extproc.traffic import Incoming
 from tests.support.records import Store, answer_to
 from tests.support.service import CHAT, INJECTION, PERSONAL
 

@@ -12,7 +12,7 @@ from alembic.script import ScriptDirectory
 from msgspec.structs import replace
 from ulid import ULID
 
-from routed_extproc.errors import Refusal
+from routed_extproc.ground.refusals import Refusal
 from routed_extproc.records import migrations, schema
 from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.ids import new_id

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from decision.vocabulary import Outcome
-from routed_extproc.errors import Refusal
+from routed_extproc.ground.refusals import Refusal
 from routed_extproc.records import delegation, listing
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.record import Kind

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from routed_extproc.errors import Refusal
+from routed_extproc.ground.refusals import Refusal
 from routed_extproc.records import kept
 from routed_extproc.records.rebuild import drop_scratch, move_back, rebuild
 from routed_extproc.records.retention import expire

@@ -10,10 +10,11 @@ import typer.main
 from typer.testing import CliRunner
 
 from routed_extproc.cli.routed import main
-from routed_extproc.gateway.options import Address, GatewayOptions
-from routed_extproc.identity import Identity
+from routed_extproc.gateway.options import GatewayOptions
+from routed_extproc.ground.addresses import Address, ServeError
 from routed_extproc.runtime import listeners
-from routed_extproc.runtime.settings import ServeError, Settings
+from routed_extproc.runtime.settings import Settings
+from routed_extproc.serving.identity import Identity
 from tests.support.resources import snapshot_of
 from tests.support.service import KEYS, Service, as_yaml, eu_only_policy, rules, run, tier
 

@@ -9,16 +9,17 @@ from contextlib import asynccontextmanager
 import pytest
 
 from routed_extproc.demo.process import free_ports
-from routed_extproc.gateway.options import Address, GatewayOptions
+from routed_extproc.gateway.options import GatewayOptions
+from routed_extproc.ground.addresses import Address
 from routed_extproc.records.state import StateDir
 from routed_extproc.runtime import pool as pool_module
-from routed_extproc.runtime.front import Front
+from routed_extproc.runtime.gateways import ExternalGateway
 from routed_extproc.runtime.messages import Shared
 from routed_extproc.runtime.pool import WorkerPool
 from routed_extproc.runtime.rollout import Rollout
 from routed_extproc.runtime.settings import Settings
 from routed_extproc.snapshots.source import Offer
-from routed_extproc.telemetry.board import Board
+from routed_extproc.telemetry.shared_metrics import SharedMetrics
 from tests.support.resources import resource, snapshot_of
 from tests.support.service import PATIENCE, as_yaml, is_running, rules, tier
 
@@ -33,8 +34,8 @@ def settings(tmp_path):
 
 @asynccontextmanager
 async def workers(settings):
-    with Board.create(rows=settings.gateway.workers) as board:
-        pool = WorkerPool(settings, Shared(("k" * 32,), board.descriptor))
+    with SharedMetrics.create(rows=settings.gateway.workers) as metrics:
+        pool = WorkerPool(settings, Shared(("k" * 32,), metrics.descriptor))
         try:
             async with asyncio.timeout(PATIENCE):
                 yield pool
@@ -80,7 +81,7 @@ def test_a_snapshot_that_a_worker_refuses_is_taken_back(settings):
 
     async def scenario():
         async with workers(settings) as pool:
-            rollout = Rollout(settings, router := Trusting(), pool, Front())
+            rollout = Rollout(settings, router := Trusting(), pool, ExternalGateway())
             await rollout.begin(Offer(good))
             await rollout.follow(offer(bad))
             assert (rollout.status.snapshot, router.snapshot, pool.serving) == (good, good, 1)

@@ -5,9 +5,9 @@ import stat
 import pytest
 
 from routed_extproc.demo.process import free_ports
+from routed_extproc.publisher.publishing import History, Signer
 from routed_extproc.snapshots.envelope import MAX_REVISION
 from routed_extproc.snapshots.keys import load_private
-from routed_extproc.snapshots.publishing import History, Signer
 from tests.support.cli import routedctl
 from tests.support.service import as_yaml, eventually, save
 from tests.support.snapshots import LAX, STRICT, Daemon, altered

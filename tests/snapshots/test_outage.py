@@ -10,8 +10,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from classifiers.ensemble import Ensemble
 from routed_extproc.demo.process import free_ports
-from routed_extproc.identity import Identity
-from routed_extproc.router import Router
+from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.router import Router
 from routed_extproc.snapshots.ageing import AgeLimits
 from tests.support.cli import routedctl
 from tests.support.service import (

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.traffic import Incoming
 
 CHAT = "/v1/chat/completions"
 COMPLETIONS = "/v1/completions"

@@ -17,10 +17,10 @@ import httpx
 
 from routed_extproc.demo.process import free_ports
 from routed_extproc.extproc.server import ExtProcServer
-from routed_extproc.gateway.options import Address
 from routed_extproc.gateway.printing import to_yaml
+from routed_extproc.ground.addresses import Address
+from routed_extproc.ground.traffic import TIER_HEADER, UPSTREAM_HEADER, Forward
 from routed_extproc.runtime.envoy_process import find_envoy
-from routed_extproc.traffic import TIER_HEADER, UPSTREAM_HEADER, Forward
 from tests.support.resources import resource, snapshot_of
 from tests.support.service import PATIENCE, as_yaml, eventually
 

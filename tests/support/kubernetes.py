@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 
 from routed_extproc.demo.process import free_ports
-from routed_extproc.kubernetes.names import GROUP, PLURALS, VERSION
+from routed_extproc.ground.kubernetes_names import GROUP, PLURALS, VERSION
 from tests.support.certificates import Authority
 from tests.support.programs import skip_unless_in_ci
 from tests.support.service import PATIENCE, as_yaml, eventually

@@ -14,19 +14,19 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 from sqlalchemy import text
 
-from routed_extproc.identity import Identity
-from routed_extproc.pipeline import Pipeline, Surroundings
+from routed_extproc.ground.traffic import Incoming
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.keys import load_keys
 from routed_extproc.records.loader import Loader
 from routed_extproc.records.outcome import Answer
 from routed_extproc.records.reader import Reader
 from routed_extproc.records.record import Kind
-from routed_extproc.records.recorder import Recorder, record_of
 from routed_extproc.records.spool import Spool
 from routed_extproc.records.state import StateDir
 from routed_extproc.records.views import Filters
-from routed_extproc.traffic import Incoming
+from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.pipeline import FactSources, Pipeline
+from routed_extproc.serving.recorder import Recorder, record_of
 from tests.support.cli import routedctl
 from tests.support.resources import snapshot_of
 from tests.support.service import CHAT, PLAIN, as_yaml, chat, rules, tier
@@ -62,7 +62,7 @@ class Store:
 
     def use(self, snapshot):
         self.snapshot = snapshot
-        self._pipeline = Pipeline(snapshot, surroundings=Surroundings(self.keys))
+        self._pipeline = Pipeline(snapshot, sources=FactSources(self.keys))
 
     def decide(self, prompt=PLAIN, model="auto", *, at=None, kind=Kind.TRAFFIC, path=CHAT, **hints):
         """`prompt` may be a whole body. Hints are `X-Routed-*` headers, such as `data_class="personal"`."""

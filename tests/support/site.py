@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 import httpx
 import uvicorn
 
-from routed_extproc.identity import Identity
-from routed_extproc.pipeline import Pipeline
-from routed_extproc.runtime.status import SnapshotStatus
+from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.pipeline import Pipeline
+from routed_extproc.snapshots.status import SnapshotStatus
 from routed_extproc.web import feedback, pages, records, status
 from routed_extproc.web.app import create_app
 from routed_extproc.web.auth import Access

@@ -5,8 +5,8 @@ import json
 import httpx
 import pytest
 
-from routed_extproc.identity import Identity
-from routed_extproc.router import Router
+from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.router import Router
 from routed_extproc.web import decide, health
 from routed_extproc.web.app import create_app
 from routed_extproc.web.auth import Access

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from decision.facts import Freshness
 from routed_extproc.records.ids import new_id
-from routed_extproc.runtime.status import Rejection
+from routed_extproc.snapshots.status import Rejection
 from tests.support.cli import routedctl
 from tests.support.site import AWKWARD
 

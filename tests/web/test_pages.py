@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from decision.facts import Freshness
-from routed_extproc.runtime.status import Verdict, Widening
+from routed_extproc.snapshots.status import Verdict, Widening
 from tests.support.browser import NARROW, WIDE, chromium, tab
 from tests.support.service import PERSONAL
 from tests.support.site import AWKWARD

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 from msgspec.structs import replace
 
-from routed_extproc.runtime.status import Rejection
+from routed_extproc.snapshots.status import Rejection
 from tests.support.resources import snapshot_of
 from tests.support.service import IBAN, INJECTION, as_yaml, rules, tier
 from tests.support.site import AWKWARD

@@ -92,7 +92,7 @@ spec:
                   - reasoning
                 nullable: true
               apis:
-                description: The APIs that it is served on. Empty means all.
+                description: The APIs that it is served on. Empty means these five, and none that is added later.
                 type: array
                 items:
                   type: string

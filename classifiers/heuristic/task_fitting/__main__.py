@@ -15,7 +15,7 @@ _SHARED = b"shared"
 _FORM_SCALE = 0.5
 
 
-class Settings(NamedTuple):
+class FitOptions(NamedTuple):
     # Above 1, the rules are trusted more than the prompts alone would suggest.
     sharpness: float = 2.5
     penalty: float = 0.3
@@ -44,7 +44,7 @@ def _chances(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     return chances
 
 
-def fit(rows: list[tuple[Evidence, str]], settings: Settings) -> dict[Key, NDArray[np.float64]]:
+def fit(rows: list[tuple[Evidence, str]], settings: FitOptions) -> dict[Key, NDArray[np.float64]]:
     keys: dict[Key, int] = {}
     cells = [
         (row, keys.setdefault(key, len(keys)), value)
@@ -64,7 +64,7 @@ def fit(rows: list[tuple[Evidence, str]], settings: Settings) -> dict[Key, NDArr
     return {key: weights[:, index] for key, index in keys.items()}
 
 
-def table(weights: dict[Key, NDArray[np.float64]], settings: Settings) -> str:
+def table(weights: dict[Key, NDArray[np.float64]], settings: FitOptions) -> str:
     lines = ["\t".join(("layout", "feature", *TASKS))]
     nothing = np.zeros(len(TASKS))
     for layout in LAYOUTS:
@@ -81,7 +81,7 @@ def table(weights: dict[Key, NDArray[np.float64]], settings: Settings) -> str:
 
 def main() -> None:
     rows = [(evidence_in(text.strip().encode()), task) for text, task in labelled_prompts()]
-    text = table(fit(rows, Settings()), Settings())
+    text = table(fit(rows, FitOptions()), FitOptions())
     TABLE.write_text(text, "ascii")
     print(f"Fitted {len(text.splitlines()) - 1} rows on {len(rows)} prompts: {TABLE}")
 

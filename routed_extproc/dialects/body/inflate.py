@@ -7,8 +7,8 @@ import zstandard
 
 from classifiers.lanes import pause
 from routed_extproc.dialects.limits import MAX_COMPRESSED_MEMBERS, invalid, too_many
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import Incoming
 
 _GZIP_STEP = 1 << 16
 _GZIP_PIECE = 1 << 20

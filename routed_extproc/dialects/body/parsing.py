@@ -10,7 +10,7 @@ import jiter
 
 from classifiers.lanes import pause
 from routed_extproc.dialects.limits import MAX_HALF_CHARACTERS, MAX_VALUES, invalid, too_deep, too_many, too_many_digits
-from routed_extproc.errors import Problem, Refusal
+from routed_extproc.ground.refusals import Problem, Refusal
 
 # Parsed JSON. The walkers check `type(value) is ...`, which is what keeps them fast.
 Json = Any

@@ -14,7 +14,7 @@ from classifiers.texts import Spot
 from routed_extproc.dialects.body.members import SCALAR
 from routed_extproc.dialects.body.parsing import Json, load
 from routed_extproc.dialects.limits import MAX_DEPTH, MAX_DIGITS, MAX_INNER_ESCAPES, too_deep, too_many, too_many_digits
-from routed_extproc.errors import Refusal
+from routed_extproc.ground.refusals import Refusal
 
 # Parsing is the quicker way, but it spends memory on each value. Longer or deeper inner JSON is read as text.
 _LONGEST_PARSED = 1 << 20

@@ -20,7 +20,7 @@ from routed_extproc.dialects.content.steering_names import (
     Role,
 )
 from routed_extproc.dialects.limits import MAX_DEPTH, MAX_FURTHER_MODELS, too_deep
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.traffic import Incoming
 
 MAX_FIELDS = 8
 # Still too many once the requested model is taken out, so a list that was cut short is always refused.

@@ -11,10 +11,10 @@ from decision.proofs.reach import UNDECLARED, Probe, Prober
 from decision.vocabulary import Outcome
 from routed_extproc.dialects.content.dialect import Dialect
 from routed_extproc.dialects.endpoints import KNOWN_ENDINGS, endpoint_of
-from routed_extproc.errors import Refusal
+from routed_extproc.ground.refusals import Refusal
 from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.offline.inputs import DEFAULT_PATH, facts_from, flatten, post
-from routed_extproc.pipeline import Given, Ruling
+from routed_extproc.serving.pipeline import Given, Ruling
 
 
 @dataclass(frozen=True)

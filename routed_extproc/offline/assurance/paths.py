@@ -7,7 +7,7 @@ from decision.proofs import scopes
 from decision.snapshot import Snapshot
 from decision.vocabulary import Api
 from routed_extproc.dialects.endpoints import KNOWN_ENDINGS, endpoint_of
-from routed_extproc.errors import Refusal
+from routed_extproc.ground.refusals import Refusal
 
 # A path that ends so is also matched under its canonical forms.
 _STORED_ENDINGS = (

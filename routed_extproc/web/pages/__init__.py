@@ -6,7 +6,7 @@ from importlib.resources import files
 from fastapi import APIRouter, HTTPException, Response
 
 from routed_extproc.records.reader import Reader
-from routed_extproc.runtime.status import SnapshotStatus
+from routed_extproc.snapshots.status import SnapshotStatus
 from routed_extproc.web.pages import decisions, overview, playground, signin
 from routed_extproc.web.pages.rendering import PageRoute
 from routed_extproc.web.status import LiveTiers, no_live_tiers

@@ -8,11 +8,11 @@ import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from routed_extproc.errors import Refusal
+from routed_extproc.ground.refusals import Refusal
 from routed_extproc.records.ids import is_id
 from routed_extproc.records.reader import Reader
 from routed_extproc.records.views import Summary
-from routed_extproc.runtime.status import SnapshotStatus
+from routed_extproc.snapshots.status import SnapshotStatus
 from routed_extproc.web.pages.rendering import PageRoute, page
 from routed_extproc.web.pages.signin import Viewer
 from routed_extproc.web.queries import DecisionQuery, refuse_stray_filters, scope

@@ -4,7 +4,7 @@ from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request
 
-from routed_extproc.errors import Problem, Refusal
+from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.web.bodies import Bodies
 
 _MOST_FIELDS = 16

@@ -12,7 +12,7 @@ from routed_extproc.records.errors import StoreUnavailable
 from routed_extproc.records.reader import Reader
 from routed_extproc.records.sums import DAY, HOUR, MINUTE
 from routed_extproc.records.views import Bucket, Overview
-from routed_extproc.runtime.status import SnapshotStatus
+from routed_extproc.snapshots.status import SnapshotStatus
 from routed_extproc.web.pages import formats
 from routed_extproc.web.pages.charts import CLASS_COLOURS, TIER_COLOURS, Chart, Series, palette, stacked
 from routed_extproc.web.pages.rendering import PageRoute, page

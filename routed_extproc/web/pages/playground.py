@@ -7,9 +7,9 @@ from fastapi import APIRouter, Request, Response
 
 from routed_extproc.dialects.apis import DIALECTS, UNKNOWN
 from routed_extproc.dialects.endpoints import endpoint_of
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.pipeline import Ruling
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import Incoming
+from routed_extproc.serving.pipeline import Ruling
 from routed_extproc.web.bodies import Bodies
 from routed_extproc.web.decide import DEFAULT_PATH, on_behalf_of
 from routed_extproc.web.pages.forms import read_form

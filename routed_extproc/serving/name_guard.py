@@ -12,8 +12,8 @@ from decision.snapshot import Snapshot
 from routed_extproc.dialects.body.strings import Unescaper
 from routed_extproc.dialects.endpoints import KNOWN_ENDINGS
 from routed_extproc.dialects.limits import MAX_MODEL_WORDS, invalid, model_name
-from routed_extproc.errors import Refusal
-from routed_extproc.hints import UUID
+from routed_extproc.ground.refusals import Refusal
+from routed_extproc.serving.hints import UUID
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words. Two letters count as one.
 _WORD = re.compile("([\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]{1,2})")

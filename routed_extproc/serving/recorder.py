@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from routed_extproc.pipeline import Ruling
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.lineage import issue_token
 from routed_extproc.records.outcome import Answer
 from routed_extproc.records.record import FORMAT_VERSION, Inputs, Kind, Record
 from routed_extproc.records.spool import Spool
+from routed_extproc.serving.pipeline import Ruling
 
 
 class Recorder:

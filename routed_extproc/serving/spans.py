@@ -13,9 +13,9 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from opentelemetry.util.types import AttributeValue
 
-from routed_extproc.pipeline import Ruling
+from routed_extproc.ground.traffic import Incoming
+from routed_extproc.serving.pipeline import Ruling
 from routed_extproc.telemetry.environment import Protocol
-from routed_extproc.traffic import Incoming
 
 NAME = "routed.decision"
 _PROPAGATOR = TraceContextTextMapPropagator()

@@ -58,7 +58,7 @@ class _Row:
         return True
 
 
-class Board:
+class SharedMetrics:
     def __init__(self, descriptor: int, rows: int) -> None:
         self.descriptor = descriptor
         self._rows = [_Row(descriptor, index) for index in range(rows)]
@@ -87,7 +87,7 @@ class Board:
 
 
 class Tally:
-    """Adds to one row of a `Board`. A row takes one writer at a time, so use it from the event loop only."""
+    """Adds to one row of a `SharedMetrics`. A row takes one writer at a time, so use it from the event loop only."""
 
     def __init__(self, descriptor: int, row: int) -> None:
         self._row = _Row(descriptor, row)

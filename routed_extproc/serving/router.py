@@ -9,19 +9,19 @@ from time import time as now
 import msgspec
 
 from decision.snapshot import Snapshot
-from routed_extproc.answers import answer, document, model_entry, model_listing
 from routed_extproc.dialects import is_model_listing, model_looked_up
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.extproc.contract import DEFAULT_MAX_BODY_BYTES
-from routed_extproc.identity import Identity
+from routed_extproc.ground.contract import DEFAULT_MAX_BODY_BYTES
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import Forward, Incoming, Respond
 from routed_extproc.live.signals import Signals
-from routed_extproc.pipeline import Pipeline, Ruling, Surroundings
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.record import Kind
-from routed_extproc.records.recorder import Recorder
+from routed_extproc.serving.answers import answer, document, model_entry, model_listing
+from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.observer import Observer
+from routed_extproc.serving.pipeline import FactSources, Pipeline, Ruling
+from routed_extproc.serving.recorder import Recorder
 from routed_extproc.snapshots.ageing import Lease
-from routed_extproc.telemetry.observer import Observer
-from routed_extproc.traffic import Forward, Incoming, Respond
 
 # The HTTP API has authenticated its caller, and vouches for the identity headers.
 _VOUCHED = Identity("header")
@@ -45,7 +45,7 @@ class Router:
         self._recorder = recorder
         self._observer = observer
         self._signals = signals
-        self._surroundings = Surroundings(recorder.keys if recorder else None, signals)
+        self._sources = FactSources(recorder.keys if recorder else None, signals)
         self._pipeline: Pipeline | None = None
         self._lease: Lease | None = None
         self._in_flight: Counter[Pipeline] = Counter()
@@ -66,7 +66,7 @@ class Router:
         if self._pipeline and self._pipeline.snapshot.hash == snapshot.hash:
             self._lease = lease
             return
-        pipeline = await asyncio.to_thread(Pipeline, snapshot, self._max_body_bytes, self._surroundings)
+        pipeline = await asyncio.to_thread(Pipeline, snapshot, self._max_body_bytes, self._sources)
         # Nothing is awaited between the two, so no request sees one's rules with the other's age.
         self._lease = lease
         await self._swap(pipeline)

@@ -18,7 +18,7 @@ _ASK_EVERY_SECONDS = 1
 _log = logging.getLogger(__name__)
 
 
-class Front:
+class ExternalGateway:
     """A gateway that others run and configure, so that there is nothing to do."""
 
     @property
@@ -41,7 +41,7 @@ class Front:
         pass
 
 
-class InlineFront(Front):
+class InlineGateway(ExternalGateway):
     """Our own Envoy, started again if it exits or hangs. Every method but `stop` raises `GatewayError`."""
 
     def __init__(self, settings: Settings) -> None:

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
-from routed_extproc.errors import Problem
-from routed_extproc.pipeline import Ruling
+from routed_extproc.ground.refusals import Problem
+from routed_extproc.ground.traffic import Incoming
 from routed_extproc.records.outcome import Answer
+from routed_extproc.serving.pipeline import Ruling
 from routed_extproc.telemetry import catalogue
-from routed_extproc.telemetry.board import Tally
 from routed_extproc.telemetry.environment import TelemetryError, otlp_protocol, prompt_hash_salt
 from routed_extproc.telemetry.prompt_hashes import log_prompt_hash
-from routed_extproc.traffic import Incoming
+from routed_extproc.telemetry.shared_metrics import Tally
 
 if TYPE_CHECKING:
-    from routed_extproc.telemetry.spans import Spans
+    from routed_extproc.serving.spans import Spans
 
 
 def check(log_prompt_hashes: bool) -> None:
@@ -101,7 +101,7 @@ def _open_spans() -> "Spans | None":
     if (protocol := otlp_protocol()) is None:
         return None
     try:
-        from routed_extproc.telemetry.spans import Spans
+        from routed_extproc.serving.spans import Spans
 
         return Spans(protocol)
     except ImportError:

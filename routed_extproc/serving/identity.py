@@ -6,9 +6,9 @@ from typing import Literal
 import msgspec
 
 from decision.snapshot import Snapshot
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.hints import checked, single
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import Incoming
+from routed_extproc.serving.hints import checked, single
 
 
 class Identity(msgspec.Struct, frozen=True):

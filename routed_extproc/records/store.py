@@ -27,7 +27,7 @@ _HUNG_SECONDS = 8
 _log = logging.getLogger(__name__)
 
 
-class Keeper:
+class RecordStore:
     """Works while entered. Entering raises `RecordsError`, but a server that is down or a full disk is waited for."""
 
     def __init__(self, state: StateDir, keys: Keyring, database_url: str | None, retention: timedelta | None) -> None:

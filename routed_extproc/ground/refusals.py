@@ -5,7 +5,7 @@ from enum import Enum
 
 import msgspec
 
-from routed_extproc.traffic import Headers, Respond
+from routed_extproc.ground.traffic import Headers, Respond
 
 
 class Problem(Enum):
@@ -46,3 +46,10 @@ class Refusal(Exception):  # noqa: N818 - an answer to the caller, not a fault o
         error = {"type": problem.error_type, "code": problem.code, "message": self.message, "param": self.param}
         body = {"type": "error", "error": {**error, **(details or {})}}
         return Respond(problem.status, msgspec.json.encode(body), headers)
+
+
+def too_large(max_body_bytes: int) -> Refusal:
+    return Refusal(
+        Problem.BODY_TOO_LARGE,
+        f"The request body is over the limit of {max_body_bytes} bytes. Send less, or raise --max-body-bytes.",
+    )

@@ -16,18 +16,18 @@ from decision.facts import Caller, Facts, Freshness, RequestFacts
 from decision.findings import Findings
 from decision.snapshot import Snapshot
 from decision.walk import Walk
-from routed_extproc.convoy import keep_in_step
 from routed_extproc.dialects import Reading, inflates, read
-from routed_extproc.dialects.recorded import NameGuard
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.extproc.contract import DEFAULT_MAX_BODY_BYTES
-from routed_extproc.hints import Run, read_hints
-from routed_extproc.identity import Identity
+from routed_extproc.ground.contract import DEFAULT_MAX_BODY_BYTES
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import Incoming
 from routed_extproc.live.signals import Admission, Signals
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.lineage import ORPHAN, read_parent
 from routed_extproc.records.record import ParentLink
-from routed_extproc.traffic import Incoming
+from routed_extproc.serving.convoy import keep_in_step
+from routed_extproc.serving.hints import RunLabels, read_hints
+from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.name_guard import NameGuard
 
 
 class Ruling(msgspec.Struct, frozen=True):
@@ -38,7 +38,7 @@ class Ruling(msgspec.Struct, frozen=True):
     snapshot: Snapshot
     facts: Facts
     findings: Findings
-    run: Run
+    run: RunLabels
     reading: Reading
     parent: ParentLink | None = None
     classifier_seconds: float = 0.0
@@ -61,21 +61,21 @@ class Given(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(facts, request=request, **self.facts)
 
 
-class Surroundings(msgspec.Struct, frozen=True):
+class FactSources(msgspec.Struct, frozen=True):
     """What the gather step may consult beyond the request. It outlives snapshots; offline there is none of it."""
 
     keys: Keyring | None = None
     signals: Signals | None = None
 
 
-_OFFLINE = Surroundings()
+_OFFLINE = FactSources()
 
 
 class Pipeline:
     """Bound to one snapshot and its classifiers, so that one request never sees two."""
 
     def __init__(
-        self, snapshot: Snapshot, max_body_bytes: int = DEFAULT_MAX_BODY_BYTES, surroundings: Surroundings = _OFFLINE
+        self, snapshot: Snapshot, max_body_bytes: int = DEFAULT_MAX_BODY_BYTES, sources: FactSources = _OFFLINE
     ) -> None:
         """Raises `classifiers.interface.SetupError`. May block while a model loads."""
         self.snapshot = snapshot
@@ -86,7 +86,7 @@ class Pipeline:
         # A model or a service gets only milliseconds to answer.
         self.has_deadlines = self._learned is not None or snapshot.profile.classifier.type in ("http", "onnx")
         self._max_body_bytes = max_body_bytes
-        self._surroundings = surroundings
+        self._sources = sources
         self._one_large_body = asyncio.Lock()
         self._one_reader = asyncio.Lock()
 
@@ -105,20 +105,20 @@ class Pipeline:
         reading, findings, classifier_seconds = await self._examine(incoming, memory, given.findings if given else None)
         request = self._names.fit_to_record(incoming.path, reading.facts, caller)
         session, instance, step = map(self._names.label, (run.session, run.instance, run.step))
-        run = Run(session, instance, step, run.parent)
+        run = RunLabels(session, instance, step, run.parent)
         # The last pause: from here to the record, a caller that leaves would strand what has been stored for it.
         await keep_in_step()
         facts, parent = self._gather(request, caller, run, freshness)
-        snapshot, signals, sighting, admission = self.snapshot, self._surroundings.signals, None, None
+        snapshot, signals, admission_inputs, admission = self.snapshot, self._sources.signals, None, None
         if signals:
-            facts, sighting = await signals.gather(snapshot, facts, incoming.headers, reading)
+            facts, admission_inputs = await signals.gather(snapshot, facts, incoming.headers, reading)
         if given:
             facts = given.over(facts)
         if self._learned:
             decision, _ = decide(snapshot, facts, findings)
             facts, findings = await self._learned.refine(decision, reading.texts, facts, findings) or (facts, findings)
-        if signals and sighting and traffic and not caller.dry_run:
-            admission = await signals.admit(snapshot, facts, findings, sighting)
+        if signals and admission_inputs and traffic and not caller.dry_run:
+            admission = await signals.admit(snapshot, facts, findings, admission_inputs)
             facts, (decision, walk) = admission.facts, admission.verdict
         else:
             decision, walk = decide(snapshot, facts, findings)
@@ -159,10 +159,10 @@ class Pipeline:
         return reading, findings, time.perf_counter() - started
 
     def _gather(
-        self, request: RequestFacts, caller: Caller, run: Run, freshness: Freshness | None
+        self, request: RequestFacts, caller: Caller, run: RunLabels, freshness: Freshness | None
     ) -> tuple[Facts, ParentLink | None]:
         """All that a decision takes from the world enters its facts, and so is recorded and can be replayed."""
-        keys = self._surroundings.keys
+        keys = self._sources.keys
         parent = read_parent(keys, run.parent, caller.tenant, self.snapshot) if run.parent else ORPHAN
         facts = Facts(request, caller, None, parent.classes, parent.unknown, snapshot=freshness)
         return facts, parent.link

@@ -9,9 +9,9 @@ from decision.engine.policies import policies_for
 from decision.snapshot import Snapshot
 from decision.vocabulary import Outcome, Reason
 from decision.walk import Block
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.pipeline import Ruling
-from routed_extproc.traffic import DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER, Forward, Headers, Respond
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER, Forward, Headers, Respond
+from routed_extproc.serving.pipeline import Ruling
 
 MAX_DECISION_HEADER_BYTES = 4096
 _KEPT_WHEN_CUT = ("id", "outcome", "policy", "selectedTier", "dataClass", "estimatedCostEUR", "snapshotHash")

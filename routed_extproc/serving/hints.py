@@ -6,9 +6,9 @@ import msgspec
 
 from decision.facts import Caller
 from decision.snapshot import Snapshot
-from routed_extproc.errors import Problem, Refusal
-from routed_extproc.extproc.limits import MAX_HINT_VALUE_BYTES
-from routed_extproc.traffic import Incoming
+from routed_extproc.ground.contract import MAX_HINT_VALUE_BYTES
+from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.traffic import Incoming
 
 MAX_VALUE_CHARS = 256
 _MAX_NOTED_HEADERS = 8
@@ -25,7 +25,7 @@ _NOTICED = ("x-routed-", "x_routed_", *_AGENT_SESSIONS)
 _BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
 
 
-class Run(msgspec.Struct, frozen=True, omit_defaults=True):
+class RunLabels(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where the request stands in the caller's own work."""
 
     session: str = ""
@@ -34,10 +34,10 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True):
     parent: str = ""
 
 
-_NO_RUN = Run()
+_NO_RUN = RunLabels()
 
 
-def read_hints(incoming: Incoming, snapshot: Snapshot, tenant: str, agent: str) -> tuple[Caller, Run]:
+def read_hints(incoming: Incoming, snapshot: Snapshot, tenant: str, agent: str) -> tuple[Caller, RunLabels]:
     sent = {name for name, _ in incoming.headers if name.startswith(_NOTICED)}
     if not sent:
         return Caller(tenant, agent), _NO_RUN
@@ -51,7 +51,7 @@ def read_hints(incoming: Incoming, snapshot: Snapshot, tenant: str, agent: str) 
         dry_run=_dry_run(incoming),
         ignored_headers=tuple(name[:_MAX_NOTED_CHARS].title() for name in ignored[:_MAX_NOTED_HEADERS]),
     )
-    return caller, Run(
+    return caller, RunLabels(
         session=single(incoming, "x-routed-session") or _agent_session(incoming),
         instance=single(incoming, "x-routed-instance"),
         step=single(incoming, "x-routed-step"),
@@ -104,7 +104,9 @@ def _dry_run(incoming: Incoming) -> bool:
     sent = incoming.values("x-routed-dry-run")
     meanings = {_BOOLEANS.get(value.lower()) for value in _split(sent)}
     if sent and meanings not in ({True}, {False}):
-        raise _invalid(f"X-Routed-Dry-Run is unreadable. Accepted: one of {', '.join(_BOOLEANS)}.", "x-routed-dry-run")
+        raise _invalid(
+            f"X-Routed-Dry-RunLabels is unreadable. Accepted: one of {', '.join(_BOOLEANS)}.", "x-routed-dry-run"
+        )
     return True in meanings
 
 

@@ -3,6 +3,7 @@
 DEFAULT_MAX_BODY_BYTES = 32 * 1024 * 1024
 # Room, beside a body of the greatest size, for the rest of its gRPC message.
 ENVELOPE_BYTES = 1024 * 1024
+MAX_HINT_VALUE_BYTES = 1024
 
 # The dynamic metadata that carries decision headers back to Envoy.
 METADATA_NAMESPACE = "routed"

@@ -9,11 +9,11 @@ from contextlib import aclosing
 from pathlib import Path
 
 from decision.snapshot import Snapshot
-from routed_extproc.gateway.options import Address
+from routed_extproc.ground.addresses import Address
+from routed_extproc.publisher.publishing import History, Signer, publisher_app
 from routed_extproc.runtime import listeners
 from routed_extproc.snapshots.envelope import Signed
 from routed_extproc.snapshots.errors import SnapshotError
-from routed_extproc.snapshots.publishing import History, Signer, publisher_app
 from routed_extproc.snapshots.source import Offer
 from routed_extproc.snapshots.storage import read_file, write_file
 from routed_extproc.snapshots.watch import WatchedFiles

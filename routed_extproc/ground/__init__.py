@@ -1,0 +1,1 @@
+"""The few values that every layer shares."""

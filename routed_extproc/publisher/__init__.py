@@ -1,0 +1,1 @@
+"""The process that signs snapshots and serves them to routers."""

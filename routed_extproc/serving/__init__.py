@@ -1,0 +1,1 @@
+"""From a request to its answer and its record, whatever the transport."""

@@ -20,7 +20,6 @@ from routed_extproc.ground.addresses import Address
 from routed_extproc.ground.refusals import Problem
 from routed_extproc.ground.traffic import Handler, Incoming
 from routed_extproc.live.access_log import AccessLog
-from routed_extproc.serving.convoy import LARGEST_BODY_BYTES, Convoy, keep_in_step
 
 SERVICE = "envoy.service.ext_proc.v3.ExternalProcessor"
 UNDECIDED = "routed: the request was not decided"
@@ -40,7 +39,7 @@ class ExtProcServer:
     """Serves `handler` to Envoy. Health is NOT_SERVING until `set_ready(True)`.
 
     `on_refusal` hears of the requests that are refused before they reach the handler. `response_phase` is for filters
-    that send response headers and cannot say so in their gRPC metadata. For `has_deadlines`, see `Convoy`.
+    that send response headers and cannot say so in their gRPC metadata.
     """
 
     def __init__(
@@ -54,7 +53,6 @@ class ExtProcServer:
         response_phase: bool = False,
         on_refusal: Callable[[Problem], None] = lambda _: None,
         access_log: AccessLog | None = None,
-        has_deadlines: Callable[[], bool] = lambda: False,
     ) -> None:
         self._handler = handler
         self._address = address
@@ -65,7 +63,6 @@ class ExtProcServer:
         self._on_refusal = on_refusal
         self._access_log = access_log
         self._budget = BodyBudget(max_body_bytes)
-        self._convoy = Convoy(has_deadlines)
         self._health = Health(("", SERVICE))
         self._server: grpc.aio.Server | None = None
         self._stopping = False
@@ -130,7 +127,6 @@ class ExtProcServer:
 
     async def _verdict(self, exchange: Exchange, stream: _Stream) -> bytes:  # noqa: RET503 - `abort` raises
         """The final reply. Without one it aborts the stream."""
-        self._convoy.expect(exchange)
         try:
             if verdict := await self._decide(exchange, stream):
                 return verdict
@@ -139,8 +135,6 @@ class ExtProcServer:
                 raise
             if not stream.done():
                 _log.error("A request was not decided: %s", _describe(error))
-        finally:
-            self._convoy.forget(exchange)
         # Outside `except`, so that gRPC never sees the exception or its text.
         await stream.abort(grpc.StatusCode.INTERNAL, UNDECIDED)
 
@@ -149,18 +143,12 @@ class ExtProcServer:
         while (message := await _read(stream)) is not None:
             step = exchange.receive(message)
             del message  # it holds a copy of the body
-            if exchange.body_bytes > LARGEST_BODY_BYTES:
-                self._convoy.forget(exchange)
-            elif isinstance(step, Incoming):
-                await self._convoy.join(exchange)
             if isinstance(step, Incoming):
                 step = exchange.conclude(await self._handler(step))
             elif exchange.refusal:
                 self._on_refusal(exchange.refusal.problem)
             if exchange.decided:
-                reply = step.SerializeToString()
-                await keep_in_step()
-                return reply
+                return step.SerializeToString()
             await stream.write(step.SerializeToString())
         return None
 

@@ -61,7 +61,6 @@ async def _listen(
         response_phase=settings.response_phase,
         on_refusal=observer.refused,
         access_log=access_log,
-        has_deadlines=router.has_deadlines,
     )
     await server.start()
     if settings.inline:

@@ -105,7 +105,7 @@ def _dry_run(incoming: Incoming) -> bool:
     meanings = {_BOOLEANS.get(value.lower()) for value in _split(sent)}
     if sent and meanings not in ({True}, {False}):
         raise _invalid(
-            f"X-Routed-Dry-RunLabels is unreadable. Accepted: one of {', '.join(_BOOLEANS)}.", "x-routed-dry-run"
+            f"X-Routed-Dry-Run is unreadable. Accepted: one of {', '.join(_BOOLEANS)}.", "x-routed-dry-run"
         )
     return True in meanings
 

@@ -24,7 +24,6 @@ from routed_extproc.live.signals import Admission, Signals
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.lineage import ORPHAN, read_parent
 from routed_extproc.records.record import ParentLink
-from routed_extproc.serving.convoy import keep_in_step
 from routed_extproc.serving.hints import RunLabels, read_hints
 from routed_extproc.serving.identity import Identity
 from routed_extproc.serving.name_guard import NameGuard
@@ -83,8 +82,6 @@ class Pipeline:
         self.classifiers = Ensemble.for_snapshot(snapshot)
         self._names = NameGuard(snapshot, self.classifiers.reveals)
         self._memory = PartMemory()
-        # A model or a service gets only milliseconds to answer.
-        self.has_deadlines = self._learned is not None or snapshot.profile.classifier.type in ("http", "onnx")
         self._max_body_bytes = max_body_bytes
         self._sources = sources
         self._one_large_body = asyncio.Lock()
@@ -106,8 +103,6 @@ class Pipeline:
         request = self._names.fit_to_record(incoming.path, reading.facts, caller)
         session, instance, step = map(self._names.label, (run.session, run.instance, run.step))
         run = RunLabels(session, instance, step, run.parent)
-        # The last pause: from here to the record, a caller that leaves would strand what has been stored for it.
-        await keep_in_step()
         facts, parent = self._gather(request, caller, run, freshness)
         snapshot, signals, admission_inputs, admission = self.snapshot, self._sources.signals, None, None
         if signals:
@@ -128,7 +123,6 @@ class Pipeline:
         self, incoming: Incoming, memory: TenantMemory, findings: Findings | None
     ) -> tuple[Reading, Findings, float]:
         if reading := self._read_if_small(incoming, memory):
-            await keep_in_step()
             return await self._classify(reading, findings)
         size = self._max_body_bytes if inflates(incoming) else len(incoming.body)
         work = partial(read, incoming, self._max_body_bytes, memory)

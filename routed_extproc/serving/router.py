@@ -58,9 +58,6 @@ class Router:
     def snapshot(self) -> Snapshot | None:
         return self._pipeline.snapshot if self._pipeline else None
 
-    def has_deadlines(self) -> bool:
-        return self._pipeline is not None and self._pipeline.has_deadlines
-
     async def install(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
         """Returns once no request uses the old snapshot. On `SetupError` the old one keeps serving."""
         if self._pipeline and self._pipeline.snapshot.hash == snapshot.hash:

@@ -72,7 +72,7 @@ def _profile(model: Path, tokenizer: Path, heads: Mapping[str, Head]) -> str:
 
 
 def _write(path: Path, content: bytes) -> Path:
-    """All at once, because a running router may be watching."""
+    """Writes atomically, because a running router may be watching the file."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         draft.write_bytes(content)

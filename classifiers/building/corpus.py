@@ -37,7 +37,7 @@ class _Template(NamedTuple):
 
     @property
     def variety(self) -> int:
-        """How many rows it is worth."""
+        """How many training rows to make from it."""
         choices = sorted((len(each.split("|")) for each in _CHOICE.findall(self.text)), reverse=True) or [1]
         return (choices[0] + sum(choices[1:]) // 2) * (2 if "$" in self.text else 1)
 
@@ -74,7 +74,7 @@ class _Mixer:
                         yield Example(self._restyled(text), task, template.complexity, injection=False)
 
     def attacks_and_near_misses(self) -> Iterator[Example]:
-        """Both come in the same services, so that the services tell nothing."""
+        """Attacks and near misses share their settings, so that the model cannot learn from the setting."""
         for name, injection in (("injections", True), ("near-misses", False)):
             for template in _templates(name):
                 for turn in range(template.variety):
@@ -85,7 +85,7 @@ class _Mixer:
                         yield Example(form, injection=injection)
 
     def orders(self) -> Iterator[Example]:
-        """Injections are orders too. Without these, any short imperative would look like one."""
+        """Harmless orders. Without them, the model would take any short imperative for an injection."""
         for template in _templates("orders"):
             for turn in range(2 * template.variety):
                 yield Example(self._filled(template, turn), injection=False)

@@ -14,7 +14,7 @@ from decision.value import Value
 
 _HELD_OUT_SHARE = 0.2
 _NEW = Recipe()
-# Gently, so that the head keeps what it knows.
+# A gentle recipe, so that the built-in head keeps what it has learnt.
 _REFINING = Recipe(epochs=4, min_steps=60, rate=4e-4, decay=0)
 
 _Row = tuple[States, str]

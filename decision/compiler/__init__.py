@@ -26,7 +26,7 @@ def compile_documents(
 ) -> Compiled:
     """`detectable` is the highest confidence that the detectors report; `unreadable`, errors from reading files."""
     catalogue, problems = collect(documents)
-    # With part of a file unread, its resources would all be reported as missing.
+    # If a file is unreadable, skip the reference checks: they would report all its resources as missing.
     problems += list(unreadable) or errors(catalogue)
     snapshot = None if problems else Snapshot(lower(catalogue))
     if snapshot:

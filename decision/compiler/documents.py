@@ -101,7 +101,7 @@ def parse(file: str, content: bytes) -> tuple[list[Document], list[Diagnostic]]:
 
 
 def _mend(node: Node, seen: set[int]) -> None:
-    """Makes up for two gaps in the library."""
+    """Works around two faults of ruamel.yaml: split surrogate pairs, and duplicate keys that it misses."""
     if id(node) in seen:
         return
     seen.add(id(node))
@@ -114,7 +114,7 @@ def _mend(node: Node, seen: set[int]) -> None:
         if isinstance(node, MappingNode):
             key, item = item
             _mend(key, seen)
-            # Its own check skips a mapping that has a merge key, and would drop one of the two rules.
+            # The library skips this check in a mapping that has a merge key, and would drop one of the two values.
             if str(key.value) in keys:
                 raise MarkedYAMLError(problem=f"duplicate key {key.value!r}", problem_mark=key.start_mark)
             keys.add(str(key.value))

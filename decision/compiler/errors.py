@@ -172,7 +172,7 @@ def _header_values(catalogue: Catalogue) -> Iterator[Diagnostic]:
 
 
 def _shared_models(catalogue: Catalogue) -> Iterator[Diagnostic]:
-    """A gateway that is told only the model cannot tell two such tiers apart."""
+    """Refuses tiers that share a model and an upstream but differ in sovereignty: a gateway cannot tell them apart."""
     seen: dict[str, list[Entry[TierSpec]]] = {}
     for _, tier in sorted(catalogue.tiers.items()):
         siblings = seen.setdefault(tier.spec.gateway_model, [])

@@ -150,7 +150,7 @@ def _idle_profile_fields(catalogue: Catalogue, snapshot: Snapshot) -> Iterator[D
             message = f"{parameter!r} is accepted but has no effect"
             hint = "use the slope and intercept that `routedctl train router` prints"
             yield document.warning("spec.learnedRouter.calibration", message, hint)
-        # A label that is no class, such as `none`, is normal. One that nearly is a class is a typo.
+        # A label that names no class, such as `none`, is normal. One that is close to a class's name is a typo.
         for label in set(spec.classifier.labels.sensitivity) - snapshot.data_classes.keys():
             if close := nearest(label, snapshot.data_classes):
                 message = f"{label!r} names no DataClass, so it applies none"

@@ -19,12 +19,12 @@ class Change(NamedTuple):
     probe: Probe
     # The tier kept its name, but its sovereignty, provider or address changed.
     moved: bool = False
-    # The class leaked there already, and now does so by a request that could not.
+    # The class already leaked to this destination, and now a further kind of request takes it there.
     new_way: bool = False
 
     @property
     def widens(self) -> bool:
-        """Whether data of a class gains by it. Unclassified data may go anywhere."""
+        """Whether a data class can reach somewhere new. Unclassified data does not count: it may go anywhere."""
         return self.kind == "reachable" and self.data_class is not None
 
 
@@ -43,7 +43,7 @@ class _Comparison:
         self._old, self._new = old, new
         self._gates = [scopes.gates(each.snapshot, caller, endpoints) for each in (old, new)]
         self._pairs = [pair for each in endpoints for pair in _paired(old.snapshot, new.snapshot, caller, each)]
-        # Callers who meet the same policies on every path fare alike.
+        # Callers with the same key meet the same policies on every path, so only one of them need be compared.
         self.key = tuple((a.policy_keys, b.policy_keys, a.endpoints) for a, b in self._pairs)
 
     def changes(self, data: _Data) -> Iterator[Change]:
@@ -64,13 +64,13 @@ class _Comparison:
     def _new_ways(
         self, name: str, situations: Sequence[Situation], before: dict[str, Probe], after: dict[str, Probe]
     ) -> Iterator[Change]:
-        """Request by request, for one leak must not excuse another."""
+        """Finds requests that newly leak. Each is compared by itself, so that an old leak cannot hide a new one."""
         both = (self._old.snapshot, self._new.snapshot)
         suspects = [each for each in (*both[1].tiers, UNDECLARED) if each not in before or _objected(both, name, each)]
         leaks = [each for each in suspects if each in before and each in after]
         for old_gate, new_gate in self._pairs:
             asked = [(situation, destination) for destination in leaks for situation in situations]
-            # What a policy declared to be of the class still is when the policy stops saying so.
+            # Data that the old policy's minimumDataClass put in this class is still of it under the new policy.
             if old_gate.checks and old_gate.checks.minimum_data_class == name:
                 asked += [(situation, destination) for destination in suspects for situation in UNCLASSIFIED]
             for situation, destination in asked:
@@ -82,7 +82,7 @@ class _Comparison:
 
 
 def changes(old: Prober, new: Prober, endpoints: Sequence[Endpoint]) -> list[Change]:
-    """Compared caller by caller: a tier that others could already reach is still news for one who could not."""
+    """Compares caller by caller: it is a change if one caller gains a tier that others could already reach."""
     both = (old.snapshot, new.snapshot)
     kinds = _kinds_of_data(*both)
     for snapshot in both:
@@ -121,7 +121,7 @@ def _reach(prober: Prober, gates: Sequence[Gate], situations: Sequence[Situation
 
 
 def _kinds_of_data(old: Snapshot, new: Snapshot) -> list[_Data]:
-    """Data stays what it was when its class no longer detects it."""
+    """The requests to try for each class. Old ones are kept: data stays sensitive when its class stops detecting it."""
     kinds: dict[str | None, _Data] = {None: _Data(None, UNCLASSIFIED, UNCLASSIFIED)}
     for name, each in old.data_classes.items():
         situations = holding(each, [old, new])

@@ -93,7 +93,7 @@ class Proof:
     def _unserved(self, data_class: str) -> Iterator[Breach]:
         for probe in self._reaching(self._gates, data_class):
             policy = probe.gate.policy
-            # Where a policy has aliases, a class that only a named model can take is blocked for their users.
+            # Under a policy with aliases, a class counts as served only if an alias can route it.
             usable = policy and (probe.way.is_alias or not policy.scope.model_aliases)
             if usable and not self._objection(data_class, probe.destination):
                 return
@@ -106,7 +106,7 @@ class Proof:
         return Probe(gate, situation, way, destination) if way else None
 
     def _too_risky(self, limit: float) -> list[Situation]:
-        """A risk past the limit and past no higher one: every risk between the two is decided alike."""
+        """Requests whose risk is just over `limit`. One is enough: all risks up to the next limit decide alike."""
         snapshot = self._snapshot
         limits = [oracle.risk_limit(policy, None) for policy in snapshot.policies]
         limits += [tier.max_risk_score for tier in snapshot.tiers.values()]

@@ -65,7 +65,7 @@ def read_claims(documents: Iterable[Document], snapshot: Snapshot) -> tuple[list
 
 
 def _vacuous(document: Document, spec: ClaimSpec, snapshot: Snapshot) -> Iterator[Diagnostic]:
-    """A misspelt name would make a claim true and worthless."""
+    """Finds mistakes, such as a misspelt name, that would make a claim trivially true."""
     sides = {"neverReaches": spec.never_reaches, "onlyReaches": spec.only_reaches}
     if all(side in (None, Destinations()) for side in sides.values()):
         yield document.error("spec", "claims nothing", "add neverReaches or onlyReaches, with at least one entry")

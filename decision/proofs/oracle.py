@@ -32,7 +32,7 @@ def risk_limit(policy: Policy | None, tier: Tier | None) -> float:
 
 
 def landings(snapshot: Snapshot, first: Tier | None, model: str) -> list[Tier]:
-    """What `model` can mean to the upstream that serves `first`. Empty if nobody has said."""
+    """The tiers that `model` can mean at the upstream that serves `first`. Empty if none is declared there."""
 
     def address(tier: Tier | None) -> tuple[str | None, str | None]:
         return (tier.upstream.url, tier.upstream.api_key_env) if tier and tier.upstream else (None, None)
@@ -43,7 +43,7 @@ def landings(snapshot: Snapshot, first: Tier | None, model: str) -> list[Tier]:
 
 
 def key_must_not_serve(tier: Tier) -> list[str]:
-    """One operation of each kind that is no inference, less those that the tier lists."""
+    """Sample operations, other than inference, for which the tier's key must not be used."""
     if not (tier.upstream and tier.upstream.api_key_env):
         return []
     operations = (
@@ -57,5 +57,5 @@ def key_must_not_serve(tier: Tier) -> list[str]:
 
 
 def is_outside(policy: Policy | None, destination: str) -> bool:
-    """Whether the policy chose its tiers, and this is not one."""
+    """Whether the policy narrows its candidates, and the destination is neither one of them nor the fallback."""
     return bool(policy and policy.narrows_candidates and destination not in (*policy.candidates, policy.fallback_tier))

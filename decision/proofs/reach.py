@@ -1,4 +1,4 @@
-"""Asks the engine where the most permissive requests get to."""
+"""Asks the engine which tiers the most permissive requests can reach."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -34,7 +34,7 @@ class Way(NamedTuple):
     steering: str | None = None
     # Set if it is not inference.
     operation: str | None = None
-    # The tier that it is decided for, if that tier's upstream hands it on.
+    # The tier that the engine selects, if that tier's upstream then passes the request on.
     via: str | None = None
 
 
@@ -64,14 +64,14 @@ class Prober:
         self._findings: dict[Situation, Findings] = {}
 
     def reach(self, gate: Gate, situation: Situation) -> dict[str, Way]:
-        """Each destination that can be reached, with the first way that does: alias, name, handed on."""
+        """Each reachable destination, with the first way that reaches it: by alias, by name, or passed on."""
         key = (*_policies(gate), frozenset(each.api for each in gate.endpoints), situation)
         if key not in self._reached:
             self._reached[key] = self._explore(gate, situation)
         return self._reached[key]
 
     def way_to(self, gate: Gate, situation: Situation, destination: str) -> Way | None:
-        """By alias or by name."""
+        """Returns a way to the destination by alias or by name, if there is one."""
         if situation.header and situation.header not in self.snapshot.class_by_header:
             return None  # refused before any decision
         ways = self._ways(gate, self.snapshot.tiers.get(destination))
@@ -79,7 +79,7 @@ class Prober:
 
     def uses_key(self, gate: Gate, situation: Situation, tier: Tier, operation: str) -> Way | None:
         """A way by which this operation is sent to the tier."""
-        # By name first: on most paths there is no alias.
+        # Try the way by name first, since most paths have no alias.
         ways = [way._replace(operation=operation) for way in self._ways(gate, tier)][::-1]
         return next((way for way in ways if tier.name in self._destinations(gate, situation, way)), None)
 
@@ -113,7 +113,7 @@ class Prober:
         ways = {name: self.way_to(gate, situation, name) for name in (*self.snapshot.tiers, UNDECLARED)}
         reached = {name: way for name, way in ways.items() if way}
         tiers = self.snapshot.tiers
-        # The tiers of one account hand a request on alike.
+        # Tiers that share an account pass a request on alike, so one of each account is enough.
         carriers = {tiers[name].account if name in tiers else None: name for name in reversed(reached)}
         for via in carriers.values():
             others = [name for name in tiers if name != via]
@@ -124,7 +124,7 @@ class Prober:
         return reached
 
     def _handovers(self, way: Way, reached: dict[str, Way]) -> Iterator[tuple[Way, list[str]]]:
-        """The ways in which the upstream of `way.via` could take it somewhere new, each with where that is."""
+        """Yields each way in which the upstream of `way.via` could pass the request on, with where it would land."""
         tiers = self.snapshot.tiers
         first = tiers.get(way.via or "")
         for model in dict.fromkeys(tier.gateway_model for tier in self._tiers_at.get(first.url if first else None, ())):
@@ -132,7 +132,7 @@ class Prober:
             if any(name not in reached for name in landings):
                 yield way._replace(further_model=model), landings
         if first and UNDECLARED not in reached:
-            # A model that is permitted at another address stands for all of those.
+            # Of the models that are permitted only at another address, trying one is enough.
             permitted = (tiers[name].gateway_model for name in reached)
             elsewhere = (model for model in permitted if not oracle.landings(self.snapshot, first, model))
             for model in (*islice(elsewhere, 1), self._undeclared_model):
@@ -191,7 +191,7 @@ def _policies(gate: Gate) -> tuple[str | None, str | None]:
 
 
 def check_size(snapshot: Snapshot, situations: int) -> None:
-    """Refuses at once what would plainly run into the limit."""
+    """Raises `UndecidableError` at once for resources that would plainly exceed the limits."""
     tiers, policies = len(snapshot.tiers), len(snapshot.policies)
     if 2 * tiers * policies * situations > MAX_PROBES or tiers > MAX_TIERS:
         raise UndecidableError(

@@ -24,7 +24,7 @@ class Endpoint(NamedTuple):
 
 
 class Gate(NamedTuple):
-    """One policy as one caller can meet it, with an endpoint for each API on which they do."""
+    """A caller and a policy that can govern it, with one endpoint for each API on which it does."""
 
     caller: Caller
     policy: Policy | None
@@ -49,10 +49,10 @@ def free_character(patterns: Sequence[str]) -> str:
 
 
 def specimens(patterns: Iterable[str], endings: Sequence[str] = (), segments: int = 1) -> list[str]:
-    """For any text, one of these matches exactly the same globs.
+    """Returns sample texts. Any text at all matches exactly the same globs as one of the samples.
 
-    A text that is no glob itself is told apart only by its longest matching prefix and suffix. `endings` are further
-    suffixes that matter, and `segments` is how many parts of a path lie between the two.
+    Unless a text equals an exact glob, only its longest matching prefix and suffix matter. `endings` are further
+    suffixes to try, and `segments` is how many parts of a path lie between prefix and suffix.
     """
     patterns = sorted(set(patterns))
     exact = [glob for glob in patterns if not glob.endswith("*") and not glob.startswith("*")]
@@ -72,7 +72,7 @@ def callers(scopes: Sequence[tuple[tuple[str, ...], tuple[str, ...]]]) -> list[C
 
 
 def _by_match(lists: Sequence[tuple[str, ...]]) -> dict[int, str]:
-    """A text for each set of the lists that admits one, keyed by that set as bits."""
+    """Maps each combination of the glob lists that a text can match, as a bit mask, to one such text."""
     found: dict[int, str] = {}
     for text in ("", *specimens(glob for each in lists for glob in each)):
         found.setdefault(sum(globs.admits(each, text) << bit for bit, each in enumerate(lists)), text)
@@ -80,7 +80,7 @@ def _by_match(lists: Sequence[tuple[str, ...]]) -> dict[int, str]:
 
 
 def distinct_endpoints(snapshots: Sequence[Snapshot], found: Iterable[Endpoint]) -> list[Endpoint]:
-    """The first of each kind that the policies can tell apart."""
+    """Keeps one endpoint of each kind that the policies can tell apart."""
     lists = {policy.scope.paths for snapshot in snapshots for policy in snapshot.policies}
     return _distinct(((each.api, *(_admits(path_globs, each) for path_globs in lists)), each) for each in found)
 

@@ -23,7 +23,7 @@ class Situation:
     tools: bool = False
 
     def findings(self, classifier: ClassifierSettings) -> Findings:
-        """As much of it as this classifier can report."""
+        """The findings that this classifier would report in this situation."""
         entity, pattern = (None, None) if classifier.type == "stub" else (self.entity, self.pattern)
         return Findings(
             risk_score=self.risk,
@@ -46,7 +46,7 @@ UNCLASSIFIED = (PLAIN, HIDDEN, UNDETECTED)
 
 
 def holding(data_class: DataClass, snapshots: Sequence[Snapshot]) -> list[Situation]:
-    """For a class of the first snapshot. Inputs that all the snapshots treat alike are tried once."""
+    """The situations in which a request holds this class of the first snapshot. Equivalent ones are given once."""
     name = data_class.name
     found: dict[object, Situation] = {}
     for situation in _signals(data_class, snapshots[0]):

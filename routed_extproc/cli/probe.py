@@ -49,7 +49,7 @@ def probe(
 
 
 def _greeting(client: Client, tenant: str | None) -> bytes:
-    """To the first alias of the policies that can match the tenant."""
+    """A short request to the first alias of the policies that can match the tenant."""
     policies = client.get(ROUTING, RoutingStatus, {"tenant": tenant}).policies
     aliases = [alias.replace("*", "auto") for policy in policies for alias in policy.model_aliases]
     model = "auto" if "auto" in aliases or not aliases else aliases[0]

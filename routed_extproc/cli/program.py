@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     import typer
 
-# Python's 700 has the collector walk the modules over and over while they load.
+# At the default threshold of 700, the garbage collector scans the modules over and over while they load.
 _ALLOCATIONS_PER_COLLECTION = 100_000
 
 
@@ -23,7 +23,7 @@ class Program(NamedTuple):
 
     def app_for(self, wanted: str) -> "typer.Typer":
         """Imports only the wanted command, which keeps start-up short. For any other word, all of them."""
-        import typer  # only now, when the collector has been calmed
+        import typer  # late, after the collector's threshold is raised
 
         # Tracebacks with local variables would print prompts.
         app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -35,7 +35,7 @@ class Program(NamedTuple):
     def __call__(self) -> None:
         if self.short_lived:
             gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-            atexit.register(gc.freeze)  # or it would walk them once more as they unload
+            atexit.register(gc.freeze)  # spares a last scan at exit
         # To find plugins, pydantic would read the metadata of every installed package.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")
         if isinstance(sys.stdout, io.TextIOWrapper):

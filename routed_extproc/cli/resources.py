@@ -1,4 +1,4 @@
-"""Resource files for commands: compiled, or else explained on the way out."""
+"""Compiles resource files for a command, or prints their errors and exits."""
 
 import sys
 from collections.abc import Sequence

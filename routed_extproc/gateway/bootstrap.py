@@ -82,7 +82,7 @@ def _connection_manager(options: GatewayOptions, routes: Config, buffer: int) ->
         request_timeout="300s",
         stream_idle_timeout="900s",
         http_protocol_options={
-            # nginx speaks it to upstreams unless told otherwise.
+            # nginx speaks HTTP/1.0 to upstreams unless told otherwise.
             "accept_http_10": True,
             # Apache HttpClient 5.4 offers TLS on every plain GET.
             "ignore_http_11_upgrade": [{"prefix": "TLS/"}],

@@ -10,7 +10,7 @@ from routed_extproc.ground import contract
 from routed_extproc.ground.addresses import Address
 
 ROUTER_CLUSTER = "routed_extproc"
-# Where Envoy's own images keep them.
+# Where Envoy's own images keep the system's certificate authorities.
 SYSTEM_AUTHORITIES = Path("/etc/ssl/certs/ca-certificates.crt")
 
 _HTTP_OPTIONS = "extensions.upstreams.http.v3.HttpProtocolOptions"
@@ -24,7 +24,7 @@ def router_cluster(options: GatewayOptions) -> Config:
     interval = seconds(contract.HEALTH_CHECK_INTERVAL_SECONDS)
     cluster = _cluster(ROUTER_CLUSTER, workers, "STRICT_DNS", max_retries=_MAX_AT_ONCE) | {
         "lb_policy": "LEAST_REQUEST",
-        # Only when no worker is healthy are all tried: one that has just come back need not wait for its check.
+        # If no worker is healthy, all are tried, so one that has just come back need not wait for its check.
         "common_lb_config": {"healthy_panic_threshold": {"value": 1}},
         "typed_extension_protocol_options": _protocol(explicit_http_config={"http2_protocol_options": {}}),
         "health_checks": [
@@ -50,7 +50,7 @@ def origin_clusters(origins: Iterable[Origin], options: GatewayOptions) -> list[
 
 
 def _origin_cluster(origin: Origin, authorities: Path) -> Config:
-    # HTTP/1.1, as the providers' SDKs speak it: WebSockets work, and trailers, which nobody read, stay behind.
+    # HTTP/1.1, as the providers' SDKs use: WebSockets work, and trailers, which are not scanned, are dropped.
     cluster = _cluster(origin.cluster, [origin.address], "LOGICAL_DNS") | {
         "typed_extension_protocol_options": _protocol(
             explicit_http_config={"http_protocol_options": {}}, common_http_protocol_options={"idle_timeout": "50s"}

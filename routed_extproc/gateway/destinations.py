@@ -45,7 +45,7 @@ class Origin:
 
     @property
     def cluster(self) -> str:
-        """Made of all that the cluster holds, so that a reload never points an old name at a new place."""
+        """The cluster's name. It spells out the whole address, so a reload never points an old name at a new place."""
         return f"{'https' if self.tls else 'http'}_{self.address.host.replace(':', '-')}_{self.address.port}"
 
 
@@ -80,12 +80,12 @@ def destinations(snapshot: Snapshot, options: GatewayOptions) -> list[Destinatio
 
 
 def upstream_origins(snapshot: Snapshot, options: GatewayOptions) -> list[Origin]:
-    """The default upstream's, then each tier's. Raises `GatewayError`."""
+    """The origin of the default upstream, then that of each tier. Raises `GatewayError`."""
     return [*filter(None, [default_origin(options)]), *(each.origin for each in destinations(snapshot, options))]
 
 
 def keyed_tiers(snapshot: Snapshot) -> list[str]:
-    """Those whose provider key the gateway adds, for whoever gets a request through to them."""
+    """The tiers for which the gateway adds a provider key. Whoever can reach one can spend that key."""
     return [name for name, tier in snapshot.tiers.items() if tier.upstream and tier.upstream.api_key_env]
 
 

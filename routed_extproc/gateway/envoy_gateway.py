@@ -96,7 +96,7 @@ def _proxy(snapshot: Snapshot, place: Placement) -> Config:
 
 
 def _windows(plain: PlainEnvoy) -> Config:
-    """Each of these limits a body."""
+    """The buffer and window sizes. Each of them limits the size of a body."""
     size = plain.buffer_bytes
     return {
         "connection": {"bufferLimit": size},
@@ -110,7 +110,7 @@ def _client_traffic(plain: PlainEnvoy) -> Config:
         "set": header_values([ASK_FOR_MARK]),
         "removeOnMatch": [{"type": "Prefix", "value": "x-envoy-"}],
     }
-    # The routes have removed the upstream's headers of these names by then.
+    # These are set late, after the routes have removed the upstream's headers of the same names.
     late = {"set": header_values(plain.manager["route_config"]["response_headers_to_add"])}
     timeouts = {
         "requestHeadersReceivedTimeout": plain.manager["request_headers_timeout"],
@@ -180,7 +180,7 @@ def _security(jwt: JwtOptions, options: GatewayOptions) -> Config:
 
 
 def _patch_policy(plain: PlainEnvoy, place: Placement) -> Config:
-    """What no policy can say: fuller and quicker outcomes, and our error body. Failing closed does not rest on it."""
+    """Patches in what no policy can express: outcome reports and our error body. Failing closed does not need it."""
     manager = f"{'/filter_chains/0' if place.tls_secret else '/default_filter_chain'}/filters/0/typed_config"
     operations = [
         *(_add(f"{manager}/{field}", plain.manager[field]) for field in ("local_reply_config", "access_log_options")),
@@ -200,7 +200,7 @@ def _patch_policy(plain: PlainEnvoy, place: Placement) -> Config:
 
 
 def _log_operations(logs: list[Config], path: str) -> list[Config]:
-    """Turns the EnvoyProxy's one log into ours. They keep its way to the routers, which only the controller knows."""
+    """Rewrites the EnvoyProxy's access log into ours, keeping the cluster that only the controller can name."""
     operations: list[Config] = [{"op": "copy", "from": f"{path}/0", "path": f"{path}/0"} for _ in logs[1:]]
     for index, log in enumerate(logs):
         operations.append(_add(f"{path}/{index}/filter", log["filter"]))

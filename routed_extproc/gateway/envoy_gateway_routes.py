@@ -68,7 +68,7 @@ class RouteTable:
         self._filters: dict[str, Config] = {}
 
     def resources(self) -> list[Config]:
-        """One HTTPRoute for each tier, since each can hold only 16 rules, after the filters that they name."""
+        """The filters, then the HTTPRoutes that name them. Each tier has its own, since one holds only 16 rules."""
         by_tier = defaultdict(list)
         for route in self._decided:
             [tier] = (each for each in route["match"]["headers"] if each["name"] == TIER_HEADER)
@@ -86,7 +86,7 @@ class RouteTable:
         for route, wanted in zip(routes, _in_order([each["match"] for each in routes]), strict=True):
             match = _match(wanted)
             rules.append(self._forwarding(route, match) if "route" in route else self._refusal(route, [match]))
-            # A rule cannot demand that a header is absent. One that demands it as well outranks it, and refuses.
+            # A rule cannot demand that a header is absent. So add a refusing rule that demands it, which ranks higher.
             absent = (each["name"] for each in wanted["headers"] if each.get("present_match") is False)
             contradictions += [match | {"headers": [*match["headers"], _present(name)]} for name in absent]
         return [*rules, *([self._refusal(self._undecided, contradictions)] if contradictions else [])]
@@ -133,7 +133,7 @@ def header_values(options: Iterable[Config]) -> list[Config]:
 
 
 def _in_order(matches: list[Config]) -> list[Config]:
-    """Envoy Gateway tries longer patterns first, not earlier ones. Empty groups make the two orders the same."""
+    """Envoy Gateway tries longer patterns first. Pads earlier patterns with empty groups to keep our order."""
     ordered, longest = [], 0
     for match in reversed(matches):
         if "safe_regex" in match:

@@ -24,7 +24,7 @@ def http_filters(options: GatewayOptions) -> list[Config]:
 
 
 def strip_control_headers() -> Config:
-    """Runs before a route is chosen, which `request_headers_to_remove` does not."""
+    """Removes callers' routing headers before a route is chosen. `request_headers_to_remove` runs too late."""
     return extension(
         "envoy.http.early_header_mutation.header_mutation",
         "extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation",
@@ -67,7 +67,7 @@ def jwt_filter(jwt: JwtOptions) -> Config:
 
 
 def buffer_filter(options: GatewayOptions) -> Config:
-    """With the upload finished first, a slow client holds nothing in the router, and every body states its length."""
+    """Buffers the whole upload first, so a slow client holds nothing in the router and every body has a length."""
     return extension(
         BUFFER_FILTER, "extensions.filters.http.buffer.v3.Buffer", max_request_bytes=options.max_body_bytes
     )

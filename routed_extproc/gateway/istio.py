@@ -19,7 +19,7 @@ from routed_extproc.gateway.printing import to_yaml
 from routed_extproc.gateway.public_keys import read_authorities, read_public_keys
 
 _MANAGER = "envoy.filters.network.http_connection_manager"
-# The fields of the connection manager that a merge can set. Istio already allows WebSockets, and twice is an error.
+# The connection manager's fields to merge. Upgrades are left out: Istio allows WebSockets, and a repeat is an error.
 _MERGED = (
     "@type",
     "skip_xff_append",
@@ -90,7 +90,7 @@ def _cluster_patches(plain: PlainEnvoy) -> list[Config]:
 
 
 def _route_patches(plain: PlainEnvoy) -> list[Config]:
-    """Ours becomes the only virtual host, so that no HTTPRoute can offer a way round the decision."""
+    """Replaces every virtual host with ours, so that no HTTPRoute can bypass the decision."""
     table = plain.manager["route_config"]
     [host] = table["virtual_hosts"]
     host = host | {key: value for key, value in table.items() if "_headers_" in key}

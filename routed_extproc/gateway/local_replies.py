@@ -27,7 +27,7 @@ _BAD_HTTP = Refusal(Problem.INVALID_REQUEST, "The gateway did not accept the req
 
 
 def local_reply_config(max_body_bytes: int) -> Config:
-    # To Envoy, the router's answers and the refusing routes' are local replies too.
+    # Match Envoy's own errors only. It also counts the router's answers and the refusing routes as local replies.
     envoys = f"response.code >= 400 && !(response.code_details in ['{ANSWER_DETAILS}', 'direct_response'])"
     return {
         "mappers": [

@@ -86,7 +86,7 @@ class Placement:
         return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
 
     def name_for(self, hint: str, content: object) -> str:
-        """Changes with `content`, so that a half-applied update never points an old name at a new place."""
+        """A name that changes with `content`, so a half-applied update never points an old name at a new place."""
         digest = hashlib.sha256(msgspec.json.encode(content)).hexdigest()[:10]
         return "-".join([self.name, *re.findall("[a-z0-9]+", hint.lower()[:40]), digest])
 
@@ -113,7 +113,7 @@ class Placement:
 
 @dataclass(frozen=True)
 class PlainEnvoy:
-    """The parts of plain Envoy's configuration, with the mark. Both gateways' manifests are made from them."""
+    """Plain Envoy's configuration, with routes that demand the router's mark. Both gateways' manifests use it."""
 
     buffer_bytes: int
     manager: Config

@@ -70,8 +70,8 @@ def undecided_routes() -> list[Config]:
 
 def destination_routes(destination: Destination) -> list[Config]:
     base = destination.origin.path
-    # The router has given a request for a tier its API's plain path. One for an undeclared model keeps its prefix,
-    # which a gateway at the root of its host may give a meaning of its own.
+    # For a tier, the router has already normalised the path. A request for an undeclared model keeps its path
+    # prefix, which may mean something to a gateway that is served at the root of its host.
     rules = path_rules(base) if destination.upstream or base else [PathRule("any")]
     return [_route(destination, rule) for rule in rules]
 

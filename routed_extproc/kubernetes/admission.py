@@ -38,7 +38,7 @@ def judge(stored: Sequence[Object], old: Object | None, new: Object | None) -> V
     if after.snapshot:
         return Verdict(warnings=[_one_line(each) for each in after.diagnostics if each.resource == label])
     errors = errors_of(after)
-    # Files are applied in their own order, so what a new resource refers to may be next.
+    # Files are applied in any order, so what a new resource refers to may be created next.
     refusals = errors if old else [each for each in errors if not _awaits_another(each)]
     # A set that is broken already may need several steps to mend, in any order.
     if refusals and compile_objects([*others, old] if old else others).snapshot:

@@ -82,7 +82,7 @@ class Cluster:
             await client.close()
 
     async def resources(self) -> list[Object]:
-        """All of them as they are now, or an error. Never a part: a missing rule would still compile."""
+        """Lists all resources, or raises. A partial list would still compile, and lack a rule."""
         found = await asyncio.gather(*map(self._resources_in, self.namespaces), return_exceptions=True)
         objects = []
         for each in found:

@@ -47,7 +47,7 @@ class Reconciler:
         return self._history.last
 
     def unready(self) -> str | None:
-        """Once ready, always: in an outage, a new router still needs the snapshot that is ageing here."""
+        """Stays ready once it has been: in an outage, a new router still needs the snapshot that is held here."""
         return None if self.published or self._marks is not None else "the resources have not been read yet"
 
     async def run(self) -> None:
@@ -68,7 +68,7 @@ class Reconciler:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _round(self) -> bool:
-        """False if something changed under it."""
+        """Runs one round. Returns False if the store or a resource changed meanwhile."""
         stored, history, objects = await self._read_at_rest()
         await self._compile(objects)
         if not await self._publish(stored, history):
@@ -110,11 +110,11 @@ class Reconciler:
         return True
 
     def _is_recent(self, signed: Signed, now: float) -> bool:
-        """Either way round, since another replica's clock may be ahead."""
+        """A time slightly in the future is recent too, since another replica's clock may be ahead."""
         return abs(now - signed.issued_at.timestamp()) < self._resign_seconds / 2
 
     def _recall(self, stored: Stored) -> None:
-        """What we remember outlasts a store that is deleted, or restored from a backup."""
+        """Merges the store with what we remember, in case it was deleted or restored from a backup."""
         if stored.data and stored.data != self._recalled:
             self._recalled = stored.data
             self._history = self._signer.recall(stored.data).including(self._history)
@@ -125,7 +125,7 @@ def _marks(objects: list[Object]) -> _Marks:
 
 
 async def _repeat(step: Callable[[], Awaitable[None]], failure: str, level: int = logging.WARNING) -> None:
-    """For ever. A failure is logged once for as long as it stays the same."""
+    """Repeats for ever. A failure is logged once for as long as it stays the same."""
     pause, logged = _RETRY_SECONDS, ""
     while True:
         began = time.monotonic()

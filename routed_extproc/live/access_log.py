@@ -41,7 +41,7 @@ class AccessLog:
         return grpc.method_handlers_generic_handler(SERVICE, methods)
 
     def close(self) -> None:
-        """Envoy never ends a stream, so a server that waited for it would not stop. It opens one to another worker."""
+        """Ends the streams, which Envoy never does, so that the server can stop. Envoy reconnects to another worker."""
         self._closed = True
         for task in self._streams:
             task.cancel()

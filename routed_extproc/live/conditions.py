@@ -1,4 +1,4 @@
-"""What outcomes have shown of every tier. It is small, and is stored as one value."""
+"""The health and posteriors of all tiers, learnt from outcomes. They are small, and are stored as one value."""
 
 from collections.abc import Iterable
 from random import Random
@@ -18,7 +18,7 @@ _UNTRIED = Posterior()
 
 
 def is_telling(report: Report) -> bool:
-    """A client that leaves a 200 has still found the tier up. Without usage, a whole stream can look so."""
+    """Whether the outcome says anything about the tier's health. A 200 does, even if the client left early."""
     return report.ending in _TELLING or (report.ending is Ending.ABANDONED and report.status == 200)
 
 
@@ -29,7 +29,7 @@ class Conditions(msgspec.Struct, array_like=True):
 
     @classmethod
     def decode(cls, encoded: bytes) -> Self:
-        """What cannot be read is no signal, and the next outcome replaces it."""
+        """A value that cannot be decoded counts as empty, and the next outcome replaces it."""
         try:
             return msgspec.msgpack.decode(encoded, type=cls)
         except (msgspec.DecodeError, UnicodeError):
@@ -73,5 +73,5 @@ class Conditions(msgspec.Struct, array_like=True):
             cost = report.cost
             posterior.observe(True, report.first_byte_ms, cost / ticket.estimate if cost and ticket.estimate else None)
         elif report.ending is Ending.UNREACHABLE or self.health[ticket.tier].tenants[ticket.tenant].failures == 1:
-            # A tenant's run counts once, so that a burst of bad requests cannot turn everyone from the tier.
+            # A tenant's streak counts once, so that its burst of bad requests cannot turn everyone from the tier.
             posterior.observe(False)

@@ -38,21 +38,21 @@ class References(msgspec.Struct, frozen=True, gc=False):
 
     # The conversation that the caller identified.
     session: bytes | None = None
-    # Its opening, within the session if there is one: an agent's side calls share a session and not a history.
+    # A hash of its first messages, and of its session: an agent's side calls share a session but not a history.
     thread: bytes | None = None
     # History that a provider holds: responses, which never change, and conversations, which grow.
     responses: tuple[bytes, ...] = ()
     stored: tuple[bytes, ...] = ()
-    # It also refers to held history that cannot be looked up, such as single items.
+    # The request also refers to provider-held history that cannot be looked up, such as single items.
     untraceable: bool = False
     # Signed or encrypted state in the request: the newest, and the oldest.
     sealed: tuple[bytes, ...] = ()
-    # What else a provider holds for it, and those of them that an answer issues and later turns add to.
+    # Other things that a provider holds for the request. `continued` are those that later turns add to.
     held: tuple[bytes, ...] = ()
     continued: tuple[bytes, ...] = ()
 
     def keys(self, request: RequestFacts) -> list[bytes]:
-        """Those to look up. A first turn has no tier to keep."""
+        """The keys to look up. A first turn has no tier to keep, so its thread is left out."""
         thread = self.thread if request.has_assistant_turn or request.server_history or self.sealed else None
         return [key for key in (self.session, thread, *self.responses, *self.stored, *self.sealed, *self.held) if key]
 
@@ -85,14 +85,14 @@ def handle_key(tenant: str, handle: str) -> bytes:
 
 
 def issuer(known: Known, key: bytes) -> str:
-    """The tier whose answer had this id. Empty if none is known to."""
+    """The tier whose answer issued the id with this key, or "" if that is not known."""
     memory = known.get(key) or _NOTHING
-    # Only the notes on signatures say `answered`. Their tier is inferred, and a caller can send any id as a signature.
+    # `answered` marks a signature here. Its tier is only inferred, and a caller can send any id as a signature.
     return "" if memory.answered else memory.tier
 
 
 def interpret(refs: References, known: Known, whole: bool, request: RequestFacts, snapshot: Snapshot) -> Live:
-    """The conversation's part of the live facts. `whole`: the store answered."""
+    """Builds the conversation's part of the live facts. `whole` is False if the store's answer may be incomplete."""
     session, thread = known.get(refs.session or b"") or _NOTHING, known.get(refs.thread or b"") or _NOTHING
     classes = session.classes
     previous = thread.tier or session.tier or None
@@ -103,7 +103,7 @@ def interpret(refs: References, known: Known, whole: bool, request: RequestFacts
         # A guess is good enough to continue a conversation, but not to read or delete one.
         bound = _holder(refs, known, _NOTHING if request.beyond_inference else session, previous, snapshot)
     elif refs.sealed:
-        # Outcomes never show a signature. A new one comes from the tier of the last turn, unless that is in doubt.
+        # Outcomes do not report signatures. An unknown one is ascribed to the last turn's tier, if that is certain.
         last_turn = previous if refs.session or not thread.moved else None
         bound = next(filter(None, ((known[key] or _NOTHING).tier for key in refs.sealed)), last_turn)
     if bound == DEFAULT_TIER and _is_alias(snapshot, request.model):
@@ -118,14 +118,14 @@ def interpret(refs: References, known: Known, whole: bool, request: RequestFacts
 
 
 def class_notes(refs: References, found: tuple[str, ...]) -> list[Note]:
-    """For a request that goes nowhere: its conversation has held the data all the same."""
+    """The notes for a request that is not forwarded. Its conversation still counts as having held the data."""
     return [Note(refs.session, LONGEST_SECONDS, classes=found, lasting=True)] if refs.session and found else []
 
 
 def turn_notes(
     refs: References, live: Live, turn: Note, leads: bool, found: tuple[str, ...], applied: tuple[str, ...]
 ) -> list[Note]:
-    """For a request that is forwarded. `turn` has its tier and time; `leads`: the session's next turn follows it."""
+    """The notes for a forwarded request. `turn` has its tier and time. With `leads`, the session keeps that tier."""
     tier, stamp = turn.tier, turn.stamp
     notes = [Note(refs.thread, turn.seconds, tier, (), stamp)] if refs.thread else []
     if refs.session and (leads or found):
@@ -154,7 +154,10 @@ def _holder(refs: References, known: Known, session: Memory, previous: str | Non
 
 
 def _stands_alone(snapshot: Snapshot, name: str) -> bool:
-    """Then a wrong guess moves no data: the tier has that history already, or cannot get it. A gateway could."""
+    """Whether no other tier shares this tier's host, and it is not behind the default gateway.
+
+    Only then is a wrong guess harmless: the tier has the history already, or has no way to fetch it.
+    """
     tier = snapshot.tiers.get(name)
     if tier is None or tier.upstream is None:
         return False
@@ -193,7 +196,7 @@ def _ends(text: bytes) -> bytes:
 
 
 def _key(tenant: str, kind: bytes, value: bytes, secret: bytes = b"") -> bytes:
-    """Only a hash of prompt text needs a secret. The others have none, so that replacing a key forgets no class."""
+    """Only a hash of prompt text takes a secret. Other keys take none, so that rotating it forgets no data class."""
     digest = _tenant_digest(tenant)
     hashed = hashlib.blake2b(value, digest_size=KEY_BYTES - OWNER_BYTES, key=secret, salt=digest, person=kind)
     return digest[:OWNER_BYTES] + hashed.digest()

@@ -7,11 +7,11 @@ from routed_extproc.live.ticket import Ending
 FAILURES = 3
 FIRST_PAUSE_SECONDS = 3.0
 LONGEST_PAUSE_SECONDS = 12.0
-# While a trial has no outcome, the next may go after this long.
+# While a trial request has no outcome, another may be sent after this long.
 TRIAL_SECONDS = 1.0
-# A run is forgotten this long after its last failure.
+# A streak is forgotten this long after its last failure.
 _FORGET_SECONDS = 120
-# Between the clocks of routers.
+# How far the clocks of routers may differ.
 _SKEW_SECONDS = 5
 _MOST_TENANTS = 64
 
@@ -21,14 +21,14 @@ class FailureStreak(msgspec.Struct, array_like=True):
 
     failures: int = 0
     last: float = 0
-    # Zero until the run has marked the tier down.
+    # When the streak last marked the tier down. Zero until it has.
     since: float = 0
     pause: float = 0
     retry_at: float = 0
 
     def fail(self, began: float, now: float, enough: bool) -> None:
         self.last = now
-        # A request that left before the last verdict adds nothing to it.
+        # A request that was sent before the tier was last marked down does not lengthen the pause.
         if enough and began >= self.since:
             self.pause = min(2 * self.pause, LONGEST_PAUSE_SECONDS) or FIRST_PAUSE_SECONDS
             self.since, self.retry_at = now, now + self.pause
@@ -37,14 +37,14 @@ class FailureStreak(msgspec.Struct, array_like=True):
         return self.since > 0 and self.is_recent(now)
 
     def is_recent(self, now: float) -> bool:
-        """A run that lies in the future is from before the clock was set back."""
+        """A streak that is dated in the future is from before the clock was set back, and is not recent."""
         latest = max(self.last, self.retry_at - LONGEST_PAUSE_SECONDS)
         return latest - _SKEW_SECONDS <= now < self.last + _FORGET_SECONDS
 
 
 class Health(msgspec.Struct, array_like=True):
     everyone: FailureStreak = msgspec.field(default_factory=FailureStreak)
-    # Each tenant's part in that run. Failures to connect are no tenant's.
+    # Each tenant's share of the failures in `everyone`. Failures to connect are blamed on no tenant.
     blame: dict[str, int] = {}
     tenants: dict[str, FailureStreak] = {}
 
@@ -59,7 +59,7 @@ class Health(msgspec.Struct, array_like=True):
             self._fail(tenant if ending is Ending.FAILED else None, began, now)
 
     def outages(self, tenant: str, now: float) -> list[FailureStreak]:
-        """The runs for which the tier is down for this tenant."""
+        """The streaks that keep the tier down for this tenant."""
         return [run for run in (self.everyone, self.tenants.get(tenant)) if run and run.is_down(now)]
 
     def take_trial(self, tenant: str, now: float) -> bool:
@@ -80,7 +80,7 @@ class Health(msgspec.Struct, array_like=True):
                 del self.tenants[next(iter(self.tenants))]
             if tenant in self.blame or len(self.blame) < _MOST_TENANTS:
                 self.blame[tenant] = self.blame.get(tenant, 0) + 1
-        # It is down for all only if it would be without the tenant that failed most.
+        # The tier is down for everyone only if it has enough failures without those of the worst tenant.
         others = self.everyone.failures - max(self.blame.values(), default=0)
         self.everyone.fail(began, now, others >= FAILURES)
 

@@ -40,7 +40,7 @@ class Monitor:
 
 def _state(tier: Tier, in_flight: int, conditions: Conditions, tenant: str | None, now: float) -> TierState:
     health, posterior = conditions.health.get(tier.name) or Health(), conditions.posterior(tier.name, now)
-    # The view of all tenants is also that of callers without one, who are often all there are.
+    # The operator sees the health that callers without a tenant meet. Often there are no other callers.
     outages = health.outages(tenant or "", now)
     return TierState(
         "healthy" if not outages else "down" if any(now < run.retry_at for run in outages) else "testing",

@@ -19,7 +19,7 @@ _Account = tuple[str | None, ...]
 
 
 def ids_in_path(snapshot: Snapshot, reading: Reading) -> list[Held]:
-    """What the stars of a listed operation stand for, unless the operation is also listed letter for letter."""
+    """The ids in the path, where a tier's listed operation has a star. There are none if it is listed exactly."""
     operation = reading.facts.operation
     listed = {each for tier in snapshot.tiers.values() if tier.upstream for each in tier.upstream.operations}
     ids: dict[str, None] = {}
@@ -40,7 +40,7 @@ class Ownership:
         self._tenant = tenant
         self._histories = [each.handle for each in reading.issued if each.kind.held_by_server]
         self._held = reading.held
-        # An id in full tells where the thing is. A glob only permits.
+        # A declared exact id tells which account holds the thing. A declared glob only permits its use.
         self._declared: dict[str, set[_Account]] = {}
         self._globs: dict[_Account, list[str]] = {}
         for tier in snapshot.tiers.values():
@@ -58,9 +58,9 @@ class Ownership:
         return tuple(key for key in keys if key not in declared)
 
     def applied(self, live: Live, known: Known, whole: bool, has_identities: bool) -> Live:
-        """Adds its part to the live facts. `whole`: the store answered."""
+        """Adds ownership to the live facts. `whole` is False if the store's answer may be incomplete."""
         held = [(each.kind, self._accounts(each.handle, known)) for each in self._held]
-        # The tier that issued a history is `bound_tier`.
+        # Only declarations count here. The tier that issued a history is already in `bound_tier`.
         histories = [self._declared.get(handle) for handle in self._histories]
         places = [*(accounts for _, accounts in held if accounts), *filter(None, histories)]
         holders = tuple(name for name, tier in self._tiers.items() if places and all(tier.account in a for a in places))
@@ -76,7 +76,7 @@ class Ownership:
         )
 
     def _accounts(self, handle: str, known: Known) -> set[_Account]:
-        """Where it is known to be."""
+        """The provider accounts that are known to hold the thing with this id."""
         tier = self._tiers.get(issuer(known, handle_key(self._tenant, handle)))
         return {*self._declared.get(handle, ()), *([tier.account] if tier else [])}
 

@@ -14,7 +14,7 @@ import msgspec
 from decision.facts import Draw
 
 HALF_LIFE_SECONDS = 300
-# What each observation leaves of the earlier ones: about the last 25 count for latency, and 100 for the others.
+# The weight that old evidence keeps at each observation: about the last 25 count for latency, and 100 for the rest.
 _KEEP_LATENCY, _KEEP = 0.96, 0.99
 # A declared latency is worth a quarter of an observation, so it may well be wrong by a factor of e.
 _LATENCY_PRIOR_WEIGHT = 0.25
@@ -23,8 +23,8 @@ _PRIOR_VARIANCE, _VARIANCE_WEIGHT = 0.25, 2.0
 _PRIOR_SUCCESSES, _PRIOR_FAILURES = 10.0, 0.2
 # One absurd answer must not outweigh the rest.
 _COST_FACTORS = (0.01, 100.0)
-# Scores stretch any gap in cost to the full weight, so noise alone would toss a coin between tiers of one price.
-# A tier has a cost factor of its own only once that is this far, and this clearly, from the usual one.
+# Scoring stretches any gap in cost to the full weight, so noise alone would decide between tiers of one price.
+# A tier therefore gets its own cost factor only once that differs from the usual one by both of these margins.
 _COST_GAP, _COST_GAP_DEVIATIONS = math.log(1.1), 2.5
 
 
@@ -89,7 +89,7 @@ class Posterior(msgspec.Struct, array_like=True):
 
 
 def usual_cost_factor(posteriors: Iterable[Posterior]) -> float:
-    """The prior of every tier. Estimates err alike for all, and an untried tier must not look dearer for that."""
+    """The mean cost factor of all tiers, used as each one's prior so that an untried tier is not misjudged."""
     costs = [each.cost for each in posteriors]
     weight = sum(each.weight for each in costs)
     return math.exp(sum(each.total for each in costs) / weight) if weight > 1e-9 else 1.0

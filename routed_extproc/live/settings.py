@@ -14,9 +14,9 @@ _SCHEMES = ("valkey", "valkeys", "redis", "rediss")
 
 
 class LiveAccess(msgspec.Struct, frozen=True):
-    """Holds secrets."""
+    """How to reach the live store. It holds secrets, so its repr shows nothing."""
 
-    # Keys the hash of openings. None: the store's own secret does.
+    # The key for hashing a conversation's first messages. With None, the store's own secret is used.
     secret: str | None = None
     valkey_url: str | None = None
     valkey_password: str | None = None

@@ -33,10 +33,10 @@ _NO_SIGNALS = Live()
 
 
 class AdmissionInputs(msgspec.Struct, frozen=True, gc=False):
-    """What `admit` needs beside the facts."""
+    """What `Signals.gather` hands to `Signals.admit`, beside the facts."""
 
     references: References
-    # As `Answers.continued`.
+    # Whether later requests can refer to the answer's id: the dialect's `Answers.continued`.
     continued: str
     # Tiers that are down, and due for a request that tests them.
     on_trial: tuple[str, ...] = ()
@@ -62,9 +62,9 @@ class Signals:
         *,
         has_identities: bool = False,
     ) -> None:
-        """`secret` keys the hash of openings, and must be the same in all routers. Without it the store's is used.
+        """`secret` keys the hash of a conversation's opening, and must be the same in all routers. None: the store's.
 
-        `has_identities`: a caller cannot choose its tenant, so what a provider holds is kept apart by tenant.
+        With `has_identities`, callers cannot choose their tenant, so what a provider holds is kept apart by tenant.
         """
         self.store = store
         self._has_identities = has_identities
@@ -167,7 +167,7 @@ class Signals:
     async def _commit(
         self, tier: Tier | None, facts: Facts, verdict: Verdict, gathered: AdmissionInputs
     ) -> Admission | None:
-        """None if the tier turns out to be full."""
+        """Stores what the decision adds, and takes a slot if it forwards. Returns None if the tier is full by now."""
         (decision, walk), request, live = verdict, facts.request, facts.live or _NO_SIGNALS
         refs, (found, applied) = gathered.references, _classes(verdict, live)
         if walk.block or request.bodiless:
@@ -208,7 +208,7 @@ class Signals:
 
 
 def _classes(verdict: Verdict, live: Live) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Those that were found, and those with the assumed ones. A class that the snapshot no longer has stays."""
+    """Returns the classes found, then those plus the assumed ones. A class that the snapshot has dropped is kept."""
     if not verdict.walk.classes:
         return live.conversation_classes, live.conversation_classes
     sources = verdict.walk.classes

@@ -10,7 +10,7 @@ OWNER_BYTES = 4
 KEY_BYTES = 20
 # Lasting classes are kept this long after their last use, however many other memories are written.
 LONGEST_SECONDS = 30 * 86400
-# When room is short, the other memories go in the order of their expiry, but as if none lasted longer than this.
+# When room is short, memories that are not lasting are evicted by expiry, with their lifetime capped at this.
 FAVOURED_SECONDS = 86400
 # A time that lies further ahead than this was written by a clock that has since been set back.
 AHEAD_SECONDS = 60
@@ -29,12 +29,12 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
     stamp: int = 0
     # The outcome of that request has come.
     answered: bool = False
-    # It has had another tier before.
+    # The conversation has changed tier at least once.
     moved: bool = False
 
 
 class Note(msgspec.Struct, frozen=True, gc=False):
-    """Adds to a memory. Classes add up; a tier replaces one that was not chosen later."""
+    """An update to a memory. Its classes are added. Its tier replaces the stored one, unless that was chosen later."""
 
     key: bytes
     seconds: int
@@ -42,7 +42,7 @@ class Note(msgspec.Struct, frozen=True, gc=False):
     classes: tuple[str, ...] = ()
     stamp: int = 0
     answered: bool = False
-    # To forget these classes would make the data look clean.
+    # Keep these classes even when room is short: forgetting them would make sensitive data look clean.
     lasting: bool = False
 
 
@@ -62,18 +62,18 @@ class Seen(msgspec.Struct, frozen=True, gc=False):
     in_flight: Sequence[int] = ()
     # The encoded `Conditions`. It is the same object for as long as they are unchanged.
     conditions: bytes = b""
-    # False if the store did not answer: the memories are then at most part of the truth.
+    # False if the store did not answer. The memories may then be incomplete.
     whole: bool = True
 
 
-# Gives the new conditions, or None to leave them. It may be called again with newer ones.
+# Returns the new conditions, or None to leave them. After a conflict, it is called again with newer ones.
 Change = Callable[[bytes], bytes | None]
 
 
 class Store(Protocol):
     """No method waits for long. All but `look` and `close` raise `StoreError`."""
 
-    # The same for all who share the store.
+    # A hashing key that is the same in every router that shares the store.
     secret: bytes
 
     async def look(self, keys: Sequence[bytes], tiers: Sequence[str], now: float) -> Seen: ...

@@ -1,10 +1,10 @@
-"""What goes out with a forwarded request, and what comes back. Neither holds prompt text or an answer's text."""
+"""The ticket that goes out with a forwarded request, and the report that comes back. Neither holds any text of it."""
 
 from enum import Enum, auto
 
 import msgspec
 
-# How long a request counts as in flight after the last word of it. Envoy reports on running ones more often.
+# How long a request counts as in flight after its last report. Envoy reports on running requests more often.
 SLOT_SECONDS = 10
 
 
@@ -14,16 +14,16 @@ class Ticket(msgspec.Struct, frozen=True, array_like=True, gc=False):
     tenant: str
     # `DEFAULT_TIER` for a request that went to no known tier.
     tier: str
-    # Of its slot.
+    # Identifies the request's `Slot`.
     token: int
     # When it was decided, in milliseconds.
     stamp: int
     # Micro-EUR: the estimate, and the prices of a million tokens in and out.
     estimate: int = 0
     prices: tuple[int, int] | None = None
-    # The answer's id can be continued from. These classes then follow it.
+    # Set if a later request can continue from the answer's id: the data classes which that request inherits.
     issues: tuple[str, ...] | None = None
-    # The key of the identified conversation that waits for that id.
+    # The key of the session whose next turn will refer to the answer's id.
     session: bytes | None = None
 
 
@@ -41,7 +41,7 @@ class Ending(Enum):
 
 
 class Report(msgspec.Struct, frozen=True, gc=False):
-    """Envoy's word on one request."""
+    """What Envoy's access log says about one request."""
 
     decision_id: str
     ticket: Ticket

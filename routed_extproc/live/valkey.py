@@ -34,9 +34,9 @@ from routed_extproc.live.store import (
 )
 
 TIMEOUT_SECONDS = 0.5
-# For so long after an outage, and after any router has delivered classes that it owed, more may be on their way.
+# For this long after an outage, or after a router has delivered classes that it owed, reads count as incomplete.
 CATCH_UP_SECONDS = 2.0
-# For each tenant: so many lasting memories, and as many others.
+# Each tenant may have this many lasting memories, and as many others.
 ROOM = 100_000
 _CONNECTIONS = 16
 _OWED_AT_ONCE = 500
@@ -64,7 +64,7 @@ class ValkeyStore:
         """Raises `ValueError` for a URL that cannot be read."""
         # The client's own timeout would count a busy loop, and on Python 3.11 can swallow a cancellation.
         self._client = Valkey.from_pool(ConnectionPool.from_url(url, password=password, socket_timeout=None))
-        # Outside the timeout: a queue in this process says nothing about Valkey.
+        # Waiting for a connection is not timed: a queue in this process says nothing about Valkey.
         self._turns = asyncio.Semaphore(_CONNECTIONS)
         self._script = self._client.register_script(files(__package__).joinpath("store.lua").read_text())
         self._local = local
@@ -105,7 +105,7 @@ class ValkeyStore:
         return int(await self._ask("tidy", now))
 
     async def reconnect(self) -> None:
-        """A Valkey that is back hears what it missed before it is believed again."""
+        """Delivers the classes that Valkey missed, and only then uses it again."""
         with suppress(StoreError):
             await self._local.reconnect()
         self.secret = await self._call("hello", 0, secret=self.secret.decode())
@@ -172,7 +172,7 @@ class ValkeyStore:
         try:
             return await _in_time(self._script(args=[msgspec.json.encode(call), *raw]))
         except (ValkeyError, OSError) as error:
-            # Its text may quote a command, and so the password.
+            # Keep only the error's type. Its text may quote a command, and so the password.
             self._trouble = type(error).__name__
         if self._logged != self._trouble:
             self._logged = self._trouble
@@ -181,10 +181,10 @@ class ValkeyStore:
 
 
 async def _in_time(call: Coroutine[Any, Any, Any]) -> Any:
-    """Raises `TimeoutError`. The call is a task of its own, so the deadline holds even if it will not end."""
+    """Raises `TimeoutError`. The call runs as its own task, so the deadline holds even if it ignores cancellation."""
     task = asyncio.create_task(call)
     try:
-        # In slices, so that a spell in which the loop is busy counts as one of them, however long it is.
+        # Wait in slices, so that a stall of our own event loop uses up only one slice.
         for _ in range(_TIMEOUT_SLICES):
             await asyncio.wait([task], timeout=TIMEOUT_SECONDS / _TIMEOUT_SLICES)
             if task.done():
@@ -198,7 +198,7 @@ def _abandon(task: asyncio.Task[Any]) -> None:
     if task.cancel():
         task.get_loop().call_later(0.01, _abandon, task)
     elif not task.cancelled():
-        task.exception()  # or asyncio would log it
+        task.exception()  # marks it as retrieved, so that asyncio does not log it
 
 
 def _noted(note: Note) -> dict[str, object]:

@@ -9,7 +9,7 @@ from decision.value import Value
 class TierState(Value, frozen=True):
     # `testing`: down, and due for a request that tests it.
     health: Literal["healthy", "down", "testing"]
-    # How many tenants have it down through their own failures. Zero in a tenant's view.
+    # For how many tenants the tier is down through their own failures. Zero in a tenant's view.
     down_for_tenants: int
     in_flight: int
     max_concurrent: int | None

@@ -14,7 +14,7 @@ from routed_extproc.offline.rated import rated_examples
 from routed_extproc.records.archive import open_archive
 from routed_extproc.records.state import StateDir
 
-# Passes examples on, and may show how many there have been of what the noun names.
+# Passes the examples through, and may show a running count of them under the given noun.
 Progress = Callable[[Iterable[Example], str], Iterable[Example]]
 
 

@@ -31,7 +31,7 @@ class History(msgspec.Struct, frozen=True):
     highest: int = 0
 
     def including(self, other: "History") -> "History":
-        """Of two signings of one revision, this one's is kept."""
+        """Merges two histories. If both have signed the same revision, this one's signature is kept."""
         last = max(filter(None, (self.last, other.last)), key=lambda each: each.revision, default=None)
         return History(last, max(self.highest, other.highest))
 
@@ -43,7 +43,7 @@ class History(msgspec.Struct, frozen=True):
 class Signer(msgspec.Struct, frozen=True):
     key: Ed25519PrivateKey
     audience: str
-    # They vouch for what was published before a rotation.
+    # Earlier public keys, which verify what was published before a key rotation.
     earlier_keys: PinnedKeys = {}
 
     @classmethod

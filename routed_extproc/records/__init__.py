@@ -1,1 +1,1 @@
-"""Decision records: the spool that workers write, the store that it is loaded into, and what reads them."""
+"""Decision records. Workers append them to a spool, which `store.RecordStore` loads into the database."""

@@ -35,7 +35,7 @@ class Archive:
             yield from rows
 
     def bodies(self, since: datetime | None = None, until: datetime | None = None) -> Iterator[tuple[str, str | bytes]]:
-        """Ids with their records' JSON: the stored ones oldest first, then the spooled ones."""
+        """Yields each record's id and JSON: the stored records oldest first, then the spooled ones."""
         low, high = id_range(since, until)
         query = select(decisions.c.id, decisions.c.body).where(decisions.c.id >= low, decisions.c.id < high)
         yield from ((row.id, row.body) for row in self.stream(query.order_by(decisions.c.id)))
@@ -57,7 +57,7 @@ class Archive:
                     yield writer, entry
 
     def _snapshot(self, name: str) -> Snapshot | None:
-        """None if it is missing, or is not what its hash says."""
+        """Returns the snapshot with this hash, or None if it is missing or was changed."""
         stored = self.connection.scalar(select(schema.snapshots.c.canonical).where(schema.snapshots.c.hash == name))
         if stored is not None:
             return restore_snapshot(name, str(stored))
@@ -80,7 +80,7 @@ def open_archive(state: StateDir, database_url: str | None) -> Iterator[Archive]
             if database.revision() is None:
                 raise nothing
             database.migrate()
-            # Opened before the database is read: a segment that is gone by now is in what we will see.
+            # Open the segments before reading the database: a segment that is gone by now has been loaded.
             segments: list[tuple[Writer, BinaryIO]] = []
             kept = kept_folder(state.spool, shared=database.shared)
             for segment in list_segments(state.spool, kept):

@@ -43,12 +43,12 @@ class Head(msgspec.Struct, frozen=True):
 class Report(msgspec.Struct, rename=camel):
     ok: bool = True
     records: int = 0
-    # Of `records`, those that are not loaded yet.
+    # How many of `records` are not loaded yet.
     spooled: int = 0
     # Deleted by retention, under a signed checkpoint.
     expired: int = 0
     broken: int = 0
-    # The first of them.
+    # The first `MOST_LISTED` breaks.
     breaks: list[Break] = []
     heads: dict[str, Head] = {}
     limits: tuple[str, ...] = LIMITS
@@ -73,7 +73,7 @@ class _Audit:
         self._report = Report()
         self._chains: dict[int, _Chain] = {}
         self._facets = {row.id: row.body for row in archive.stream(select(schema.facets))}
-        # What has been checked once and need not be again: snapshots by hash, facets by id.
+        # The snapshots (by hash) and facets (by id) that are already checked.
         self._checked: set[str | int] = set()
 
     def run(self, progress: Callable[[Iterator[Any]], Iterator[Any]]) -> Report:
@@ -99,7 +99,7 @@ class _Audit:
         return chain
 
     def _begin(self, row: Row[Any]) -> bool:
-        """Starts a chain at its checkpoint. False if its ends cannot be relied on."""
+        """Starts a chain at its checkpoint. Returns False if its head and checkpoint cannot be verified."""
         if not all(isinstance(number, int) for number in (row.id, row.head, row.checkpoint)):
             self._broken("edited", "a writer's entry was changed")
             return False
@@ -140,7 +140,7 @@ class _Audit:
                 self._check_derived(chain.writer, record, tuple(indexed))
 
     def _follow(self, chain: _Chain, link: Link, decision_id: str) -> bool:
-        """Whether the link is what its writer signed."""
+        """Advances the chain by one link, and reports any break. Returns whether the link's signature is valid."""
         if (key := self._keys.by_id.get(chain.writer.key_id)) is None:
             return False
         authentic = is_authentic(key, chain.writer.id, link)

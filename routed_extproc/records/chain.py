@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from routed_extproc.records.keys import MAC_BYTES, Key
 
-# What the first record of a chain follows.
+# Stands in for the previous MAC in the first record of a chain.
 ORIGIN = "0" * 2 * MAC_BYTES
 
 
@@ -36,5 +36,5 @@ def is_authentic(key: Key, writer: int, link: Link) -> bool:
 
 
 def mark(writer: Writer, sequence: int, mac: str) -> bytes:
-    """What is signed to fix an end of a chain: its head, or the checkpoint up to which retention deleted it."""
+    """The message that is signed to seal a chain's head, or the checkpoint up to which retention deleted it."""
     return f"{writer.id} {writer.key_id} {sequence} {mac}".encode()

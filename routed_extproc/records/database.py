@@ -19,7 +19,7 @@ _migrating = threading.Lock()
 
 
 class Database:
-    """Its transactions raise `StoreUnavailable`, or `RowsRefusedError` for values that the tables do not take."""
+    """Transactions raise `StoreUnavailable`, or `RowsRefusedError` for values that the tables reject."""
 
     shared: bool
 
@@ -28,18 +28,18 @@ class Database:
         self._driver = driver
 
     def reading(self, patience: float = PATIENCE) -> AbstractContextManager[Connection]:
-        """Sees one moment, however long it lasts."""
+        """A transaction that sees the database as of one moment, however long it lasts."""
         raise NotImplementedError
 
     def writing(self, patience: float = PATIENCE) -> AbstractContextManager[Connection]:
         raise NotImplementedError
 
     def setting_up(self, patience: float = PATIENCE) -> AbstractContextManager[Connection]:
-        """A write that no other router's set-up overlaps."""
+        """A write transaction that runs in one router at a time, for migrations and enrolment."""
         return self.writing(patience)
 
     def opening(self) -> int:
-        """Changes when the database may have become another one."""
+        """A number that changes whenever the database may have been replaced."""
         return 0
 
     def batch_bytes(self, wanted: int) -> int:
@@ -47,7 +47,7 @@ class Database:
         return wanted
 
     def insert_rows(self, connection: Connection, table: Table, rows: Sequence[tuple[object, ...]]) -> None:
-        """The driver's fastest way. Rows have the table's columns, in order."""
+        """Inserts in the driver's fastest way. Each row has all the table's columns, in order."""
         raise NotImplementedError
 
     def insert(self, table: Table) -> Any:

@@ -7,7 +7,7 @@ from routed_extproc.records.record import Attestation, Record
 from routed_extproc.records.schema import decisions
 from routed_extproc.records.views import Children, Relative
 
-# What one read takes in below a page of children. A branch that is cut says so, and its own trace goes on.
+# Limits on the descendants that one trace reads. A branch that is cut short is marked, and has a trace of its own.
 MOST_LEVELS = 10
 MOST_SIBLINGS = 20
 MOST_DEEPER = 200
@@ -31,10 +31,10 @@ def ancestors_of(lookup: Lookup, record: Record | None, limit: int) -> tuple[Rel
 
 
 def descendants_of(lookup: Lookup, root: Record, after: str | None, limit: int) -> Children:
-    """A page of children, each with its own. The nearest levels are filled first."""
+    """Returns a page of children, each with its descendants. The nearest levels are filled first."""
     first, cursor = lookup.oldest_first(root.tenant, decisions.c.parent == root.id, after, limit)
     below: dict[str, list[Record]] = {}
-    # Those with children that are not, or not all, in `below`.
+    # The ids of records that have more children than `below` holds.
     cut: set[str] = set()
     level, room = first, MOST_DEEPER
     for depth in range(1, MOST_LEVELS + 1):
@@ -59,11 +59,11 @@ def descendants_of(lookup: Lookup, root: Record, after: str | None, limit: int) 
 
 
 def _delegating(lookup: Lookup, tenant: str, records: list[Record]) -> set[str]:
-    """The ids of those that have a child: one index probe for each, however many children it has."""
+    """Returns the ids of the records that have a child. It costs one index probe for each record."""
     if not records:
         return set()
     child = decisions.alias("child")
-    # As a subquery with a limit, which a planner cannot turn into a join over every child.
+    # A subquery with a limit keeps the planner from joining over every child.
     eldest = select(child.c.id).where(child.c.parent == decisions.c.id, child.c.tenant + "" == tenant)
     has_child = eldest.order_by(child.c.id).limit(1).scalar_subquery().is_not(None)
     query = select(decisions.c.id).where(decisions.c.id.in_([each.id for each in records]), has_child)

@@ -4,7 +4,7 @@ from routed_extproc.ground.refusals import Problem, Refusal
 
 
 class RecordsError(Exception):
-    """Waiting will not help. The text tells the operator the cause and the fix."""
+    """A fault that will not pass by itself. The message tells the operator the cause and the fix."""
 
 
 class StoreUnavailable(Refusal):

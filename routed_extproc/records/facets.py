@@ -1,4 +1,4 @@
-"""What records are filtered and counted by, apart from names that callers choose.
+"""A facet is a record's combination of kind, outcome, policy, tier, classes and block causes.
 
 The resources bound the number of combinations. Each has one id, so one index answers any mix of filters, even one
 that nothing matches, such as a class and a tier that may never meet.

@@ -18,12 +18,12 @@ def new_id(time: datetime) -> str:
 
 
 def first_id(time: datetime) -> str:
-    """No id made at `time` or later is smaller, and every earlier one is."""
+    """The smallest id that can be made at `time`. Every id made earlier is smaller."""
     return _time_digits(max(time, _EPOCH)) + "0" * _RANDOM_DIGITS
 
 
 def id_range(since: datetime | None, until: datetime | None) -> tuple[str, str]:
-    """The ids of that span are at least the first of these, and below the second."""
+    """Returns `(low, high)`, such that `low <= id < high` for every id made in that span."""
     return first_id(since) if since else "", first_id(until) if until else "8"
 
 

@@ -24,11 +24,11 @@ _log = logging.getLogger(__name__)
 
 
 class OutOfStepError(Exception):
-    """The database is not where it was: another loader went ahead, or it has lost rows."""
+    """The stored position is not the expected one: another loader went ahead, or the database has lost rows."""
 
 
 def enrol(database: Database, keys: Keyring) -> None:
-    """Refuses a router that shares no key with the others: neither could verify the other's tokens or records."""
+    """Registers the signing key. Refuses a router that shares no key with the others, as it could not verify them."""
     with database.setting_up() as connection:
         known = set(connection.scalars(select(key_ids.c.id)))
         if known and known.isdisjoint(keys.by_id):
@@ -42,7 +42,7 @@ def enrol(database: Database, keys: Keyring) -> None:
 
 
 class _Loadable(NamedTuple):
-    """All that is needed of a record. Keeping a batch of whole records would cost more than decoding them."""
+    """The parts of a record that loading needs. They take less to hold than whole records do."""
 
     link: Link
     indexed: tuple[object, ...]
@@ -53,7 +53,7 @@ class _Loadable(NamedTuple):
 def ingest(
     database: Database, keys: Keyring, writer: Writer, entries: Iterable[Entry], since: Position, until: Position
 ) -> None:
-    """One transaction, which takes the writer from one position to the next. Raises `OutOfStepError`."""
+    """Stores the entries and moves the writer's position, in one transaction. Raises `OutOfStepError`."""
     records, snapshots, answers = [], {}, []
     for entry in entries:
         if isinstance(entry, SnapshotEntry):

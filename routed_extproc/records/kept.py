@@ -10,12 +10,12 @@ from routed_extproc.records.segments import begins_before
 
 _SECONDS = 3600
 _MOST_BYTES = 256 * 2**20
-# An audit has them all open at once.
+# An audit opens every kept segment at once.
 _MOST_FILES = 400
 
 
 def kept_folder(spool: Path, *, shared: bool) -> Path:
-    """One for each kind of database, or a move to PostgreSQL would take the ends of the old chains along."""
+    """Each kind of database has its own, so that a move to PostgreSQL does not load the ends of the old chains."""
     return spool / "loaded" / ("postgres" if shared else "sqlite")
 
 
@@ -28,7 +28,7 @@ def keep(segment: Path, folder: Path) -> None:
 
 
 def drop_old(spool: Path, now: datetime) -> None:
-    """Only for when the database is known to hold them."""
+    """Deletes kept segments past the limits of age, size and number. Call it only when all of them are loaded."""
     room = _MOST_BYTES
     for count, (path, status) in enumerate(reversed(_oldest_first(spool))):
         room -= status.st_size
@@ -43,7 +43,7 @@ def drop_expired(spool: Path, cutoff: datetime) -> None:
 
 
 def drop_for_room(spool: Path) -> bool:
-    """Whether any went, which they do while the disk is nearly full."""
+    """Deletes kept segments while the disk is nearly full. Returns whether any was deleted."""
     dropped = False
     for path, _ in _oldest_first(spool) if is_short(spool) else ():
         dropped |= _drop(path)
@@ -53,7 +53,7 @@ def drop_for_room(spool: Path) -> bool:
 
 
 def _drop(path: Path) -> bool:
-    """A spool that is read-only must not hold up loading or retention."""
+    """Returns False instead of raising: a read-only spool must not hold up loading or retention."""
     with suppress(OSError):
         path.unlink()
         return True
@@ -61,7 +61,7 @@ def _drop(path: Path) -> bool:
 
 
 def _oldest_first(spool: Path) -> list[tuple[Path, os.stat_result]]:
-    """By when they were moved here."""
+    """The kept segments, in the order in which they were moved to their folder."""
     found = []
     with suppress(OSError):
         for path in spool.glob("loaded/*/*.spool"):

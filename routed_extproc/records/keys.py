@@ -49,7 +49,7 @@ class Keyring:
 
 
 def load_keys(generated: Path, key_file: Path | None, *, create: bool) -> Keyring:
-    """The configured keys, then the state directory's own, which is made if there is no other."""
+    """Loads the configured keys, then the state directory's key. With `create`, generates that one if there is none."""
     texts = []
     if variable := os.environ.get(KEY_VARIABLE):
         texts += _parse(variable, KEY_VARIABLE)
@@ -91,7 +91,7 @@ def _parse(text: str, source: str) -> list[str]:
 
 
 def save_key(path: Path, secret: str) -> None:
-    """The file appears whole or not at all, and of two processes that race, both use the winner's."""
+    """Writes the file atomically. If two processes race, the first one's key stays."""
     with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
         print(secret, file=draft, flush=True)
         os.fsync(draft.fileno())

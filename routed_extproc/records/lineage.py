@@ -29,7 +29,7 @@ def issue_token(keys: Keyring, decision_id: str, tenant: str, classes: tuple[str
 
 
 def read_parent(keys: Keyring | None, sent: str, tenant: str, snapshot: Snapshot) -> Parentage:
-    """Without `keys`, which is offline, a token is taken at its word.
+    """Interprets `X-Routed-Parent`. Offline there are no `keys`, and a token is trusted unverified.
 
     A token that fails may be another tenant's, cut short, or signed with a key that we lack. Its call was still
     delegated, with data of unknown classes, so it gets no link and is treated as sensitive.
@@ -43,7 +43,7 @@ def read_parent(keys: Keyring | None, sent: str, tenant: str, snapshot: Snapshot
             classes = _unpacked(packed)
             if keys is None or keys.accepts("lineage", f"{claims} {tenant}".encode(), signature):
                 return Parentage(ParentLink(Attestation.VERIFIED, decision_id), classes)
-    # A class can only restrict, so those that the engine will not assume are taken without proof.
+    # The engine assumes only detectable classes. Take the others from the failed token: a class can only restrict.
     undetectable = snapshot.data_classes.keys() - {each.name for each in snapshot.inferable_classes}
     return Parentage(ParentLink(Attestation.NONE), tuple(sorted(undetectable.intersection(classes))), unknown=True)
 

@@ -19,7 +19,7 @@ def read_facets(connection: Connection) -> dict[int, Facet]:
 
 
 def of_tenant(tenant: str | None) -> ColumnElement[bool]:
-    """For queries that another index serves. The empty suffix keeps the planner from choosing the tenant's."""
+    """Filters by tenant without using the tenant's index. Appending "" keeps the planner from choosing that index."""
     return true() if tenant is None else decisions.c.tenant + "" == tenant
 
 
@@ -40,7 +40,7 @@ def page_ids(connection: Connection, tenant: str | None, filters: Filters, befor
             return list(connection.scalars(_by_facet(connection, scope, wanted, (low, high), count)))
     query = select(decisions.c.id).where(decisions.c.id >= low, decisions.c.id < high, of_tenant(tenant))
     if named:
-        # Only the narrowest of the three gets its index.
+        # Use the index of the first filter only, which is the narrowest. Appending "" disables the others.
         (column, value), *others = named
         query = query.where(column == value, *(other + "" == value for other, value in others))
     if len(wanted) < len(facets):
@@ -49,7 +49,7 @@ def page_ids(connection: Connection, tenant: str | None, filters: Filters, befor
 
 
 def _of_step(connection: Connection, step: str, tenant: str | None) -> ColumnElement[bool]:
-    """A small tenant's own records are fewer to read through than those of a step that others use too."""
+    """Filters by step, through the tenant's index if the tenant has few records, and else through the step's."""
     if tenant is not None:
         own = decisions.c.tenant == tenant
         if connection.scalar(select(decisions.c.facet).where(own).offset(_FEW_RECORDS).limit(1)) is None:
@@ -72,11 +72,11 @@ def _matching(facets: Mapping[int, Facet], filters: Filters) -> list[int]:
 def _by_facet(
     connection: Connection, scope: ColumnElement[bool], wanted: list[int], bounds: tuple[str, str], count: int
 ) -> Select[Any]:
-    """The newest of each facet, merged."""
+    """A query that takes the newest ids of each wanted facet, and merges them."""
     low, high = bounds
     ids, facet = decisions.c.id, decisions.c.facet
     if connection.dialect.name == "sqlite":
-        # SQLite leaves each value of an IN as soon as it can add nothing to the page.
+        # SQLite stops scanning a value of an IN as soon as that value can add nothing to the page.
         within = (facet.in_(wanted), ids >= low, ids < high)
         return select(ids).where(scope, *within).order_by(ids.desc()).limit(count)
     # Compared as pairs, so that PostgreSQL cannot walk the primary key in the hope of an early match.

@@ -1,4 +1,4 @@
-"""Moves the spool into the database, from wherever the database says that each writer's has got to."""
+"""Moves the spool into the database. The database remembers how far each writer's spool is loaded."""
 
 import hashlib
 import logging
@@ -33,7 +33,7 @@ class Loader:
         self._spool = spool
         self._rejected = rejected
         self._kept = kept_folder(spool, shared=database.shared)
-        # As the database last had them.
+        # The positions as last read from the database, or written to it.
         self._positions: dict[Writer, Position] = {}
         self._refilling: set[Writer] = set()
         self._turn = threading.Lock()
@@ -83,7 +83,7 @@ class Loader:
         return total
 
     def flush_spool(self) -> None:
-        """For when the spool is the only copy: bounds what a power cut can take."""
+        """Syncs the spool to disk. While loading fails it is the only copy, and a power cut must not take much."""
         with suppress(OSError):
             for path in (*(segment.path for segment in list_segments(self._spool)), self._spool):
                 with suppress(OSError):
@@ -100,12 +100,12 @@ class Loader:
     def _note_setback(self, writer: Writer) -> None:
         if writer not in self._refilling:
             self._refilling.add(writer)
-            self._prepared = None  # it may have lost our key too
+            self._prepared = None  # the database may have lost our key's id too
             self.setbacks += 1
             _log.error("the database has lost records; loading again what is kept", extra={"writer": str(writer)})
 
     def _offset(self, segment: Segment) -> int | None:
-        """Where to go on in it. None if a later one has been begun."""
+        """The offset at which loading continues in this segment, or None if loading has reached a later segment."""
         at = self._positions.get(segment.writer, START)
         return None if segment.number < at.segment else at.size if segment.number == at.segment else 0
 
@@ -148,7 +148,7 @@ class Loader:
         return list(takewhile(lambda line: line.endswith(b"\n"), file.readlines(most)))
 
     def _store(self, segment: Segment, lines: Sequence[bytes]) -> None:
-        """Halves a batch that is refused until the line at fault is alone, and sets that aside."""
+        """Stores the lines. A batch that the database refuses is halved until the bad line is found and set aside."""
         if not lines:
             return
         writer, since = segment.writer, self._positions[segment.writer]
@@ -172,7 +172,7 @@ class Loader:
                 self._reject(segment, line, type(error).__name__)
 
     def _reject(self, segment: Segment, line: bytes, reason: str) -> None:
-        # Named by its content, so that a batch which is tried again adds nothing.
+        # The file is named by the line's content, so that retrying a batch adds no second copy.
         kept = self._rejected / f"{segment.path.stem}-{hashlib.sha256(line).hexdigest()[:16]}"
         if not kept.exists() or kept.stat().st_size != len(line):
             make_folder(self._rejected)

@@ -13,7 +13,7 @@ from routed_extproc.records.views import Summary
 
 
 class Lookup:
-    """For one read. A tenant of None stands for all."""
+    """Make one for each read transaction. A tenant of None stands for all tenants."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -38,7 +38,7 @@ class Lookup:
         return records[:limit], records[limit - 1].id if len(records) > limit else None
 
     def snapshot(self, record: Record) -> Snapshot | None:
-        """None only in a damaged store."""
+        """The record's snapshot. It is None only in a damaged store."""
         name = record.decision.snapshot_hash
         if name not in self._snapshots:
             canonical = self.connection.scalar(select(snapshots.c.canonical).where(snapshots.c.hash == name))
@@ -49,7 +49,7 @@ class Lookup:
         return Summary.of(record, self.tier(record))
 
     def tier(self, record: Record) -> Tier | None:
-        """The selected one, as it was then."""
+        """The selected tier, as the record's snapshot describes it."""
         name = record.decision.selected_tier
         return snapshot.tiers.get(name) if name and (snapshot := self.snapshot(record)) else None
 

@@ -9,7 +9,7 @@ class Answer(Value, frozen=True, gc=False):
     decision: str
     tenant: str
     tier: str
-    # Of the decision, in seconds since the epoch.
+    # When the decision was made, in seconds since the epoch.
     time: int
     # succeeded, failed, unreachable, refused or abandoned
     ending: str

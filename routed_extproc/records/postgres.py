@@ -1,4 +1,4 @@
-"""The database of a fleet. Every wait for the server has an end, even if it is frozen and its kernel still answers."""
+"""The database of a fleet. Every wait has a deadline, even for a frozen server whose kernel still answers."""
 
 import threading
 import time
@@ -37,7 +37,7 @@ class _TimedConnection(psycopg.Connection[Any]):
 
 
 def _until(deadline: float, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-    """psycopg resumes this when the socket is ready, and with nothing several times a second while it is not."""
+    """Adds a deadline to one of psycopg's generators. psycopg sends the socket's state, or a false value if idle."""
     try:
         wanted = next(steps)
         while (ready := (yield wanted)) or time.monotonic() < deadline:

@@ -1,4 +1,4 @@
-"""How far each writer's spool is loaded. It is stored with what was loaded, so it goes back if the database does."""
+"""How far each writer's spool is loaded. It is stored with the records, so a rollback takes it back too."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from routed_extproc.records.schema import progress
 
 
 class Position(NamedTuple):
-    """After the first `size` bytes of that segment."""
+    """The first `size` bytes of the segment with this number are loaded."""
 
     segment: int
     size: int
@@ -22,7 +22,7 @@ START = Position(0, 0)
 
 
 def read_positions(connection: Connection, keys: Keyring, writers: Collection[Writer]) -> dict[Writer, Position]:
-    """One that is not signed counts as the start, or a forged one would make us drop records."""
+    """A position with a bad signature counts as the start, so that a forged one cannot make us skip records."""
     rows = connection.execute(select(progress).where(progress.c.writer.in_([each.id for each in writers])))
     signed = {
         writer: Position(segment, size)

@@ -102,8 +102,10 @@ class Reader:
             return read_overview(connection, read_facets(connection), tenant, since, until or datetime.now(UTC))
 
     def add_feedback(self, tenant: str | None, decision_id: str, outcome: Reported, source: str = "") -> bool:
-        """False if there is no such decision. In a fleet, a recent id may be in another router's spool, so any is
-        taken on trust, or the answer would tell which ids other tenants have. Only its own tenant's feedback is read.
+        """Returns False if there is no such decision.
+
+        In a fleet, a recent decision may still be in another router's spool. So every recent id is accepted, which
+        also hides which ids other tenants have. A trace shows only the feedback of its own tenant and the operator.
         """
         now = datetime.now(UTC)
         if not (is_id(decision_id) and could_be_stored(tenant)):
@@ -133,7 +135,7 @@ def _check_paging(cursor: str | None, limit: int) -> None:
 
 
 def _feedback(connection: Connection, record: Record) -> tuple[Feedback, ...]:
-    """The latest, oldest first."""
+    """Returns the latest `MAX_LIMIT` reports on the record, oldest first."""
     given = schema.feedback.c
     query = select(given.body).where(
         given.decision == record.id, or_(given.tenant.is_(None), given.tenant == record.tenant)

@@ -1,4 +1,4 @@
-"""The last resort on a disk so full that SQLite cannot delete: it is done in a copy, in the temporary folder.
+"""The last resort on a disk so full that SQLite cannot delete: delete in a temporary copy, and move that back.
 
 At every moment `records.db` is a whole database, or a link to one.
 """
@@ -17,7 +17,7 @@ from routed_extproc.records.errors import StoreUnavailable
 from routed_extproc.records.room import free_bytes, sync
 from routed_extproc.records.sqlite import REBUILT, Sqlite, companions, is_away
 
-# Twice this must fit a pod's temporary folder, where the free room that we are told of is the node's.
+# Twice this size must fit in a pod's temporary folder. There, the reported free space is the node's, not the pod's.
 _LARGEST = 100 * 2**20
 _MEMORY_FOLDER = Path("/dev/shm")
 
@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 def rebuild(database: Sqlite, trim: Callable[[Sqlite], object]) -> bool:
-    """Whether that made it smaller. Raises `StoreUnavailable` or `OSError`."""
+    """Replaces the database with a trimmed copy. Returns whether it shrank. Raises `StoreUnavailable` or `OSError`."""
     path = database.path
     if path.is_symlink() or not path.exists():
         return False
@@ -54,14 +54,14 @@ def rebuild(database: Sqlite, trim: Callable[[Sqlite], object]) -> bool:
 
 
 def move_back(path: Path) -> None:
-    """Also finishes what an earlier run began."""
+    """Moves the rebuilt copy into place if `path` is a link to it. This also completes an interrupted rebuild."""
     if not is_away(path):
         return
     rebuilt, old = path.readlink(), _old(path)
     for suffix in ("wal", "shm"):
         Path(f"{path}-{suffix}").unlink(missing_ok=True)
     if rebuilt.exists():
-        # Written over the old file, whose room nobody else can take meanwhile.
+        # Overwrite the old file, so that no other writer can take its disk space meanwhile.
         old.touch(0o600)
         with rebuilt.open("rb") as source, old.open("r+b") as target:
             shutil.copyfileobj(source, target)
@@ -78,13 +78,13 @@ def move_back(path: Path) -> None:
 
 
 def drop_scratch(path: Path) -> None:
-    """A rebuild that was killed leaves copies of records, which retention would never reach."""
+    """Deletes the copies that a killed rebuild left. They hold records that retention would never reach."""
     if is_away(path):
         return
     for folder in _temporary_folders():
         for scratch in folder.glob(f"{_scratch_prefix(path)}*"):
             shutil.rmtree(scratch, ignore_errors=True)
-    # Still a second name of the database, so it would keep that file's records once it is replaced.
+    # A leftover hard link to the database would keep the old records once the database is replaced.
     with suppress(OSError):
         if _old(path).samefile(path):
             _old(path).unlink()

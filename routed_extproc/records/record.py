@@ -74,7 +74,7 @@ _decoder = msgspec.json.Decoder(Record)
 
 
 def micro_eur(amount: float | None) -> int:
-    """For sums, which stay exact in whole numbers."""
+    """Converts to whole micro-EUR, so that sums stay exact."""
     return round(min(amount, _DEAREST_REQUEST_EUR) * 1e6) if amount else 0
 
 

@@ -26,7 +26,7 @@ class Replay(msgspec.Struct, rename=camel):
     changed: int = 0
     # The record or its snapshot is damaged or missing.
     unreadable: int = 0
-    # The first of those that changed or are unreadable.
+    # The first `MOST_LISTED` records that changed or are unreadable.
     differences: list[Difference] = []
 
 

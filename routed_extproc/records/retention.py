@@ -22,7 +22,7 @@ _RECORD_BYTES = 3000
 _ATTACHED_PER_RECORD = 10
 # The first run on a large database deletes a great deal in one statement.
 _PATIENCE = 600
-# Further ahead than routers' clocks differ.
+# A date further ahead than this cannot be explained by the skew between routers' clocks.
 _AHEAD = timedelta(minutes=5)
 
 _log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ def _delete_rollups(connection: Connection, width: int, before: datetime) -> Non
 
 
 def _delete_postdated_rollups(connection: Connection, ages: _Ages) -> None:
-    """Once no record is dated in the future, no sum is."""
+    """Deletes the sums that are dated in the future, once no record is."""
     if connection.scalar(select(decisions.c.id).where(decisions.c.id >= first_id(ages.future)).limit(1)) is None:
         for table in (rollups, spending):
             connection.execute(delete(table).where(table.c.start > int(ages.future.timestamp())))
@@ -92,8 +92,8 @@ def _delete_attached(connection: Connection, ages: _Ages, batch: int) -> bool:
 
 
 def _note_postdated(database: Database, connection: Connection, keys: Keyring, ages: _Ages, now: datetime) -> None:
-    """Their age is counted from now, in case no later record of their writer tells it."""
-    # The sum keeps the planner from reading every record through the index of the chains.
+    """Notes when records dated in the future were first seen. Their age is counted from then."""
+    # Adding 0 keeps the planner from reading every record through the index of the chains.
     writer_id, noticed = (decisions.c.writer + 0).label("owner"), int(now.timestamp())
     ahead = select(writer_id, func.max(decisions.c.sequence)).where(decisions.c.id >= first_id(ages.future))
     for writer, sequence in connection.execute(ahead.group_by("owner").order_by("owner")).all():
@@ -108,7 +108,7 @@ def _postdated_mark(writer: int, sequence: int, noticed: int) -> bytes:
 
 
 def _expire_batch(connection: Connection, keys: Keyring, writer: Writer, ages: _Ages, batch: int) -> bool:
-    """Whether the batch was full."""
+    """Deletes a batch of one writer's expired records, and signs a checkpoint. Returns whether the batch was full."""
     own, old, future = decisions.c.writer == writer.id, first_id(ages.cutoff), first_id(ages.future)
     connection.execute(select(writers.c.id).where(writers.c.id == writer.id).with_for_update())
     oldest = select(decisions.c.id).where(own).order_by(decisions.c.sequence)
@@ -121,7 +121,7 @@ def _expire_batch(connection: Connection, keys: Keyring, writer: Writer, ages: _
         if not due:
             return False
     last = _row(connection, due[-1])
-    # Or backdating one record would have us sign for the removal of all before it.
+    # Check the signed time. Otherwise one backdated id would make us sign for the removal of all records before it.
     time = _signed_time(keys, writer, last)
     if time is None or (time < ages.future if last.id >= future else time >= ages.cutoff):
         _log.error("retention stops at a record that fails the audit", extra={"decisionId": last.id})
@@ -134,7 +134,7 @@ def _expire_batch(connection: Connection, keys: Keyring, writer: Writer, ages: _
 
 
 def _was_written_before(connection: Connection, keys: Keyring, writer: Writer, row: Row[Any], ages: _Ages) -> bool:
-    """Whether a record that is dated in the future is due: it was noticed before the cutoff, or the next one is due."""
+    """Whether a postdated record has expired: it was seen before the cutoff, or the next well-dated one has expired."""
     note = connection.execute(select(postdated).where(postdated.c.writer == writer.id)).first()
     if (
         note

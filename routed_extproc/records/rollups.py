@@ -30,7 +30,7 @@ class _Sum(NamedTuple):
 
 
 def usage_of(record: Record, facet: Facet) -> Event | None:
-    """A request under its facet, with its cost and its savings."""
+    """What the record adds to the rollups: its cost and savings under its facet. None unless it is traffic."""
     if record.kind is not Kind.TRAFFIC:
         return None
     decision, key = record.decision, (record.tenant, int(record.time.timestamp()) // MINUTE * MINUTE, facet_id(facet))
@@ -57,7 +57,7 @@ def read_overview(
 
 
 def _widths(since: datetime, until: datetime) -> tuple[int, int]:
-    """The width to read, and the multiple of it to show."""
+    """Returns the width of the stored sums to read, and the width of the buckets to show, in seconds."""
     least = (until - since).total_seconds() / _MOST_BUCKETS
     if least <= MINUTE and since > datetime.now(UTC) - MINUTES_KEPT:
         return MINUTE, MINUTE

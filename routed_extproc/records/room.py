@@ -12,7 +12,7 @@ _BLOCK = 2**16
 
 
 def make_folder(path: Path) -> None:
-    """Private, as is each parent that has to be made."""
+    """Makes the folder and any missing parents, readable by the owner only."""
     if not path.parent.exists():
         make_folder(path.parent)
     path.mkdir(0o700, exist_ok=True)
@@ -40,13 +40,13 @@ def is_short(folder: Path) -> bool:
 
 
 class Reserve:
-    """A file that holds room back, since SQLite needs some even to delete."""
+    """A file that reserves disk space, since SQLite needs some even to delete."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
 
     def top_up(self, at_least: int = 0) -> None:
-        """Beyond `at_least`, it leaves half of what there is to the spool."""
+        """Grows the file to half of the available space, or to `at_least` if that is more, up to the margin."""
         with suppress(OSError):
             self._path.touch(0o600)
             held, folder = self._path.stat().st_size, self._path.parent

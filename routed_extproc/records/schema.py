@@ -77,7 +77,7 @@ progress = Table(
     Column("seal", Text, nullable=False),
 )
 
-# Each writer's last record that was dated ahead of the clock, and the second by which it had been written.
+# Each writer's last record that was dated in the future, and when that was noticed, in seconds since the epoch.
 postdated = Table(
     "postdated",
     metadata,
@@ -104,7 +104,7 @@ rollups = Table(
     sqlite_with_rowid=False,
 )
 
-# `tenant` is that of whoever gave it, and null for the operator: it may come before its decision is loaded.
+# `tenant` is who gave the feedback, and null for the operator. Feedback may arrive before its decision is loaded.
 feedback = Table(
     "feedback",
     metadata,

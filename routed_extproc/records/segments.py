@@ -57,7 +57,7 @@ def segment_path(folder: Path, writer: Writer, number: int) -> Path:
 
 
 def list_segments(*folders: Path) -> list[Segment]:
-    """By writer, each writer's in the order written. Of two with one name, that in the earlier folder."""
+    """Sorted by writer, then in the order written. If two folders hold the same name, the earlier folder wins."""
     found: dict[str, Segment] = {}
     for folder in folders:
         with suppress(FileNotFoundError, NotADirectoryError):
@@ -68,7 +68,7 @@ def list_segments(*folders: Path) -> list[Segment]:
 
 
 def spool_bytes(folder: Path) -> int:
-    """Without the segments that are kept after loading."""
+    """The size of the spool, without the segments that are kept after loading."""
     total = 0
     with suppress(OSError), os.scandir(folder) as files:
         for file in files:
@@ -78,7 +78,7 @@ def spool_bytes(folder: Path) -> int:
 
 
 def is_finished(file: BinaryIO) -> bool:
-    """Whether its writer has moved on or died. Ask before reading: only then is the end that is read the end."""
+    """Whether the segment's writer has moved on or died. Ask before reading, or lines written in between are missed."""
     try:
         fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:

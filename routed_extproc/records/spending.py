@@ -1,4 +1,4 @@
-"""Outcomes in the database: a row for each, and what their usage cost, summed beside its estimate."""
+"""Outcomes in the database: a row for each, and running sums of their actual and estimated cost."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ _SUMS = ("answers", "estimated", "actual")
 
 
 def add_outcomes(database: Database, connection: Connection, answers: Sequence[Answer]) -> None:
-    """One that is offered again is not counted again."""
+    """Stores the outcomes and adds up their cost. An outcome that is already stored is skipped."""
     fresh = {each.decision: each for each in answers}
     ids = list(fresh)
     for start in range(0, len(ids), _IDS_AT_ONCE):

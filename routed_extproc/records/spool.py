@@ -29,7 +29,7 @@ _LARGEST_SEGMENT = 16 * 2**20
 _CHECK_SECONDS = 0.25
 # Room for a few records.
 _TRIAL_BYTES = 2**14
-# Or a quiet router's open segment would hold records long after retention has deleted them.
+# Segments end by age too. Otherwise a quiet router's open segment would hold records past their retention.
 _SEGMENT_SECONDS = 3600
 
 _encode = msgspec.json.Encoder().encode
@@ -61,7 +61,7 @@ class Spool:
         self.trouble: str | None = None
 
     def append(self, record: Record, snapshot: Snapshot) -> None:
-        """Once this returns, the record outlives the process. Raises `Refusal` if it would not."""
+        """Once this returns, the record survives a crash of the process. Raises `Refusal` if it cannot be written."""
         body, sequence = _encode(record), self._sequence + 1
         mac = sign_link(self._key, self._writer.id, sequence, self._previous, body)
         line = record_line(sequence, self._previous, mac, body)
@@ -72,7 +72,7 @@ class Spool:
         self._sequence, self._previous = sequence, mac
 
     def append_outcomes(self, answers: list[Answer]) -> bool:
-        """Whether they were written. They are no part of the chain."""
+        """Returns whether the outcomes were written. They are not part of the signed chain."""
         return self._attempt(lambda: self._write(self._writable(), outcomes_line(answers)))
 
     def retry(self) -> None:
@@ -140,7 +140,7 @@ class Spool:
             raise OSError(0, "the spool is over --max-spool-bytes, since its records are not reaching the database")
 
     def _restore(self) -> None:
-        """A segment that was deleted or moved can still be read through its descriptor, and is written again."""
+        """Writes the open segment again if it was deleted or moved. Its descriptor can still read it."""
         if self._file is None:
             return
         with suppress(FileNotFoundError):
@@ -150,9 +150,9 @@ class Spool:
         _log.error("the spool was deleted or moved; its open file is written again", extra={"path": str(self._path)})
 
     def _begin(self, path: Path) -> int:
-        """Returns a new file that holds all that the present one does, and closes that."""
+        """Opens a new segment at `path`. If a segment is open, its content is copied over and it is closed."""
         make_folder(self._folder)
-        # Locked before it gets its name, or a loader could take it for a dead writer's.
+        # Lock the file before it gets its name. A loader takes an unlocked segment for a finished one.
         draft = self._folder / f"{self._writer}.new"
         file = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
         try:
@@ -178,7 +178,7 @@ class Spool:
             os.close(file)
 
     def _write(self, file: int, line: bytes) -> None:
-        while line:  # after a short write, the next one says why
+        while line:  # after a short write, the next write raises the cause
             written = os.write(file, line)
             self._size += written
             line = line[written:]

@@ -18,7 +18,7 @@ from routed_extproc.records.database import PATIENCE, POOL, Database
 from routed_extproc.records.errors import StoreUnavailable
 from routed_extproc.records.room import free_bytes, make_folder
 
-# What `rebuild.py` calls its copy, to which the database is a link while that is moved in.
+# The name of the copy that `rebuild.py` makes. The database is a link to that copy until it is moved back.
 REBUILT = "rebuilt-records.db"
 
 _LOCK_SECONDS = 15
@@ -47,7 +47,7 @@ class Sqlite(Database):
         self._idle = threading.Condition()
         self._users = 0
         self._openings = 0
-        # Of the open files: their inodes, and the main file's size and time as we left it (None while we write).
+        # The inodes of the open files, and the main file's size and time after our last write (None while we write).
         self._inodes: list[int | None] | None = None
         self._stamp: tuple[int, int] | None = None
 
@@ -84,7 +84,7 @@ class Sqlite(Database):
             return int(connection.exec_driver_sql("PRAGMA freelist_count").scalar_one())
 
     def shrink(self) -> bool:
-        """Gives some unused pages back to the disk. False if it has none, or there is no room to do so."""
+        """Gives some unused pages back to the disk. Returns False if there are none, or there is no room to do so."""
         with self._changing(), self._driver_connection() as connection:
             unused, pages, size, can_shrink = (
                 connection.execute(f"PRAGMA {name}").fetchone()[0]
@@ -101,7 +101,7 @@ class Sqlite(Database):
 
     @contextmanager
     def closed(self) -> Iterator[None]:
-        """Keeps every other thread out, with no file open."""
+        """Closes the files, and keeps every other thread out until the block ends."""
         with self._idle:
             self._close_when_idle()
             yield
@@ -126,7 +126,7 @@ class Sqlite(Database):
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        """Leaves the WAL empty, so that the main file is whole by itself and none of it can reach a replacement."""
+        """Wraps a write, and empties the WAL after it. A WAL that was left over could corrupt a replaced database."""
         if not self._one_writer.acquire(timeout=_LOCK_SECONDS):
             raise StoreUnavailable("database is locked")
         try:
@@ -147,7 +147,7 @@ class Sqlite(Database):
             self._one_writer.release()
 
     def _empty_wal(self) -> None:
-        """If a reader or a full disk is in the way, the next write does it."""
+        """If a reader or a full disk prevents this, the next write tries again."""
         with suppress(StoreUnavailable), self._driver_connection() as connection:
             connection.execute("PRAGMA busy_timeout = 0")
             try:
@@ -204,7 +204,7 @@ class Sqlite(Database):
             except sqlite3.Error:
                 connection.close()
                 raise
-            connection.text_factory = lambda stored: stored.decode(errors="replace")  # damage is for the audit
+            connection.text_factory = lambda stored: stored.decode(errors="replace")  # the audit reports damage
             if self._inodes is None:
                 self._inodes, self._stamp = self._inodes_now(), _stamp(self.path)
             return connection
@@ -233,7 +233,7 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 
 
 def _create(path: Path) -> None:
-    """Private, and in WAL mode from the start: switching to it fails if another process has the file open."""
+    """Creates a private file, already in WAL mode: switching later fails if another process has the file open."""
     make_folder(path.parent)
     folder = os.open(path.parent, os.O_RDONLY)
     try:

@@ -53,7 +53,7 @@ class StateDir(msgspec.Struct, frozen=True):
         return self.path / "reserve"
 
     def create(self) -> None:
-        """A folder that exists keeps its mode, since it may be a volume; what we put in it is private."""
+        """An existing folder keeps its mode, since it may be a volume. What we put in it is private."""
         try:
             self.path.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
             self.spool.mkdir(stat.S_IRWXU, exist_ok=True)

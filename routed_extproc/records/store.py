@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 
 class RecordStore:
-    """Works while entered. Entering raises `RecordsError`, but a server that is down or a full disk is waited for."""
+    """Runs while entered. Entering raises `RecordsError`, but not for a server that is down or for a full disk."""
 
     def __init__(self, state: StateDir, keys: Keyring, database_url: str | None, retention: timedelta | None) -> None:
         self._state = state
@@ -96,7 +96,7 @@ class RecordStore:
         self._database.close()
 
     def _round(self) -> bool:
-        """Whether there is more to do at once. No job waits for another to succeed: each may be what mends the next."""
+        """Runs every job, even if one fails, since a later one may mend the cause. Returns whether more work waits."""
         more, faults = False, []
         jobs: list[Callable[[], bool | None]] = [self._restore_files, self._tidier.make_room, self._load]
         for job in jobs:

@@ -9,7 +9,7 @@ from routed_extproc.records.database import Database
 
 MINUTE, HOUR, DAY = WIDTHS = 60, 3600, 86400
 
-# One event: its tenant, its minute and what it is counted under, then two amounts of money.
+# One event: (tenant, minute, facet id or tier), then two amounts of money.
 Event = tuple[tuple[str, int, int | str], int, int]
 
 
@@ -18,7 +18,7 @@ def scope_of(tenant: str | None) -> str:
 
 
 def add_events(database: Database, connection: Connection, table: Table, events: Iterable[Event]) -> None:
-    """The table's key is width, scope, start and what is counted. Its other columns are a count and the amounts."""
+    """Adds to a table whose key is (width, scope, start, facet or tier). Its other columns are a count and two sums."""
     minutes: defaultdict[tuple[str, int, int | str], list[int]] = defaultdict(lambda: [0, 0, 0])
     for key, first, second in events:
         sums = minutes[key]

@@ -1,4 +1,4 @@
-"""When retention runs, and how it gets on with a full disk."""
+"""Schedules retention, and frees space when the disk is nearly full."""
 
 import time
 from collections.abc import Callable
@@ -53,7 +53,7 @@ class Tidier:
         kept.drop_old(self._state.spool, self._clock.now())
 
     def make_room(self) -> None:
-        """What has to be done even while nothing can be loaded."""
+        """Frees disk space. It runs even while nothing can be loaded."""
         now, running = self._clock.now(), time.monotonic()
         kept.drop_for_room(self._state.spool)
         if not self._retention:
@@ -63,13 +63,13 @@ class Tidier:
             kept.drop_expired(self._state.spool, now - self._retention)
         if isinstance(self._database, Sqlite) and running >= self._make_room_at and is_short(self._state.path):
             self._make_room_at = running + _SHORT_OF_ROOM_SECONDS
-            # Asked first, since the workers take some of the reserve whenever it is released.
+            # Check before releasing the reserve, since the workers' spools take some of it each time.
             if self._can_free(self._database, now - self._retention):
                 self._make_room_at = running + _AFTER_FREEING_SECONDS
                 self._free_disk(self._database, now - self._retention, now)
 
     def tidy(self) -> bool:
-        """Returns whether there is more to do at once."""
+        """Runs a batch of retention if it is due. Returns whether there is more to do at once."""
         if time.monotonic() < self._tidy_at or self._stopping():
             return False
         now = self._clock.now()
@@ -90,13 +90,13 @@ class Tidier:
                 time.monotonic() >= self._rebuild_at and database.unused_pages() > 0
             )
         except StoreUnavailable:
-            return True  # opening it takes room too
+            return True  # even opening the database needs free space
 
     def _free_disk(self, database: Sqlite, cutoff: datetime, now: datetime) -> None:
         with suppress(StoreUnavailable), self._reserve.released():
             behind = True
             while behind and not self._stopping():
-                # What waits in the spool may have expired too, but has to pass through its chain.
+                # Spooled records may have expired too. They must be loaded before retention can sign for them.
                 self._expire_all(database, cutoff, now)
                 behind = False
                 with suppress(StoreUnavailable):

@@ -132,7 +132,7 @@ class Relative(View, frozen=True):
     id: str | None = None
     # None for a verified parent that has expired, or is not loaded yet.
     summary: Summary | None = None
-    # A child's own, oldest first, and whether it has more than these.
+    # A child's own children, oldest first, and whether it has more than these.
     children: tuple["Relative", ...] = ()
     more_children: bool = False
 
@@ -193,7 +193,7 @@ class Trace(View, frozen=True):
 
 class Step(View, frozen=True):
     record: Record
-    # The selected one, from the record's snapshot.
+    # The selected tier, from the record's snapshot.
     tier: Tier | None
     actual: Actual | None
 

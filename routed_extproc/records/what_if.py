@@ -24,7 +24,7 @@ class Move(msgspec.Struct, rename=camel):
 
 
 class WhatIf(msgspec.Struct, rename=camel):
-    """All but `skipped` and the unanswerable ones is about the `replayed` records."""
+    """Every field but `skipped` and `unanswerable*` counts only the `replayed` records."""
 
     snapshot_hash: str
     replayed: int = 0
@@ -101,7 +101,7 @@ def _destination(decision: Decision) -> str:
 
 
 def _why_unanswerable(record: Record, then: Snapshot, proposed: Snapshot) -> str | None:
-    """The prompt is gone, so nothing can be looked for that was not looked for then."""
+    """Why the record cannot be decided by `proposed`, if so. The prompt is gone, so no new detector can be run."""
     facts = record.inputs.facts
     if not proposed.class_by_header.keys() >= set(facts.caller.data_class_hints):
         return "its X-Routed-Data-Class names no class now, so it would get a 400"

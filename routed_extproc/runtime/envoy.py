@@ -99,7 +99,7 @@ class InlineEnvoy:
         return await self._envoy.wait()
 
     async def ping(self) -> None:
-        """Returns unless Envoy hangs. An error, as from a socket that a cleaner has deleted, does not show that."""
+        """Returns unless Envoy hangs. Errors are ignored: an admin socket that was deleted is no sign of a hang."""
         with suppress(httpx.HTTPError):
             await self._admin.get("/ready", timeout=None)
 
@@ -160,7 +160,7 @@ class InlineEnvoy:
             return
         self._version += 1
         version = str(self._version)
-        # Clusters come before the routes that name them, and go one change later than those routes.
+        # Add clusters before the routes that name them. Remove them only in the change after those routes went.
         await self._load(dynamic.CLUSTERS_FILE, dynamic.clusters([*wanted, *self._routed], self._options, version))
         await self._load(dynamic.ROUTES_FILE, dynamic.routes(wanted, self._options, version))
         self._routed = wanted

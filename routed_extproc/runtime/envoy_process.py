@@ -18,7 +18,7 @@ _log = logging.getLogger("routed_extproc.envoy")
 # The shell becomes Envoy, and leaves behind a reader of a pipe that only we can write to. However we end, the pipe
 # closes, and the reader kills its process group: Envoy and itself.
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&- </dev/null'
-# Around the cause, Envoy names a file that the user never wrote.
+# Extracts the cause from Envoy's fatal error, which also names a file that the user never wrote.
 _FATAL = re.compile(r"error `(.*)` initializing config")
 _EXIT_SECONDS = 2
 _LEVELS = {"warning": logging.WARNING, "error": logging.ERROR, "critical": logging.ERROR}
@@ -106,7 +106,7 @@ class EnvoyProcess:
             text = line
         if fatal := _FATAL.match(text):
             text = fatal[1]
-        # Each rule of the filter that reads usage from streams is noted as work in progress.
+        # Drop the noise: Envoy warns that each rule of the filter that reads usage from streams is work in progress.
         if text and "SIGTERM" not in text and "marked as work-in-progress" not in text:
             self._complaints.append(text)
             _log.log(_LEVELS.get(level, logging.DEBUG), "Envoy: %s", text)

@@ -11,7 +11,7 @@ from routed_extproc.runtime.envoy import InlineEnvoy
 from routed_extproc.runtime.settings import Settings
 from routed_extproc.runtime.silence import Silence
 
-# Longer than for a worker: ending Envoy cuts every answer in flight.
+# Envoy may be silent for longer than a worker, because killing it cuts every answer in flight.
 _SILENT_SECONDS = 30
 _ASK_EVERY_SECONDS = 1
 
@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 
 class ExternalGateway:
-    """A gateway that others run and configure, so that there is nothing to do."""
+    """A gateway that others run and configure, so every method does nothing."""
 
     @property
     def up(self) -> bool:
@@ -51,7 +51,7 @@ class InlineGateway(ExternalGateway):
         self._envoy = InlineEnvoy(settings.gateway, self._run_dir)
         self._up = False
         self._silence = Silence()
-        # The settled snapshot, then one that is admitted beside it.
+        # The snapshots that Envoy has routes for: the settled one, then any that a reload has admitted.
         self._routed: list[Snapshot] = []
         self._turn = asyncio.Lock()
 

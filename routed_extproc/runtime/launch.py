@@ -1,4 +1,4 @@
-"""From what `routed serve` was told to a running supervisor."""
+"""Turns the settings of `routed serve` into a running supervisor."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,7 +35,7 @@ def launch(settings: Settings, rules: Sequence[Path] | Subscription, secret_sour
 
 
 def _source(rules: Sequence[Path] | Subscription, settings: Settings) -> SnapshotSource:
-    """Imported late: a router needs either the compiler or cryptography."""
+    """Imports late, since a router needs either the compiler or cryptography, and never both."""
     if isinstance(rules, Subscription):
         from routed_extproc.snapshots.published import PublishedSnapshots
 

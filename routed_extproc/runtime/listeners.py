@@ -24,7 +24,7 @@ def bind(address: Address, flag: str) -> socket.socket:
 
 
 def check_free(settings: Settings) -> None:
-    """Tries the addresses that workers and Envoy will bind. Left to them, gRPC would take over a Unix socket in use."""
+    """Checks that the workers' and Envoy's addresses are free. gRPC would silently take over a Unix socket in use."""
     gateway = settings.gateway
     wanted = [(gateway.extproc.for_worker(index), "--extproc-addr") for index in range(gateway.workers)]
     if settings.inline:

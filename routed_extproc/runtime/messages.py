@@ -43,11 +43,11 @@ class Ack(msgspec.Struct, frozen=True, tag=True):
 class Pulse(msgspec.Struct, frozen=True, tag=True):
     """A worker's sign of life, which it sends unasked."""
 
-    # It is carrying out a command. That may load a model, which holds the interpreter.
+    # The worker is carrying out a command. Loading a model may hold the GIL, and so delay its pulses.
     busy: bool
     # Why its last write to the spool failed, if it did.
     spool_trouble: str | None = None
-    # Since it started.
+    # The total since the worker started.
     dropped_log_lines: int = 0
 
 

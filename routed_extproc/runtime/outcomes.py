@@ -25,7 +25,7 @@ class Outcomes:
         self._observer = observer
 
     async def hear(self, reports: Sequence[Report]) -> None:
-        # First, since a conversation's next turn may be waiting for it.
+        # Update live state before recording, since a conversation's next turn may be waiting for it.
         with suppress(StoreError):
             await learn(self._store, reports, time())
         if answers := [_answer(each) for each in reports if each.ending is not Ending.RUNNING]:
@@ -34,12 +34,12 @@ class Outcomes:
 
 @asynccontextmanager
 async def tidied(store: Store, observer: Observer | None) -> AsyncIterator[None]:
-    """Connects before it is entered, if it can. Only a process that can count lost outcomes looks for them."""
+    """Connects the store, and keeps reconnecting it. With an `observer` to count lost outcomes, tidies it too."""
 
     async def tidy() -> None:
         with suppress(StoreError):
             await store.reconnect()
-        # Also while Valkey is away: this host's own file is written then too.
+        # Tidy even while Valkey is away, since this host's own file still grows.
         if observer:
             with suppress(StoreError):
                 observer.lost(await store.tidy(time()))

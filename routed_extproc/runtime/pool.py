@@ -60,7 +60,7 @@ class _Process:
                 # -P: a folder named `decision` in the working directory must not be imported.
                 *(sys.executable, "-P", "-m", f"{__package__}.worker", str(index), str(theirs.fileno())),
                 stdin=asyncio.subprocess.DEVNULL,
-                # We pass its lines on. A pipe would mix the long lines of several writers.
+                # We relay its log lines. If workers shared our standard error, their long lines could interleave.
                 stderr=asyncio.subprocess.PIPE,
                 limit=_LONGEST_LOG_LINE,
                 pass_fds=[theirs.fileno(), shared.metrics],
@@ -75,7 +75,7 @@ class _Process:
         return not (self._listening.done() or self._silence.suspect)
 
     async def ask(self, command: Command) -> Ack | None:
-        """None if it died or did not answer. It is gone then, so that it cannot serve by an old snapshot."""
+        """Returns None if the worker died or did not answer. It is then stopped, so it cannot serve an old snapshot."""
         overdue = asyncio.create_task(self._kill_when_overdue())
         try:
             with suppress(ConnectionError):
@@ -138,7 +138,7 @@ async def _pass_on(log: asyncio.StreamReader) -> None:
     while not log.at_eof():
         try:
             line = await log.readline()
-        except ValueError:  # it is over the limit
+        except ValueError:  # the line is over the limit
             logs.outbox().count_dropped(1)
             continue
         if line.endswith(b"\n"):
@@ -160,7 +160,7 @@ class _Slot:
         self._lease = lease
         self._process: _Process | None = None
         self._started = False
-        # One command at a time; it also keeps an install from passing a process that is starting.
+        # Allows one command at a time, so that an install cannot overtake a worker that is still starting.
         self._turn = asyncio.Lock()
 
     @property
@@ -207,7 +207,7 @@ class _Slot:
         while True:
             since = time.monotonic()
             await self._until_exit()
-            # At once after a lone death, ever slower in a crash loop.
+            # Restart at once after a single death, and ever more slowly in a crash loop.
             if time.monotonic() - since > _LONGEST_PAUSE_SECONDS:
                 pause = 0.0
             await asyncio.sleep(pause)
@@ -271,7 +271,7 @@ class WorkerPool:
 
 
 async def _all(steps: Iterable[Awaitable[None]]) -> None:
-    """Lets every step finish before it raises: one cut short would leave an unread answer in its channel."""
+    """Lets every step finish before raising. A cancelled step would leave an unread answer in its channel."""
     for outcome in await asyncio.gather(*steps, return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome

@@ -39,7 +39,7 @@ class Rollout:
         self.widenings = Widenings(self._show_widenings)
 
     async def begin(self, offer: Offer) -> None:
-        """Starts workers and gateway. Raises one of `REFUSALS`, but never over a published snapshot."""
+        """Starts workers and gateway. Raises one of `REFUSALS`, except that a bad published snapshot is only logged."""
         if self._settings.published:
             await self._start(_NOTHING, _LAPSED)
             await self._consider(offer)
@@ -67,10 +67,10 @@ class Rollout:
         except REFUSALS as error:
             self._rejected(tuple(map(str, error.args)))
         except Exception as error:
-            # A fault of ours that an edit brings out is no reason to stop serving.
+            # A bug of ours that an edit triggers is no reason to stop serving.
             _log.exception("reload failed")
             self._rejected((f"the reload failed with {type(error).__name__}; see the log",))
-        # Also after a failure, which may have left the refused snapshot's routes behind.
+        # Settle after a failure too, which may have left the refused snapshot's routes behind.
         await self._settle()
 
     @property
@@ -95,7 +95,7 @@ class Rollout:
             self.status = replace(self.status, rejection=None, warnings=offer.warnings, lease=offer.lease)
             return
         await self._gateway.admit(snapshot)
-        # First here, where a classifier that cannot be built disturbs no traffic.
+        # Install in the supervisor first, where a classifier that cannot be built disturbs no traffic.
         await self._router.install(snapshot, offer.lease)
         try:
             await self._pool.install(snapshot, offer.lease)
@@ -110,7 +110,7 @@ class Rollout:
         try:
             await self._gateway.settle(self._serving)
         except GatewayError as error:
-            # No worker chooses the routes that stay behind.
+            # This is harmless: no worker chooses the routes that stay behind.
             _log.warning("unused routes were not removed", extra={"reason": str(error)})
 
     @property

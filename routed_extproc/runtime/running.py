@@ -14,7 +14,7 @@ import uvloop
 from routed_extproc.ground.addresses import ServeError
 from routed_extproc.telemetry import logs
 
-# What a stop gets beyond the grace, for children to end and the last records to be loaded.
+# The time beyond the grace period in which children end and the last records are loaded.
 CLEAN_UP_SECONDS = 15
 # Python waits for every thread as it exits, even one that waits for a frozen database.
 _EXIT_SECONDS = 2
@@ -40,7 +40,7 @@ def run_until_signal(serving: Coroutine[Any, Any, None], *refusals: type[Excepti
 
 
 def exit_within(seconds: float, status: int) -> None:
-    """Ends the process with `status` if it is still there by then."""
+    """Ends the process with `status` if it is still running after `seconds`."""
     timer = threading.Timer(seconds, _exit, [status])
     timer.daemon = True
     timer.start()

@@ -1,4 +1,4 @@
-"""What `routed serve` must keep to itself, read from where the operator put it."""
+"""The secrets of `routed serve`, read from files and the environment."""
 
 import os
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from routed_extproc.web.tokens import TOKEN_VARIABLE, Tokens
 
 @dataclass(frozen=True, repr=False)
 class SecretSources:
-    """Besides the environment. Either URL may hold a password."""
+    """Where secrets come from, apart from the environment. Either URL may hold a password."""
 
     api_token_file: Path | None
     record_key_file: Path | None
@@ -39,7 +39,7 @@ class Secrets:
         password = read_password(sources.valkey_password_file)
         state.create()
         keys = load_keys(state.key, sources.record_key_file, create=True)
-        # A key that this router made up is not that of the others.
+        # In a fleet, a generated key differs between routers, so it cannot key the hashes that they share.
         key_is_shared = not sources.valkey_url or sources.record_key_file or os.environ.get(KEY_VARIABLE)
         live = LiveAccess(keys.secrets[0] if key_is_shared else None, sources.valkey_url, password)
         return cls(tokens, keys, sources.database_url, live)

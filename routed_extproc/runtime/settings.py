@@ -14,7 +14,7 @@ from routed_extproc.serving.identity import Identity
 
 DEFAULT_HTTP_ADDRESS = Address("127.0.0.1", 8080)
 DEFAULT_GRACE_SECONDS = 30.0
-# What a worker gets to end, beyond the grace.
+# How long a worker may take to exit after the grace period.
 WORKER_EXIT_SECONDS = 6
 
 

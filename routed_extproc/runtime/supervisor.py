@@ -1,4 +1,4 @@
-"""The process that `routed serve` starts. It decides no traffic: it keeps the parts that do running and current."""
+"""The process that `routed serve` starts. It handles no traffic, and keeps workers and Envoy running and up to date."""
 
 import asyncio
 import gc
@@ -68,7 +68,7 @@ class Supervisor:
         http_socket = held.enter_context(listeners.bind(settings.http, "--http-addr"))
         listeners.check_free(settings)
 
-        # Entered first, so that it loads the last records after every writer has stopped.
+        # The store is entered first and so stops last: it loads the final records after every writer has stopped.
         keys, database_url = self._secrets.record_keys, self._secrets.database_url
         store = await held.enter_async_context(RecordStore(settings.state, keys, database_url, settings.retention))
         metrics = held.enter_context(SharedMetrics.create(rows=options.workers))
@@ -91,7 +91,7 @@ class Supervisor:
         held.push_async_callback(lambda: gateway.stop(self._grace_left()))
 
         await rollout.begin(first_offer)
-        gc.freeze()  # spares the loader the collector's walks over every imported module
+        gc.freeze()  # keeps the garbage collector from scanning every imported module while records load
         return [
             lambda: rollout.follow(offers),
             rollout.widenings.keep_judging,
@@ -101,13 +101,13 @@ class Supervisor:
         ]
 
     def _grace_left(self) -> float:
-        """The parts share one grace, which begins when the first of them is stopped."""
+        """All parts share one grace period, which begins when the first of them is stopped."""
         if self._grace_ends is None:
             self._grace_ends = time.monotonic() + self._settings.grace_seconds
         return max(0.0, self._grace_ends - time.monotonic())
 
     def _unready(self, rollout: Rollout, router: ApiRouter, pool: WorkerPool, gateway: ExternalGateway) -> str | None:
-        """Asks only what the parts last reported, so it never waits."""
+        """Says why the service is not ready, or None. It reads only what the parts last reported, and never waits."""
         if not self._running:
             return "starting or stopping"
         if not rollout.usable:

@@ -1,4 +1,4 @@
-"""Finds out, after a reload, whether it lets a data class reach more."""
+"""Finds out whether a reload lets a data class reach a destination that it could not reach before."""
 
 import asyncio
 import logging
@@ -38,7 +38,7 @@ class Widenings:
 
     def reloaded(self, at: datetime, before: Snapshot, after: Snapshot) -> None:
         if self._waiting.full():
-            # The oldest gives way, so that the snapshot in force is always judged.
+            # Drop the oldest, so that the snapshot in force is always judged.
             self._report(self._waiting.get_nowait(), Verdict(undecided="too many reloads were waiting to be compared"))
         self._waiting.put_nowait(_Reload(at, before, after))
 
@@ -48,7 +48,7 @@ class Widenings:
             try:
                 verdict = await _judge(reload)
             except Exception as error:
-                # A warning that cannot be made is no reason to stop serving.
+                # A failed comparison is no reason to stop serving.
                 verdict = Verdict(undecided=f"the comparison failed with {type(error).__name__}")
             self._report(reload, verdict)
 
@@ -56,7 +56,7 @@ class Widenings:
         if not (verdict.gains or verdict.undecided):
             return
         found = Widening(reload.at, reload.before.hash, reload.after.hash, verdict)
-        # Kept by kind, so that reloads that were not judged cannot push out one that is known to widen.
+        # Judged and unjudged reloads have separate limits, so that the latter cannot push out a known widening.
         alike = [each for each in self._kept if bool(each.verdict.gains) == bool(verdict.gains)]
         if len(alike) == _KEPT_OF_EACH_KIND:
             self._kept.remove(alike[0])
@@ -70,7 +70,7 @@ class Widenings:
 
 
 async def _judge(reload: _Reload) -> Verdict:
-    # -P and the session are there for the same reasons as a worker's.
+    # -P keeps the working directory off the import path. A new session keeps Ctrl-C for the supervisor.
     command = (sys.executable, "-P", "-m", f"{__package__}.comparer", str(_LONGEST_SECONDS))
     process = await asyncio.create_subprocess_exec(
         *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True

@@ -1,1 +1,1 @@
-"""Where snapshots come from: loading and watching."""
+"""Where snapshots come from: resource files that are watched, or a publisher that signs them."""

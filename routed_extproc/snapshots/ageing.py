@@ -14,7 +14,7 @@ class AgeLimits(msgspec.Struct, frozen=True):
 
 
 class Lease(msgspec.Struct, frozen=True):
-    """What a signature adds to a snapshot. A re-signing brings a new lease and changes nothing else."""
+    """A published snapshot's revision and age. Signing it again gives a new lease, and changes nothing else."""
 
     revision: int
     issued_at: float  # Unix time

@@ -114,7 +114,7 @@ def claimed_revision(data: bytes) -> int:
 
 
 def is_envelope(data: bytes) -> bool:
-    """Whether this is, or was before it got cut, a signed snapshot."""
+    """Whether the data is a signed snapshot, even a truncated one."""
     return FORMAT.encode() in data
 
 

@@ -16,7 +16,7 @@ DEADLINE_SECONDS = 10
 
 class Fetcher(Protocol):
     async def fetch(self, *, again: bool) -> bytes:
-        """`again` asks for a whole download, whatever came before. Raises `SnapshotError`."""
+        """With `again`, downloads it all instead of asking whether it has changed. Raises `SnapshotError`."""
 
     async def close(self) -> None: ...
 

@@ -1,4 +1,4 @@
-"""Writes that were seen to begin and not to end. Linux reports them to anyone who may read the file."""
+"""Uses inotify to find files that were written to and are not closed yet. It needs only read access."""
 
 import ctypes
 import logging
@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 
 class SeenWrites:
-    """Takes paths without links."""
+    """Paths must have their symbolic links resolved."""
 
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None, use_errno=True)
@@ -30,7 +30,7 @@ class SeenWrites:
         self._complained = False
 
     def follow(self, paths: set[Path]) -> None:
-        """A folder's watch sees a new file from its first byte; a file's sees writes through another mount."""
+        """Watches each file, for writes through another mount, and its folder, for new files from their first byte."""
         folders = {each.parent for each in paths if not os.path.isdir(each)}  # noqa: PTH112  # Path.is_dir can raise
         self._watches = {path: self._watch(path) for path in paths | folders}
         moving: dict[int, int] = {}
@@ -49,7 +49,7 @@ class SeenWrites:
     def unfinished(self, file: Path) -> bool:
         names = ((file, b""), (file.parent, os.fsencode(file.name)))
         events = {self._unclosed.get((self._watches.get(path, -1), name)) for path, name in names}
-        # A hard link is created too, but whole, and is never closed.
+        # A new hard link gives a create event and never a close, so a created file counts only while empty.
         return _MODIFY in events or (_CREATE in events and file.stat().st_size == 0)
 
     def close(self) -> None:

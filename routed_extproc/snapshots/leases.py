@@ -1,4 +1,4 @@
-"""Asks Linux whether a file is open for writing: it grants a read lease only if no process, anywhere, has it so."""
+"""Asks Linux whether a file is open for writing. The kernel grants a read lease only if it is not."""
 
 import fcntl
 import os

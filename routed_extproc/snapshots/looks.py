@@ -1,4 +1,4 @@
-"""Whether resource files are whole. Half a file can compile, and lack a rule."""
+"""Checks that resource files are completely written. Half a file can compile, and lack a rule."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -35,7 +35,7 @@ class Look(NamedTuple):
         return look
 
     def open_for_writing(self, writes: SeenWrites | None = None) -> tuple[str, ...]:
-        """The kernel's answer is exact. Where it gives none, the writes that were seen stand in."""
+        """The files that are open for writing. Where the kernel will not say, the inotify events in `writes` decide."""
         found = []
         for file in self.files:
             with suppress(OSError):  # it has gone, which the next look shows
@@ -49,7 +49,7 @@ class Look(NamedTuple):
 
 @contextmanager
 def whole(paths: Sequence[Path]) -> Iterator[None]:
-    """Around a single reading of the files. Raises `SnapshotError`."""
+    """Wraps one reading of the files. Raises `SnapshotError` if they are being written, or change meanwhile."""
     before = Look.at(paths)
     if files := before.open_for_writing():
         raise SnapshotError(f"a process has {', '.join(files)} open for writing; try again when it has finished")

@@ -14,8 +14,8 @@ from routed_extproc.snapshots.keys import load_public
 from routed_extproc.snapshots.source import Offer, Subscription
 from routed_extproc.snapshots.storage import read_file, write_file
 
-# Two files, because the router may refuse a snapshot that is well signed. That one still rules out every older
-# download, while a restart needs the last one that served.
+# The router may refuse a snapshot that is well signed, so two are cached. The newest rules out every older
+# download, and a restart needs the last one that served.
 _NEWEST, _SERVING = "newest.json", "serving.json"
 
 _log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class PublishedSnapshots:
 
     async def offers(self) -> AsyncGenerator[Offer]:
         found = [await asyncio.to_thread(self._cached, name) for name in (_NEWEST, _SERVING)]
-        # Newest first: a stop, or a fault that has been mended since, may have kept it from serving.
+        # Try the newest first: what kept it from serving may have been a stop, or a fault that is mended by now.
         cached = sorted(filter(None, found), key=lambda each: each.position, reverse=True)
         self._newest = cached[0] if cached else None
         async with aclosing(self._changes()) as changes:
@@ -51,12 +51,12 @@ class PublishedSnapshots:
                         _log.info("snapshot taken from the cache", extra={"revision": signed.revision})
                         yield self._offer(signed)
                 if len(tried) > 1 or not first.snapshot:
-                    yield first  # so that what is wrong with it stays on show
+                    yield first  # again, so that the status keeps showing its error
             async for offer in changes:
                 yield offer
 
     async def _changes(self) -> AsyncGenerator[Offer]:
-        """Each new envelope, and each new reason why there is none."""
+        """Yields an offer for each new envelope, and for each new error."""
         last: bytes | str = ""
         try:
             while True:

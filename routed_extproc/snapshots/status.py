@@ -14,7 +14,7 @@ class Rejection(msgspec.Struct, frozen=True):
 
 
 class Verdict(msgspec.Struct, frozen=True):
-    """What classes gain by a reload, in the words of `routedctl diff`, or why that is not known."""
+    """What data classes can newly reach after a reload, as `routedctl diff` words it, or why that is not known."""
 
     gains: tuple[str, ...] = ()
     undecided: str | None = None
@@ -37,9 +37,9 @@ class SnapshotStatus(msgspec.Struct, frozen=True):
     rejection: Rejection | None = None
     installs: int = 0
     rejections: int = 0
-    # Of a published snapshot.
+    # Only a published snapshot has a lease.
     lease: Lease | None = None
     # Files that hold up a reload, because they are open for writing.
     waiting_for: tuple[str, ...] = ()
-    # The latest, newest first. A later reload does not clear them.
+    # The latest widenings, newest first. A later reload does not clear them.
     widenings: tuple[Widening, ...] = ()

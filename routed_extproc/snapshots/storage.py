@@ -22,7 +22,7 @@ def read_file(path: Path) -> bytes:
 
 
 def write_file(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """A reader, or a start after a power cut, finds the old file or the new one, whole."""
+    """Writes atomically and durably: even after a power cut, a reader finds the whole old file or the new one."""
     try:
         path.parent.mkdir(0o700 if mode == 0o600 else 0o777, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:

@@ -32,7 +32,7 @@ class WatchedFiles:
             previous = await asyncio.to_thread(self._look, writes)
             while True:
                 current = await asyncio.to_thread(self._look, writes)
-                # Only files that have come to rest, and are closed: half a file can compile, and lack a rule.
+                # Read only files that have stopped changing and are closed: half a file can compile, and lack a rule.
                 if current == previous and current != offered:
                     if files := await asyncio.to_thread(current.open_for_writing, writes):
                         if files != waiting_for:
@@ -41,7 +41,7 @@ class WatchedFiles:
                             yield Offer(None, waiting_for=files)
                     else:
                         offer = await asyncio.to_thread(self._compile)
-                        # A swap in mid-read would mix two versions.
+                        # Look again: a swap during the read would have mixed two versions.
                         if current == await asyncio.to_thread(self._look, writes):
                             offered, waiting_for = current, ()
                             yield offer

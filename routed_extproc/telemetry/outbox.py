@@ -24,11 +24,11 @@ class Outbox:
 
     def __init__(self, notice: Callable[[int], bytes]) -> None:
         self._notice = notice
-        # Lines, and the events of those who wait for every line before theirs.
+        # Lines to write, and an event for each `flush` that waits for the lines before it.
         self._waiting: SimpleQueue[bytes | threading.Event] = SimpleQueue()
         self._counting = threading.RLock()
         self.dropped = 0
-        # They say so in lines of their own.
+        # Counted for the metric only: workers log their own notices.
         self.dropped_by_workers = 0
         self._told = 0
         self._torn = False
@@ -46,7 +46,7 @@ class Outbox:
             self.dropped += lines
 
     def flush(self, seconds: float) -> bool:
-        """Whether the queue emptied in time."""
+        """Waits for the queued lines to be written. Returns False if that takes longer than `seconds`."""
         self._waiting.put(reached := threading.Event())
         return reached.wait(seconds)
 

@@ -6,7 +6,7 @@ import logging
 
 from classifiers.texts import Texts
 
-# More is hashed in a thread, so that small requests are not kept waiting.
+# Longer text is hashed in a thread, so that small requests are not kept waiting.
 _INLINE_BYTES = 256 * 1024
 
 _log = logging.getLogger(__name__)

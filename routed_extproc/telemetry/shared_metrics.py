@@ -87,7 +87,7 @@ class SharedMetrics:
 
 
 class Tally:
-    """Adds to one row of a `SharedMetrics`. A row takes one writer at a time, so use it from the event loop only."""
+    """Adds to one worker's row of the shared metrics. There are no locks, so use it from the event loop only."""
 
     def __init__(self, descriptor: int, row: int) -> None:
         self._row = _Row(descriptor, row)
@@ -117,7 +117,7 @@ class Tally:
 
 
 def _nameless_file() -> int:
-    """Nothing is left behind after `kill -9`. Where it can be, it is off the disk, which may fill up."""
+    """An unnamed file, which `kill -9` cannot leave behind. It is in memory where possible, as disks fill up."""
     if hasattr(os, "memfd_create"):
         return os.memfd_create("routed-metrics")
     with tempfile.TemporaryFile() as file:

@@ -45,7 +45,7 @@ def routes(reader: Reader) -> APIRouter:
         async with bodies.read(request) as body:
             given = _parsed(body)
         decision_id, source = given.decision_id.upper(), checked(given.source, "source")
-        # In the readers' threads. Those of the event loop are for reloads, which a database must not hold up.
+        # Use the readers' threads. The event loop's own are for reloads, which a slow database must not hold up.
         if not await run_in_threadpool(reader.add_feedback, caller.tenant, decision_id, given.outcome, source):
             raise no_such_decision()
         return json_response(FeedbackAccepted(decision_id), 202)

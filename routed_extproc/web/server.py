@@ -21,7 +21,7 @@ _LINGER_SECONDS = 1
 class _Uvicorn(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # they are the supervisor's
+        yield  # the supervisor handles signals
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         dropping = asyncio.create_task(self._drop_closed_connections())

@@ -42,7 +42,7 @@ def routes(reader: Reader, status: Callable[[], SnapshotStatus], tiers: LiveTier
         try:
             recent = page_of(reader.list(whose, limit=RECENT)).decisions
         except StoreUnavailable:
-            # An outage is when the rest is needed most.
+            # Answer without the decisions: the rest of the status matters most during an outage.
             recent = None
         rules = rules_for(whose, status())
         return json_response(

@@ -18,13 +18,13 @@ from routed_extproc.live.store import AHEAD_SECONDS, Change, Note, Seen, Slot, S
 
 T = TypeVar("T")
 
-# Memories, of all tenants together.
+# The most memories that are kept, for all tenants together.
 ROOM = 2**19
 # Nothing is deleted for its age until the clock has run this long without a step.
 STEADY_SECONDS = 3600
 
 _READ, _WRITE = "BEGIN", "BEGIN IMMEDIATE"
-# Between tries for the lock, about half a second in all. Another worker holds it for microseconds.
+# The pauses between tries for the lock, half a second in all. A worker normally holds it for microseconds.
 _PAUSES = (0, 0, 0, 0, *[0.001] * 10, *[0.01] * 49)
 # Rows in one transaction of tidying, and transactions in one round.
 _BATCH, _BATCHES = 100, 100
@@ -45,7 +45,7 @@ class EmbeddedStore:
         self._conditions = b""
         # The kind of transaction that failed last, until one of that kind succeeds.
         self._failing: str | None = None
-        # The lock was waited for in vain. Its holder has stopped, so nobody waits again until it is free.
+        # Set when a wait for the lock timed out. Its holder has stalled, so calls fail at once until it is free.
         self._stuck = False
         self._swept_to = b""
         self._clock_offset, self._steady_since = 0.0, 0.0
@@ -87,7 +87,7 @@ class EmbeddedStore:
         return await self._run(_WRITE, write)
 
     async def reconnect(self) -> None:
-        """A process without traffic, too, must put back a file that has gone."""
+        """Runs an empty transaction, so that an idle process also restores a file that has gone."""
         await self._run(_READ, lambda _: None)
 
     async def tidy(self, now: float) -> int:
@@ -117,7 +117,7 @@ class EmbeddedStore:
                 await asyncio.sleep(0.001)  # so that requests get the loop, and other processes the lock
 
     async def owe(self, notes: Sequence[Note]) -> None:
-        """Keeps the classes that Valkey has yet to hear of."""
+        """Stores the classes that could not be written to Valkey, for later delivery."""
 
         def write(database: Connection) -> None:
             span = database.execute("SELECT (SELECT max(rowid) FROM owed) - (SELECT min(rowid) FROM owed)")
@@ -151,7 +151,7 @@ class EmbeddedStore:
         return running - self._steady_since >= STEADY_SECONDS
 
     async def _run(self, begin: str, work: Callable[[Connection], T]) -> T:
-        """One transaction. `work` may be called again."""
+        """Runs `work` in one transaction. A retry calls it again."""
         pauses = iter(() if self._stuck else _PAUSES)
         while True:
             try:
@@ -173,7 +173,7 @@ class EmbeddedStore:
             database.execute(begin)
             with database:
                 result = work(database)
-            # Afterwards: what was committed while the file was in place is in any copy that replaces it.
+            # Check after the commit: if the file was still in place, any copy that replaces it has this write.
             if self._file.is_in_place():
                 return result
             self._file.put_back()

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from routed_extproc.live.embedded import format_1
 from routed_extproc.live.store import OWNER_BYTES, StoreError
 
-# Of the tables, and of how keys are derived.
+# Covers the tables, and how keys are derived.
 FORMAT_VERSION = 2
 
 _APPLICATION_ID = int.from_bytes(b"rtdl")
@@ -95,7 +95,7 @@ class LiveFile:
             if format_1.is_in(self._folder):
                 raise FileNotFoundError(0, "the earlier release's file has not been imported yet")
             if not self._may_create:
-                self._inodes()  # the process that may create it holds its log open, so without one it is stale
+                self._inodes()  # a live file has a WAL, so this raises for a stale one
             self._open = self._connect()
         return self._open.database
 
@@ -106,7 +106,7 @@ class LiveFile:
             return False
 
     def put_back(self) -> None:
-        """Makes sure that the file in the folder continues ours, and goes on with that one."""
+        """Puts a copy of our open file in the folder, unless another process has done so, and switches to it."""
         assert self._open is not None
         with self._alone():
             successor = self._successor(self._open)
@@ -126,7 +126,7 @@ class LiveFile:
         database = self._open.for_checkpoints
 
         def work() -> None:
-            # The first does nearly all, while others write. The second keeps them waiting, but can finish.
+            # PASSIVE does most of the work without blocking writers. TRUNCATE blocks them, but can finish.
             database.executescript("PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE)")
 
         return self._background.submit(work)
@@ -145,7 +145,7 @@ class LiveFile:
             self._open = None
 
     def _connect(self) -> _Open:
-        # Taken first: if the file is replaced in between, it must count as gone.
+        # Read the inode before opening, so that a file which is replaced in between counts as gone.
         inode, address = self._path.stat().st_ino, f"{self._path.absolute().as_uri()}?mode=rw"
         database = sqlite3.connect(address, 0, isolation_level=None, uri=True)
         try:
@@ -224,7 +224,7 @@ class LiveFile:
 
     @contextmanager
     def _draft(self) -> Iterator[sqlite3.Connection]:
-        """It gets its name only once it is whole, so a crash or a full disk leaves nothing that would be refused."""
+        """Yields a draft database, which replaces the live file only once it is complete."""
         draft = self._folder / "draft.db"
         for leftover in self._folder.glob("draft.db*"):
             leftover.unlink()

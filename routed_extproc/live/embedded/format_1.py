@@ -43,7 +43,7 @@ def problem(folder: Path) -> str | None:
 def copy(folder: Path, database: Connection) -> None:
     """Adds to what the database has. Requests in flight are left out: their router has stopped."""
     table = (folder / NAME).read_bytes()
-    # Or each try would fill the disk, and take it from the records. The factor covers the index and the log.
+    # Check for room first, or each attempt would fill the disk that records need. The factor covers index and WAL.
     if shutil.disk_usage(folder).free < 8 * (len(table) - table.count(0)):
         raise OSError(errno.ENOSPC, "there is too little room to import the earlier release's file")
     _, length = _CONDITIONS_HEAD.unpack_from(table, _CONDITIONS_AT)

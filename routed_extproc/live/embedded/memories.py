@@ -1,4 +1,4 @@
-"""The table of memories: what a note does to one, and which give way when there is no room."""
+"""The table of memories: how a note updates one, and which are evicted when there is no room."""
 
 from sqlite3 import Connection
 
@@ -40,7 +40,7 @@ def put(database: Connection, note: Note, now: float) -> None:
         tier, stamp, answered, moved = note.tier, note.stamp, note.answered, moved or tier not in ("", note.tier)
     lasting = lasting or (note.lasting and bool(classes))
     if lasting:
-        # A clock that is far behind must not make it look old once the clock is right.
+        # Never use a time before the last steady one: a clock that is far behind would make the memory expire early.
         now = max(now, database.execute("SELECT steady_at FROM clock").fetchone()[0])
     expires = max(expires, int(now) + (LONGEST_SECONDS if lasting else note.seconds))
     write(database, note.key, Memory(tier, classes, stamp, answered, moved), lasting, expires, now)
@@ -57,10 +57,10 @@ def excess(database: Connection, room: int) -> int:
 
 
 def evict(database: Connection, count: int, now: float) -> int:
-    """The tenant that holds the most gives way, so a flood pushes out only its sender's memories. Returns how many."""
+    """Evicts from the tenant that holds most, so a flood costs only its sender. Returns how many were evicted."""
     largest = database.execute("SELECT owner, lasting, taken FROM room ORDER BY taken DESC LIMIT 2").fetchall()
     (owner, lasting, taken), runner_up = largest[0], largest[1][2] if largest[1:] else 0
-    # Not much below the next largest, whose turn it then is.
+    # Stop near the size of the next largest tenant, which the next call then evicts from.
     count = min(count, max(taken - runner_up, taken // 8, 1))
     oldest = "SELECT key, classes FROM memories WHERE owner = ? AND lasting = ? ORDER BY gives_way LIMIT ?"
     for key, classes in database.execute(oldest, (owner, lasting, count)).fetchall():
@@ -71,7 +71,7 @@ def evict(database: Connection, count: int, now: float) -> int:
 
 
 def forget_some(database: Connection, after: bytes, now: float, most: int) -> bytes:
-    """Deletes the expired among the next keys, and returns where to go on. `now` is by a clock that runs steadily."""
+    """Deletes the expired among the next `most` keys, and returns the key to resume from. `now` must be steady."""
     rows = database.execute("SELECT key, expires FROM memories WHERE key > ? ORDER BY key LIMIT ?", (after, most))
     looked_at = rows.fetchall()
     database.executemany("DELETE FROM memories WHERE key = ?", [(key,) for key, expires in looked_at if expires <= now])

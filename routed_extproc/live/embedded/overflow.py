@@ -1,6 +1,6 @@
-"""Where the classes of a memory go when there is no room for it: a Bloom filter, which errs only towards more.
+"""Bloom filters that keep the classes of evicted memories. They may report a class too many, but never one too few.
 
-Tenants are spread over several, and each month has its own. Only the words that have a bit set are stored.
+Tenants are spread over several filters, and each month has its own. Only the words that have a bit set are stored.
 """
 
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ def spill(database: Connection, key: bytes, classes: tuple[str, ...], now: float
 def add(
     database: Connection, part: int, period: int, classes: tuple[str, ...], words: Iterable[tuple[int, int]]
 ) -> None:
-    """`words` are of 32 bits, each after its place in the filter."""
+    """Each of `words` is an index into the filter, and the 32 bits to set there."""
     known = database.execute("SELECT classes FROM filters WHERE part = ? AND period = ?", (part, period)).fetchone()
     names = ",".join(union(split_classes(known[0] if known else ""), classes))
     database.execute("REPLACE INTO filters VALUES (?, ?, ?)", (part, period, names))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from functools import cached_property
 
 import msgspec
 
@@ -87,6 +86,7 @@ class Texts:
         self.user_turns = user_turns
         # For what the detectors learn of each part.
         self.memory = memory or TenantMemory()
+        self.size = sum([part.size for part in parts])
 
     @classmethod
     def of(cls, segments: Sequence[Segment], user_turns: Sequence[bytes] = ()) -> "Texts":
@@ -97,10 +97,6 @@ class Texts:
     def of_prompt(cls, prompt: str) -> "Texts":
         text = prompt.encode(errors="replace")
         return cls.of([Segment(Source.USER, text)], [text])
-
-    @cached_property
-    def size(self) -> int:
-        return sum([part.size for part in self.parts])
 
     def written_by(self, source: Source, *, newest_first: bool = False) -> Iterator[bytes]:
         """Parses no more parts than it is asked for."""

@@ -92,9 +92,9 @@ class Heuristics:
     def matches(self, texts: Texts) -> Iterator[tuple[str, Part, Spot]]:
         """Every match of an entity or a pattern, without the bound that findings have. Nothing is remembered."""
         plain = _NormalForms()
-        for at, part in enumerate(texts.parts):
-            before, after = _neighbours(texts.parts, at)
-            entities = _search(before, part, after, plain, None, budget_for(part.size)).matches
+        for at, first in enumerate(_cue_starts(texts.parts)):
+            part = texts.parts[at]
+            entities = _search(texts.parts, first, at, plain, None, budget_for(part.size)).matches
             for key, spot in (*entities, *self._pattern_matches(part, plain[part], None)):
                 yield key, part, spot
 
@@ -106,10 +106,12 @@ class Heuristics:
         for part in texts.parts:
             pause()
             key = (part.digest,)
-            if not (part.digest and (found := memory.get(key))):
+            if not (found := memory.get(key)):
                 found = self._alone(part, plain[part])
                 if part.digest:
                     memory.put(key, found)
+            if found is _HARMLESS:
+                continue
             if found.risk > risk:
                 risk, risk_place = found.risk, Place(part.where, *found.risk_spot)
             if found.patterns:
@@ -147,46 +149,51 @@ def _spans(pattern: Pattern, text: bytes, most: int | None) -> list[Span]:
 
 def _personal_data(texts: Texts, plain: _NormalForms) -> dict[Entity, list[Place]]:
     parts, memory, budget = texts.parts, texts.memory, budget_for(texts.size)
+    # The last part has none after it.
+    digests = (*[part.digest for part in parts], b"")
     places: dict[Entity, list[Place]] = {}
     counts: tuple[tuple[Entity, int], ...] = ()
-    for at, part in enumerate(parts):
-        pause()
-        before, after = _neighbours(parts, at)
-        key = (counts, part.digest, after.digest if after else b"", *[each.digest for each in before])
-        if None in key or not (found := memory.get(key)):
-            found = _search(before, part, after, plain, dict(counts), budget)
-            if None not in key:
+    for at, first in enumerate(_cue_starts(parts)):
+        key = (counts, digests[first : at + 2])
+        if not (found := memory.get(key)):
+            found = _search(parts, first, at, plain, dict(counts), budget)
+            if None not in key[1]:
                 memory.put(key, found)
+        if found is _IMPERSONAL:
+            continue
         if (budget := budget - found.cost) < 0:
             raise ScanError("the text holds too many near-matches to check them all")
         if found.matches:
-            _add_places(places, part, found.matches)
+            _add_places(places, parts[at], found.matches)
             counts = tuple((entity, len(each)) for entity, each in places.items())
     return places
 
 
-def _neighbours(parts: Sequence[Part], at: int) -> tuple[Sequence[Part], Part | None]:
-    first, size = at, 0
-    while first and size < OVERLAP and at - first < _PARTS_BEFORE:
-        first -= 1
-        size += parts[first].size
-    return parts[first:at], parts[at + 1] if at + 1 < len(parts) else None
+def _cue_starts(parts: Sequence[Part]) -> Iterator[int]:
+    """For each part, the first of the parts before it in which a cue is looked for."""
+    first = size = 0
+    for at, part in enumerate(parts):
+        pause()
+        while first < at and (at - first > _PARTS_BEFORE or size - parts[first].size >= OVERLAP):
+            size -= parts[first].size
+            first += 1
+        yield first
+        size += part.size
 
 
 def _search(
-    before: Sequence[Part],
-    part: Part,
-    after: Part | None,
-    plain: _NormalForms,
-    found: dict[Entity, int] | None,
-    budget: int,
+    parts: Sequence[Part], first: int, at: int, plain: _NormalForms, found: dict[Entity, int] | None, budget: int
 ) -> _Personal:
-    """`found` counts the places that each entity has so far. Without it every match is looked for."""
+    """Searches the part `at`. `found` counts the places that each entity has so far; None asks for every match."""
+    part = parts[at]
     forms = plain[part]
-    cue = _SEPARATOR.join([text[-OVERLAP:] for each in before for text in plain[each]])[-OVERLAP:]
-    text = _SEPARATOR.join([*([cue] if cue else ()), *forms, *([plain[after][0][:OVERLAP]] if after else ())])
+    cue = _SEPARATOR.join([text[-OVERLAP:] for each in parts[first:at] for text in plain[each]])[-OVERLAP:]
+    pieces = [cue, *forms] if cue else [*forms]
     start = len(cue) + len(_SEPARATOR) if cue else 0
-    end = start + sum(map(len, forms)) + len(_SEPARATOR) * (len(forms) - 1)
+    end = sum(map(len, pieces)) + len(_SEPARATOR) * (len(pieces) - 1)
+    if at + 1 < len(parts):
+        pieces.append(plain[parts[at + 1]][0][:OVERLAP])
+    text = _SEPARATOR.join(pieces)
     matches, cost = _DETECTOR.search(text, start, end, budget, found)
     if not matches:
         return _Personal(cost=cost) if cost else _IMPERSONAL

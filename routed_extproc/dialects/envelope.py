@@ -29,7 +29,7 @@ _SKIPPED_VALUE = re.compile(r"Bearer \S+|eyJ[\w.=-]+|[0-9a-f]{8}(?:-[0-9a-f]{4})
 
 def envelope_parts(incoming: Incoming) -> list[Part]:
     parts: list[Part] = []
-    # ExternalGateway ends name their user in a header of every request, and a listing of models reaches no model.
+    # Front ends name their user in a header of every request, and a listing of models reaches no model.
     if incoming.body or not _LISTING.match(incoming.path):
         parts += _part("headers", incoming.headers)
     if query := incoming.path.partition("?")[2]:

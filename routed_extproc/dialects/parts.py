@@ -85,9 +85,12 @@ class BodyPart(Part):
 
     def _learn(self, memory: TenantMemory) -> PartFacts:
         tally = self._parsed()[1]
-        facts, self.named = tally.facts(), list(tally.named)
+        facts = tally.facts()
+        if not tally.named:
+            memory.put(self.digest, (facts, ()))
+            return facts
         # Ids and names are kept as their place in the part, so that the memory holds nothing that a caller wrote.
-        raw = bytes(self._raw) if self.named else b""
+        raw, self.named = bytes(self._raw), list(tally.named)
         found = [(kind, raw.find(name := text.encode()), len(name)) for kind, text in self.named[: _MOST_NAMED + 1]]
         if len(found) <= _MOST_NAMED and all(start >= 0 for _, start, _ in found):
             memory.put(self.digest, (facts, tuple((kind, start, start + length) for kind, start, length in found)))

@@ -65,16 +65,26 @@ class _Sums:
     """What the parts of one request add up to."""
 
     def __init__(self, parts: Sequence[BodyPart | Rest], endpoint: Endpoint) -> None:
-        facts = [part.facts for part in parts]
-        if sum([each.escapes for each in facts]) > MAX_INNER_ESCAPES:
+        self.tokens = escapes = 0
+        self.longest_input: int | None = None
+        self.needs: set[Capability] = set()
+        self.uninspected: set[Uninspected] = set()
+        self.steering: set[str] = set()
+        self.has_assistant_turn = self.effort_chosen = False
+        for part in parts:
+            facts = part.facts
+            self.tokens += facts.tokens
+            escapes += facts.escapes
+            self.has_assistant_turn |= facts.is_assistants
+            self.effort_chosen |= facts.effort_chosen
+            self.needs.update(facts.needs)
+            if facts.uninspected or facts.steering:
+                self.uninspected.update(facts.uninspected)
+                self.steering.update(facts.steering)
+            if facts.longest_input is not None:
+                self.longest_input = max(self.longest_input or 0, facts.longest_input)
+        if escapes > MAX_INNER_ESCAPES:
             raise too_many(MAX_INNER_ESCAPES, "backslashes in its text")
-        self.tokens = sum([each.tokens for each in facts])
-        self.longest_input = max([each.longest_input for each in facts if each.longest_input is not None], default=None)
-        self.needs = {need for each in facts for need in each.needs}
-        self.uninspected = {kind for each in facts for kind in each.uninspected}
-        self.steering = {field for each in facts for field in each.steering}
-        self.has_assistant_turn = any(each.is_assistants for each in facts)
-        self.effort_chosen = any(each.effort_chosen for each in facts)
         self.issued: dict[IssuedState, None] = {endpoint.stored: None} if endpoint.stored else {}
         self.held: dict[Held, None] = {}
         self.models: dict[str, None] = {}

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from math import prod
 
 from classifiers.heuristic.injection_rules import FAMILIES, HARMLESS
-from classifiers.heuristic.lazy import Lazy
 from classifiers.heuristic.scanner import Pattern, PatternSet
-from classifiers.heuristic.wording import to_re2
+from classifiers.heuristic.trie import merged
+from classifiers.heuristic.wording import to_lower_re2, to_re2
 from classifiers.spans import Change, Span, traced
 from classifiers.texts import Source
 
@@ -40,29 +40,9 @@ _WEIGHTS = {
     Source.TOOL: tuple(family.in_tool_output for family in FAMILIES),
 }
 
-
-class _Gate(Lazy):
-    """Whether any family that counts alone matches. One merged pattern tells that several times faster on new text
-    than the set that tells which, but is slower to compile. So it is used only once loaded, as in a server."""
-
-    _any: PatternSet | None = None
-
-    def load(self) -> object:
-        from classifiers.heuristic.trie import merged
-
-        if self._any is None:
-            any_case = to_re2("")
-            sources = (to_re2(family.pattern).removeprefix(any_case) for family in FAMILIES if not family.supporting)
-            any_family = PatternSet([any_case + merged(sources)])
-            any_family.load()
-            self._any = any_family
-        return self._any
-
-    def passes(self, text: bytes) -> bool:
-        return self._any is None or bool(self._any.matching(text))
-
-
-_GATE = _Gate()
+# Whether any family that counts on its own matches. On new text, one merged pattern tells that several times faster
+# than `_FAMILIES` tells which ones do.
+_ANY_FAMILY = PatternSet(["(?i)" + merged(to_lower_re2(each.pattern) for each in FAMILIES if not each.supporting)])
 
 
 def worst_passage(text: bytes, source: Source) -> tuple[float, Span] | None:
@@ -87,7 +67,7 @@ class _Search:
     def read(self, block: bytes, offset: int) -> None:
         latin = _in_latin(block)
         # No passage scores higher than the block around it, so most blocks are done after one pass.
-        if not _GATE.passes(latin) or _risk(latin, self._weights) <= self.risk:
+        if not _ANY_FAMILY.matching(latin) or _risk(latin, self._weights) <= self.risk:
             return
         for start in _starts(len(latin), _PASSAGE):
             if (risk := self._risk_of(latin[start : start + _PASSAGE])) > self.risk:

@@ -12,12 +12,11 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any, Protocol
 
 import re2
 
-from classifiers.heuristic.lazy import Lazy, lazy_re
 from classifiers.lanes import pause
 from classifiers.spans import Change, Span, traced
 
@@ -25,7 +24,7 @@ _ASCII = bytes(range(128))
 _PIECE = 8192
 # Leaves out Latin, Greek and Cyrillic letters, kana, CJK, emoji, arrows and the lines that terminals draw, so that
 # ordinary text has little to look up.
-_MAY_CHANGE = lazy_re(
+_MAY_CHANGE = re.compile(
     "[\x80-\xb4\xb6-\xbf\u017f\u02b0-\u036f\u0590-\u218f\u2200-\u24ff\u27c0-\u303f"
     "\u3099\u309a\u30a0\u3164\ua620-\uabff\ufb00-\uffff"
     "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U0001d400-\U0001d7ff\U0001fbf0-\U0001fbf9\U000e0000-\U000e01ef]"
@@ -34,8 +33,8 @@ _LOOK_ALIKES = {"\u2018": "'", "\u2019": "'", "\u02bc": "'", "\u2212": "-", "\u0
 _BLANK_FILLERS = "\u034f\u115f\u1160\u3164\uffa0"
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII, which models read
 _ESCAPE = 0x1B
-_COLOUR_CODE = lazy_re(rb"\x1b(?:\[(?:\d{0,3}[;:]){0,10}\d{0,3}[mK]|\(B)")
-_CURSOR_CODE = lazy_re(rb"\x1b\[\??(?:\d{0,3};)?\d{0,4}[A-HJhl]")
+_COLOUR_CODE = re.compile(rb"\x1b(?:\[(?:\d{0,3}[;:]){0,10}\d{0,3}[mK]|\(B)")
+_CURSOR_CODE = re.compile(rb"\x1b\[\??(?:\d{0,3};)?\d{0,4}[A-HJhl]")
 
 
 class ScanError(Exception):
@@ -47,20 +46,19 @@ class Match(Protocol):
     def group(self, group: int = 0) -> bytes: ...
 
 
-class Pattern(Lazy):
-    """One RE2 pattern over UTF-8, compiled on first use."""
+def _options(max_memory: int) -> Any:
+    options = re2.Options()
+    options.max_mem = max_memory
+    options.log_errors = False
+    return options
+
+
+class Pattern:
+    """One RE2 pattern over UTF-8."""
 
     def __init__(self, source: str) -> None:
-        super().__init__()
         self.source = source
-
-    def load(self) -> object:
-        # The first match would compile a second program, which finds where it starts.
-        return self._compiled.reverseprogramsize
-
-    @cached_property
-    def _compiled(self) -> Any:
-        return re2.compile(self.source.encode(), _options(8 << 20))
+        self._compiled = re2.compile(source.encode(), _options(8 << 20))
 
     def search(self, text: bytes, start: int = 0, end: int | None = None) -> Match | None:
         pause()
@@ -72,25 +70,15 @@ class Pattern(Lazy):
         return (match.span() for match in self._compiled.finditer(text))
 
 
-class PatternSet(Lazy):
-    """Tells which of many RE2 patterns occur in a text, in one pass that releases the GIL. Compiled on first use."""
+class PatternSet:
+    """Tells which of many RE2 patterns occur in a text, in one pass that releases the GIL."""
 
     def __init__(self, sources: Iterable[str], max_memory: int = 16 << 20) -> None:
-        super().__init__()
-        self._sources = tuple(sources)
-        self._max_memory = max_memory
-
-    def load(self) -> object:
-        return self._compiled
-
-    @cached_property
-    def _compiled(self) -> Any:
-        compiled = re2.Set.SearchSet(_options(self._max_memory))
+        self._compiled = re2.Set.SearchSet(_options(max_memory))
         # RE2 answers "no match" when it runs out of memory. The last pattern always matches, which tells the two apart.
-        for source in (*self._sources, r"\z"):
-            compiled.Add(source)
-        compiled.Compile()
-        return compiled
+        for source in (*sources, r"\z"):
+            self._compiled.Add(source)
+        self._compiled.Compile()
 
     def matching(self, text: bytes) -> list[int]:
         """The positions, in the list given, of the patterns that occur; ascending."""
@@ -220,10 +208,3 @@ def _plain(char: str) -> str:
         return char
     compatible = unicodedata.normalize("NFKC", char)
     return compatible if len(compatible) == 1 and compatible.isascii() else _LOOK_ALIKES.get(char, char)
-
-
-def _options(max_memory: int) -> Any:
-    options = re2.Options()
-    options.max_mem = max_memory
-    options.log_errors = False
-    return options

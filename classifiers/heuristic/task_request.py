@@ -1,8 +1,8 @@
 """Tells what a person asks from what they paste. People ask before or after their material."""
 
-from msgspec import Struct
+import re
 
-from classifiers.heuristic.lazy import lazy_re
+from msgspec import Struct
 
 _OPENING_BYTES = 320
 _CLOSING_BYTES = 160
@@ -13,7 +13,7 @@ _LEAST_RUN_ON_BYTES = 150
 _NEWLINE = ord("\n")
 _QUOTE = rb"(?:[\"']|\xc2\xab|\xe2\x80[\x9c\x9e])"
 # Each alternative starts with a literal, so that `re` skips ahead to the next of those.
-_HANDOVER = lazy_re(rb"\n(?<!,\n)|:\s|\?\s+%b|\.\s+%b" % (_QUOTE, _QUOTE))
+_HANDOVER = re.compile(rb"\n(?<!,\n)|:\s|\?\s+%b|\.\s+%b" % (_QUOTE, _QUOTE))
 
 
 class Request(Struct, frozen=True):

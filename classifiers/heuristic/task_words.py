@@ -5,15 +5,12 @@
 
 import unicodedata
 from collections.abc import Collection
-from functools import cached_property
 from math import sqrt
 from operator import itemgetter
 from pathlib import Path
 from struct import Struct
 
 import msgspec
-
-from classifiers.heuristic.lazy import Lazy
 
 # In the order that settles a tie.
 TASKS = ("chat", "code", "translation", "summarization", "extraction", "reasoning")
@@ -56,19 +53,14 @@ def stems_of(words: list[bytes]) -> set[bytes]:
     return set(map(_STEM, words))
 
 
-class WordWeights(Lazy):
+class WordWeights:
     """A line of the table holds a layout, a stem or a form, and a weight for each task."""
 
     def __init__(self) -> None:
-        super().__init__()
         self._rows: dict[bytes, dict[bytes, int]] = {layout: {} for layout in LAYOUTS}
-        self._has_all_rows = False
-
-    def load(self) -> object:
-        for layout, lines in self._lines.items():
-            self._convert(layout, lines)
-        self._has_all_rows = True
-        return self._rows
+        for line in TABLE.read_bytes().splitlines()[1:]:
+            layout, name, weights = line.split(b"\t", 2)
+            self._rows[layout][name] = sum(int(weight) << 32 * lane for lane, weight in enumerate(weights.split()))
 
     def scores(self, features: Features) -> list[float]:
         """In the order of `TASKS`."""
@@ -81,20 +73,4 @@ class WordWeights(Lazy):
         return [lane * UNIT / 100 for lane in lanes]
 
     def _sum(self, layout: bytes, names: Collection[bytes]) -> int:
-        if not self._has_all_rows:
-            self._convert(layout, names)
         return sum(filter(None, map(self._rows[layout].get, names)))
-
-    def _convert(self, layout: bytes, names: Collection[bytes]) -> None:
-        rows, lines = self._rows[layout], self._lines[layout]
-        for name in names:
-            if name in lines and name not in rows:
-                rows[name] = sum(int(weight) << 32 * lane for lane, weight in enumerate(lines[name].split()))
-
-    @cached_property
-    def _lines(self) -> dict[bytes, dict[bytes, bytes]]:
-        lines: dict[bytes, dict[bytes, bytes]] = {layout: {} for layout in LAYOUTS}
-        for line in TABLE.read_bytes().splitlines()[1:]:
-            layout, name, weights = line.split(b"\t", 2)
-            lines[layout][name] = weights
-        return lines

@@ -12,7 +12,6 @@ from contextlib import AsyncExitStack, suppress
 
 import uvloop
 
-from classifiers.heuristic import warm_up
 from classifiers.interface import SetupError
 from decision.snapshot import Snapshot
 from routed_extproc.extproc.server import ExtProcServer, ListenError
@@ -41,7 +40,6 @@ async def _start(command: Start, index: int, held: AsyncExitStack) -> tuple[Deci
     observer = held.enter_context(Observer(tally, log_prompt_hashes=settings.log_prompt_hashes))
     deciding = await open_router(settings, command.shared, held, observer)
     await deciding.router.install(Snapshot.restore(command.canonical), command.lease)
-    warm_up()
     access_log = AccessLog(Outcomes(deciding.store, deciding.recorder, observer).hear)
     server = await _listen(deciding.router, observer, access_log, settings, index, held)
     gc.freeze()  # spares requests the collector's walks over every imported module
@@ -105,7 +103,6 @@ class _Worker:
                 self._serving = await _start(command, self._index, self._held)
             case Install(canonical, lease) if self._serving:
                 await self._serving[0].router.install(Snapshot.restore(canonical), lease)
-                warm_up()
 
     async def _pulse(self, *, busy: bool) -> None:
         self._busy, trouble = busy, None

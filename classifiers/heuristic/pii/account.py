@@ -1,8 +1,10 @@
 """Accounts as they are written at home, which is the IBAN without its start: Polish NRB, Spanish CCC, French RIB."""
 
+import re
 import string
 
-from classifiers.heuristic.lazy import lazy_import, lazy_re
+from stdnum.es import ccc
+
 from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.pii.syntax import START, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
@@ -11,10 +13,9 @@ from decision.vocabulary import Entity
 _CUE = WORD + any_of(r"kon(?:t[oa]|cie)\b|rachun[ek]|przelew|nrb|iban|cuenta|ccc\b|rib\b|compte\b|bank.?account")
 _GROUPED_NRB = r"\d\d(?: \d{4}){6}"
 _ACCOUNT = r"\d\d(?:[ -]?\d{4}){6}|\d{5}[ -]?\d{5}[ -]?[0-9A-Z]{11}[ -]?\d\d|\d{4}(?:[ -]?\d\d){8}"  # NRB, RIB, CCC
-_CCC = lazy_import("stdnum.es.ccc")
 _POLAND = "2521"  # "PL", as an IBAN's checksum reads it
 _RIB_LETTERS = str.maketrans(string.ascii_uppercase, "12345678912345678923456789")
-_MORE_GROUPS = lazy_re(rb" \d{4}\b")
+_MORE_GROUPS = re.compile(rb" \d{4}\b")
 
 
 def _is_account(candidate: Candidate) -> bool:
@@ -25,7 +26,7 @@ def _is_account(candidate: Candidate) -> bool:
         return int(number[2:] + _POLAND + number[:2]) % 97 == 1
     if len(number) == 23:
         return int(number.translate(_RIB_LETTERS)) % 97 == 0
-    return bool(_CCC.is_valid(number))
+    return bool(ccc.is_valid(number))
 
 
 RULES = (

@@ -2,7 +2,6 @@
 
 import re
 
-from classifiers.heuristic.lazy import lazy_re
 from classifiers.heuristic.pii.rule import Candidate, Check, Kind, Rule
 from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, LOWER, START, UPPER, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
@@ -63,24 +62,24 @@ _CUE = rf"{WORD}{_CUES}(?:{ASSIGN}| (?:(?:is|ist|lautet|est|es|è|to|in|in der|a
 _HOUSE_FIELDS = any_of("(?:house|street|building)[ _]?(?:number|no)|hausn(?:umme)?r|huisnummer|civico|n(?:ume)?r.domu")
 _STREET_FIELD = Pattern(rf"{any_of('street(?:.?name)?|stra(?:ß|ss)e|straat(?:naam)?|via|ulica')}{ASSIGN}{UPPER}")
 
-_MARKED_BEFORE = lazy_re(rb"(?i)(?:\b(?:at|to|address|is)|[:,])\s+[\"']?\Z|\n\Z")
-_MARKED_AFTER = lazy_re(rb"\.?(?:,\s*|\s*\n|\s+in )[A-Z]|\.? (?:Apt|Suite|Unit|#)")
-_A_YEAR = lazy_re(rb"(?:1[5-9]|20)\d\d\b")
-_ENDS_WITH_A_YEAR = lazy_re(rb"\D(?:1[5-9]|20)\d\d\b")
-_NO_STREET = lazy_re(
+_MARKED_BEFORE = re.compile(rb"(?i)(?:\b(?:at|to|address|is)|[:,])\s+[\"']?\Z|\n\Z")
+_MARKED_AFTER = re.compile(rb"\.?(?:,\s*|\s*\n|\s+in )[A-Z]|\.? (?:Apt|Suite|Unit|#)")
+_A_YEAR = re.compile(rb"(?:1[5-9]|20)\d\d\b")
+_ENDS_WITH_A_YEAR = re.compile(rb"\D(?:1[5-9]|20)\d\d\b")
+_NO_STREET = re.compile(
     rb"^\d{4} Wall Street|^\d{4}-\d{4}|(?:Supreme|High|District|Circuit) Court"
     rb"|(?:Hard|Disk|Flash|USB|Google|Wheel) Drive|National Park"
     rb"|(?i:arbeits|speicher|park|stell|sitz|lager|studien)platz|(?i:super|aktien|arbeits)markt"
 )
 # Also ordinary words: a way to a solution, a course, a market.
-_AMBIGUOUS = lazy_re(rb"(?i)(?:weg|platz|markt|graben|steig) ?\d|^(?:corso|largo|camino|ronda|via|al\.) |\d,? cours")
+_AMBIGUOUS = re.compile(rb"(?i)(?:weg|platz|markt|graben|steig) ?\d|^(?:corso|largo|camino|ronda|via|al\.) |\d,? cours")
 # Or the rest of a word such as "für", whose first letter RE2 took for that of the house.
-_SENTENCE_GOES_ON = lazy_re(rb" (?!(?:in|te|bei|a|en|w)\b)[a-z]|[\xc3-\xc5]")
-_LEADS_TO_A_PLACE = lazy_re(
+_SENTENCE_GOES_ON = re.compile(rb" (?!(?:in|te|bei|a|en|w)\b)[a-z]|[\xc3-\xc5]")
+_LEADS_TO_A_PLACE = re.compile(
     rb"(?i)(?:\b(?:i[mn]|a[mnu]|zum|en|en el|(?:aan|op|naar)(?: de)?|an den|na|przy)|:) \Z"
     rb"|a[dn]+res|anschrift|wohn|woon|habite|indirizzo|direcci"
 )
-_A_POSTCODE_FOLLOWS = lazy_re(rb"[^\n.]{0,30}[,\n ]\d{5} [A-Z]")
+_A_POSTCODE_FOLLOWS = re.compile(rb"[^\n.]{0,30}[,\n ]\d{5} [A-Z]")
 
 
 def _is_led_to(candidate: Candidate) -> bool:

@@ -2,23 +2,24 @@
 
 import re
 
-from classifiers.heuristic.lazy import lazy_import, lazy_re
+from stdnum import luhn
+
 from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.pii.syntax import ESCAPED_SPACE, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
 # Visa, Mastercard, Mir, Discover, UnionPay, JCB and American Express, at their usual lengths.
-_COMMON = lazy_re(
+_COMMON = re.compile(
     rb"(?:4\d{3}|5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720|220[0-4]|6011|64[4-9]\d|6[25]\d\d|35\d\d)\d{12}"
     rb"|3[47]\d{13}"
 )
 # Other lengths, and Diners Club, older JCB, Maestro, RuPay and Troy: together they cover too many other numbers.
-_RARE = lazy_re(
+_RARE = re.compile(
     rb"4\d{12}(?:\d{6})?|3(?:0[0-59]|[689]\d)\d{11}(?:\d\d)?|(?:2131|1800)\d{11}|(?:35|6[0245])\d{17}"
     rb"|(?:5018|5020|5038|5893|6304|6759|676[1-3])\d{8,15}|(?:50|5[6-8]|6\d|8[12])\d{14}|9792\d{12}"
 )
-_ANY_MAESTRO = lazy_re(rb"(?:50|5[6-8]|6\d|06)\d{10,17}")
+_ANY_MAESTRO = re.compile(rb"(?:50|5[6-8]|6\d|06)\d{10,17}")
 
 _CUE = Pattern(
     any_of(
@@ -36,16 +37,17 @@ _OTHER_LABEL = Pattern(
     + r"(?i:[ _-]?(?:number|no|id))?\W{0,6}$"
 )
 # These yield to a cue: "card id".
-_VAGUE_LABEL = lazy_re(rb"(?:(?i:(?:\b|_)(?:[ug]?u?id|trace|span|ts|time|seq|lease|count|blk))|[a-z]I[dD])[\W_]{1,6}\Z")
+_VAGUE_LABEL = re.compile(
+    rb"(?:(?i:(?:\b|_)(?:[ug]?u?id|trace|span|ts|time|seq|lease|count|blk))|[a-z]I[dD])[\W_]{1,6}\Z"
+)
 # The start of a hash or a key, whatever the words around it.
-_GOES_ON = lazy_re(rb"(?!(?i:exp|cv[vc]|visa|amex|master))[A-Za-z]|-(?=\d{0,3}[a-f])[0-9a-f]{4}")
-_IN_A_NUMBER = lazy_re(rb"(?:\b\d{1,4}|[\s=(\[-])\.$|\b[0-9a-fA-F]{4,8}-$")
-_IN_A_WORD = lazy_re(rb"\.\d+(?![\d/])|-[0-9a-f]{4}")
-_IN_PROSE = lazy_re(rb"(?:^|[A-Za-z\x80-\xff][:,.?]? |\n)\Z")
-_IN_OTHER_GROUPS = lazy_re(rb"\b[A-Z]{2}\d\d(?: \w{4})* \Z|\b[0-9a-fA-F]{8}-\Z")  # an IBAN, or a UUID
-_GROUPS = lazy_re(rb"\d+")
+_GOES_ON = re.compile(rb"(?!(?i:exp|cv[vc]|visa|amex|master))[A-Za-z]|-(?=\d{0,3}[a-f])[0-9a-f]{4}")
+_IN_A_NUMBER = re.compile(rb"(?:\b\d{1,4}|[\s=(\[-])\.$|\b[0-9a-fA-F]{4,8}-$")
+_IN_A_WORD = re.compile(rb"\.\d+(?![\d/])|-[0-9a-f]{4}")
+_IN_PROSE = re.compile(rb"(?:^|[A-Za-z\x80-\xff][:,.?]? |\n)\Z")
+_IN_OTHER_GROUPS = re.compile(rb"\b[A-Z]{2}\d\d(?: \w{4})* \Z|\b[0-9a-fA-F]{8}-\Z")  # an IBAN, or a UUID
+_GROUPS = re.compile(rb"\d+")
 _GROUPINGS = {(4, 6, 4), (4, 6, 5), (4, 4, 4), (4, 4, 5), (4, 4, 4, 4, 3), *((4, 4, 4, last) for last in range(1, 5))}
-_LUHN = lazy_import("stdnum.luhn")
 
 _GAP = r"(?:[ \t\r\n]{1,3}| ?- ?|[._+]|%20|&nbsp;)"
 # Not the digits after a decimal point.
@@ -76,7 +78,7 @@ def _is_issued(number: bytes) -> bool:
 
 
 def _luhn(number: bytes) -> bool:
-    return bool(_LUHN.checksum(number.decode()) == 0)
+    return bool(luhn.checksum(number.decode()) == 0)
 
 
 def _fits(candidate: Candidate, number: bytes) -> bool:

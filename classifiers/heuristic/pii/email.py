@@ -1,6 +1,7 @@
 """E-mail addresses of people: not remotes, logins in URLs, package versions, file names or no-reply mailboxes."""
 
-from classifiers.heuristic.lazy import lazy_re
+import re
+
 from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
@@ -10,26 +11,26 @@ _DOT = r"(?:\.| ?[\[(](?i:dot)[\])] ?)"
 _LETTER = r"a-zA-Z\x{c0}-\x{24f}\x{370}-\x{52f}"
 _ADDRESS = rf"[\w{_LETTER}+\"-](?:\*\*)?{_AT}(?:[0-9{_LETTER}-]+{_DOT})+[{_LETTER}]{{2,}}"
 
-_PARTS = lazy_re(rb"@|%40|&#64;|\\u0040| ?[\[(]at[\])] ?")
-_MAILBOX = lazy_re(rb"[\w.+\x80-\xff-]*")
-_MACHINE = lazy_re(rb"no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer-daemon|^(?:git|hg|svn|root|this)$")
+_PARTS = re.compile(rb"@|%40|&#64;|\\u0040| ?[\[(]at[\])] ?")
+_MAILBOX = re.compile(rb"[\w.+\x80-\xff-]*")
+_MACHINE = re.compile(rb"no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer-daemon|^(?:git|hg|svn|root|this)$")
 # Endings of files, systemd units and local hosts. None is a top-level domain.
-_NOT_A_DOMAIN = lazy_re(
+_NOT_A_DOMAIN = re.compile(
     rb"\.(?:png|jpe?g|gif|svg|webp|avif|ico|pdf|css|[cm]?js|jsx|tsx?|json|ya?ml|toml|txt|html?|xml|tgz|gz|log|conf|lock"
     rb"|apk|jar|[ov]?dex|oat|patch|service|socket|target|timer|slice|scope|mount|device"
     rb"|localdomain|localhost|iam\.gserviceaccount\.com)$"
 )
-_VERSION_OR_MATRIX = lazy_re(rb"v?\d+\.(?:\d+|x)\b|(?:self|np|torch)\.\w{4}")
-_NO_MAILBOX_FOLLOWS = lazy_re(
+_VERSION_OR_MATRIX = re.compile(rb"v?\d+\.(?:\d+|x)\b|(?:self|np|torch)\.\w{4}")
+_NO_MAILBOX_FOLLOWS = re.compile(
     rb"(?:message-id|msgid|in-reply-to)[:=] ?<$|://[^\s/@\"',;?&"
     rb"|]*$|\b(?:ssh|scp|sftp|rsync)(?: -\w+(?: [\w./~-]+)?)* $"
     rb"|linux version \S+ \($"
 )
 _SSH_ALGORITHM = (b"openssh.com", b"libssh.org")
-_KERBEROS = lazy_re(rb"(?i)principal|keytab|kerberos|krb|\bugi\b|\(auth:")
-_REST_OF_NAME = lazy_re(rb"[\w.@-]*")
-_FLATTENED_PATH = lazy_re(rb"@.+@.+\.(?:art|[ov]?dex|oat|apk|jar|prof)$")
-_FORM_HINT = lazy_re(rb"placeholder=\W{1,2}(?:you|your[\w.]*|name|e?mail|user|example)$")
+_KERBEROS = re.compile(rb"(?i)principal|keytab|kerberos|krb|\bugi\b|\(auth:")
+_REST_OF_NAME = re.compile(rb"[\w.@-]*")
+_FLATTENED_PATH = re.compile(rb"@.+@.+\.(?:art|[ov]?dex|oat|apk|jar|prof)$")
+_FORM_HINT = re.compile(rb"placeholder=\W{1,2}(?:you|your[\w.]*|name|e?mail|user|example)$")
 
 
 def _is_address(candidate: Candidate) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 
-from classifiers.heuristic.lazy import lazy_re
 from classifiers.heuristic.pii.rule import Candidate, Rule
 from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, LOWER, UPPER, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
@@ -112,20 +111,20 @@ _CLINICAL_FIELDS = any_of(
 )
 
 # The sentence is about the subject, or about nobody in particular.
-_A_TOPIC = lazy_re(
+_A_TOPIC = re.compile(
     rb"(?i)\b(?:about|on the|question|paper|essay|research\w*|stud(?:y|ying|ied)|writing|reading|read|learning|curious"
     rb"|interested|heard|exam|frage|sur|sobre|pregunta|domanda|vraag|over|pytanie|duda|dubbio|artikel|articolo|referat)\b"
     rb"|\xc3\xbcber\b|\b(?:hoe|waarom|benieuwd|warum|neugierig|pourquoi|curieu\w+|curios[oa]|dlaczego|ciekaw[ya]?)\b"
 )
 # `sono` is also "they are", and `mam` before an infinitive is "I am to".
-_NOT_OF_ONESELF = lazy_re(
+_NOT_OF_ONESELF = re.compile(
     rb"(?i)sono (?:i|gli|le|dei|degli|delle|(?:molt|tant|poch|alcun|quest|tutt|divers)[ie])\b"
     rb"|mam (?:\S+ )?\S+[aeiy]\xc4\x87 "
 )
-_THEY_ARE = lazy_re(rb"(?i)\b(?:quali|quant[ie]|ci|cosa) \Z")
-_SUPPOSED = lazy_re(rb"(?i)\b(?:if|whether|wenn|falls|si|se|als|czy) \Z")
+_THEY_ARE = re.compile(rb"(?i)\b(?:quali|quant[ie]|ci|cosa) \Z")
+_SUPPOSED = re.compile(rb"(?i)\b(?:if|whether|wenn|falls|si|se|als|czy) \Z")
 # The word's other meanings: drawing, landscapes and star signs.
-_OTHER_MEANING = lazy_re(
+_OTHER_MEANING = re.compile(
     rb"(?i)stroke[ -](?:of|width|colou?r|style)|depression in the|(?:star|zodiac|sun) sign|sternzeichen|horos[ck]o"
     rb"|aszendent|signe astro|segno zodiacale|signo (?:del )?zodi"
 )

@@ -4,7 +4,6 @@ import re
 import string
 from functools import cache
 
-from classifiers.heuristic.lazy import lazy_re
 from classifiers.heuristic.pii.rule import Candidate, Rule
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
@@ -53,7 +52,7 @@ def _account(layout: str) -> str:
 
 
 _OPENING = _opening()
-_ESCAPES = lazy_re(_WRITTEN_SPACE.encode())
+_ESCAPES = re.compile(_WRITTEN_SPACE.encode())
 _GAPS = b" \t\r\n\f._+>*|-"
 _AS_DIGITS = str.maketrans({letter: str(int(letter, 36)) for letter in string.ascii_uppercase})
 _ALPHANUMERIC = (string.ascii_letters + string.digits).encode()

@@ -1,10 +1,9 @@
 """The personal numbers of the EU's members, the UK, the US, Norway and Switzerland: names, forms and checksums."""
 
 from collections.abc import Callable
+from importlib import import_module
 
 import msgspec
-
-from classifiers.heuristic.lazy import lazy_import
 
 
 class Scheme(msgspec.Struct, frozen=True):
@@ -20,7 +19,7 @@ class Scheme(msgspec.Struct, frozen=True):
 
 
 def _stdnum(name: str) -> Callable[[str], bool]:
-    module = lazy_import(f"stdnum.{name}")
+    module = import_module(f"stdnum.{name}")
     return lambda number: bool(module.is_valid(number))
 
 

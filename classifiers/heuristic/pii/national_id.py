@@ -3,7 +3,6 @@
 import re
 from itertools import accumulate
 
-from classifiers.heuristic.lazy import lazy_re
 from classifiers.heuristic.pii.id_schemes import SCHEMES, Scheme
 from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.pii.syntax import START, WORD_END, any_of
@@ -32,7 +31,7 @@ def _name(*names: str) -> str:
 
 _ANY_NAME = _name(*(scheme.names for scheme in SCHEMES), _GENERAL_NAMES)
 _CAMEL_CASE_NAME = "[a-z](?:Ssn|SSN|Bsn|BSN|Pesel|PESEL|Nino|NationalId|TaxId|SocialSecurity)"
-_HUMPS = lazy_re(rb"(?<=[a-z])(?=[A-Z])")
+_HUMPS = re.compile(rb"(?<=[a-z])(?=[A-Z])")
 _WHICH_NAME = PatternSet(_name(scheme.names) for scheme in SCHEMES)
 _GENERAL_NAME_BEFORE = Pattern(rf"{_name(_GENERAL_NAMES)}[^\d=]{{0,40}}$")
 
@@ -40,16 +39,16 @@ _VALUE = (
     r"(?:[A-Za-z]{1,6}[ -]?|[A-Z]{3} [A-Z]{3} |[A-Z]{7,9})?"
     r"\d(?:(?:[ .+]| ?[/-] ?)[0-9A-Z]|[0-9A-Za-z]){5,24}(?: [a-z]\b)?"
 )
-_GROUPS = lazy_re(r"[0-9A-Z]+")
-_GOES_ON = lazy_re(rb"[0-9A-Za-z_]|[-.]\d|-[0-9a-fA-F]{4}|\.[a-z]{2}")
-_WENT_BEFORE = lazy_re(rb"\d[-./]\Z")
-_IN_A_NAME = lazy_re(rb"[0-9a-z][-_]\Z")
-_ONE_LETTER_LAST = lazy_re(rb"\d+[A-Z]")
-_SIZES_OR_HEX = lazy_re(rb"\d{3}(?:[BKL]\b|[A-F][0-9A-F])|0x|\b(?i:bytes|heap|mem|size)")
+_GROUPS = re.compile(r"[0-9A-Z]+")
+_GOES_ON = re.compile(rb"[0-9A-Za-z_]|[-.]\d|-[0-9a-fA-F]{4}|\.[a-z]{2}")
+_WENT_BEFORE = re.compile(rb"\d[-./]\Z")
+_IN_A_NAME = re.compile(rb"[0-9a-z][-_]\Z")
+_ONE_LETTER_LAST = re.compile(rb"\d+[A-Z]")
+_SIZES_OR_HEX = re.compile(rb"\d{3}(?:[BKL]\b|[A-F][0-9A-F])|0x|\b(?i:bytes|heap|mem|size)")
 # A US company's number, or a date.
-_SOMETHING_ELSE = lazy_re(rb"(?:\d\d-\d{7}|(?:19|20)\d\d-\d\d-\d\d|\d\d[./]\d\d[./](?:19|20)\d\d)(?![\d/-])")
-_UUID = lazy_re(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_SPACED_BEFORE = lazy_re(rb"\d \Z")
+_SOMETHING_ELSE = re.compile(rb"(?:\d\d-\d{7}|(?:19|20)\d\d-\d\d-\d\d|\d\d[./]\d\d[./](?:19|20)\d\d)(?![\d/-])")
+_UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_SPACED_BEFORE = re.compile(rb"\d \Z")
 _OTHER_LABEL = Pattern(
     r"(?i)\b(?:order|invoice|part|serial|tracking|ticket|sku|isbn|build|version|model|case|bug|job|batch|backup"
     r"|nip|vat|ein|phone|tel)"

@@ -2,7 +2,6 @@
 
 import re
 
-from classifiers.heuristic.lazy import lazy_re
 from classifiers.heuristic.pii.rule import Candidate, Check, Rule
 from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, LOWER, UPPER, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
@@ -95,11 +94,11 @@ _NO_NAME = frozenset(
 _NO_LOWER_CASE_NAME = _NO_NAME | frozenset(
     "being often spelled spelt wrong misspelled missing too nicht dich sie pas no non niet nie la le el il de".split()  # noqa: SIM905
 )
-_WORDS = lazy_re(r"[^\W\d_]+")
-_IDENTIFIER = lazy_re(rb"[A-Z0-9_(\[]|\.[a-z]")
-_ATTRIBUTE = lazy_re(rb"\.[A-Za-z]")
-_ANY_WOMAN_OR_MAN = lazy_re(rb"(?i)\b(?:k?ein|jede|welche|diese|junge|alte)[emnr]{0,2} (?:Frau|Herrn?) \Z")
-_ROMANCE_WORD = lazy_re(
+_WORDS = re.compile(r"[^\W\d_]+")
+_IDENTIFIER = re.compile(rb"[A-Z0-9_(\[]|\.[a-z]")
+_ATTRIBUTE = re.compile(rb"\.[A-Za-z]")
+_ANY_WOMAN_OR_MAN = re.compile(rb"(?i)\b(?:k?ein|jede|welche|diese|junge|alte)[emnr]{0,2} (?:Frau|Herrn?) \Z")
+_ROMANCE_WORD = re.compile(
     rb",? (?:(?:souhait|demand|habit|demeur|voudr|domicili|mayor de|vecino|solicit|n\xc3\xa9)"
     rb"|(?:est|et|qui|ne|nous|vous|sera|veut|con|ha|y|en|pour|au)\b|a [a-z]+\xc3\xa9)"
 )
@@ -142,11 +141,11 @@ def _heads_a_person(candidate: Candidate) -> bool:
     return bool(_FORM_LABEL.search(before) or _PERSONAL_FIELD.search(candidate.before(80) + candidate.after(80)))
 
 
-_OF_A_THING = lazy_re(
+_OF_A_THING = re.compile(
     rb"(?i)(?:log|service|product|os|host|file|device|package|process|model|task|app|application|project|company"
     rb"|job|group|volume|source|provider|computer|friendly|event)[ -]name\W+\Z"
 )
-_FORM_LABEL = lazy_re(rb"(?:Name|Nom|Nombre|Nome|Naam)\** ?:[ *]*\Z")
+_FORM_LABEL = re.compile(rb"(?:Name|Nom|Nombre|Nome|Naam)\** ?:[ *]*\Z")
 _PERSONAL_FIELD = Pattern(WORD + any_of(r"e-?mail|phone|tel|dob|birth|age\b|address|gender|subject|geb|adres|tel[ée]f"))
 
 

@@ -2,11 +2,15 @@
 
 import re
 
-from classifiers.heuristic.lazy import lazy_re
+import phonenumbers
+
 from classifiers.heuristic.pii.rule import Candidate, Check, Kind, Rule
 from classifiers.heuristic.pii.syntax import START, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
+
+# Or a request would wait for each country's numbering plan to be imported.
+phonenumbers.PhoneMetadata.load_all()
 
 _GAP = r"(?:[ .]| ?[/-] ?)"
 _DIGITS = r"\(?(?:\+ ?)?\(?\d(?:(?:[ .]| ?[/-] ?|[ .-]?\(|\)[ .-]?)?\d){6,17}"
@@ -33,8 +37,8 @@ _LAYOUTS = "|".join(
 # Less telling, so these count only in a sentence.
 _IN_A_SENTENCE = r"[a-z][:,]? "
 _LOOSE_LAYOUTS = r"0[1-9](?:[ ./-]?\d){8,10}|[2-9]\d\d [2-9]\d\d \d{4}"
-_MOBILE = lazy_re(rb"0[67]\d{8}|07\d{9}|01[5-7]\d{8,9}")
-_NORTH_AMERICAN = lazy_re(rb"\d{3}(?:\) ?|[.-])\d{3}[ .-]\d{4}$")  # no other number is written so
+_MOBILE = re.compile(rb"0[67]\d{8}|07\d{9}|01[5-7]\d{8,9}")
+_NORTH_AMERICAN = re.compile(rb"\d{3}(?:\) ?|[.-])\d{3}[ .-]\d{4}$")  # no other number is written so
 _REGIONS = ("DE", "GB", "FR", "NL", "IT", "ES", "PL", "BE", "CH", "AT", "SE", "IE")
 
 # Words for the thing itself, after which even a bare run of digits is a telephone number.
@@ -67,32 +71,32 @@ _OTHER_LABEL = Pattern(
     )
     + r"(?i: number| no| nr)?(?i: is)?[\s\"'.:=#]{0,5}$|[$€£] ?$"
 )
-_NOT_A_PHONE = lazy_re(
+_NOT_A_PHONE = re.compile(
     rb"(?:19|20)\d\d([./-])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([./-])[0-3]?\d\2(?:(?:19|20)\d\d\b|\d\d(?: |$))"  # dates
     rb"|[12]\d{3} ?[/-] ?[12]\d{3}$|(?:(?:19|20)\d\d\W*)+$|\+?\d+\.\d+$"  # years, decimals
     rb"|(?!0\d)\d{1,3}(?:\.\d{1,3}){3}(?![\d.])|\d{3}-\d\d-\d{4}$|\d{5}-\d{4}$"  # IP address, SSN, ZIP+4
     rb"|[1-9]\d{0,2}(?:[ .]\d{3})*[ .]000$|(?:\d\W+){4}|\d+\.\d\."  # round amounts, single digits, versions
 )
-_GOES_ON = lazy_re(
+_GOES_ON = re.compile(
     rb"(?!x\d|ext)[A-Za-z0-9_%]|[.,:/-]\d(?!\d{6})|-[a-f]+\d|-[a-f]{2}\b|-[0-9a-f]{4}-[0-9a-f]{4}"
     rb"| ?(?:\xe2\x82\xac|(?:EUR|USD|PLN|[kKMG]i?B|ms|km|bytes)\b)"
 )
 # Also any capital but those that end TEL and FAX.
-_WENT_BEFORE = lazy_re(rb"(?:\d[.:/-]|[A-Z0-9]-|\b[0-9a-f]{2}-|\d[a-f]{1,2}-|[A-KM-WYZ])\Z")
-_NUMBER_BEFORE = lazy_re(rb"(?i)(?:^|\s)(?:[a-f]*\d[0-9a-f]*|[0-9a-f]{7,8}:|[0-9a-f]{2,4} [a-f]{2,4}) {1,2}\Z")
-_NUMBER_AFTER = lazy_re(rb"(?i) +(?:\d+|[0-9a-f]{2} [0-9a-f]{2}|[0-9a-f]{4} [0-9a-f]{4})(?:\s|$)")
-_LEADS_TO_IT = lazy_re(
+_WENT_BEFORE = re.compile(rb"(?:\d[.:/-]|[A-Z0-9]-|\b[0-9a-f]{2}-|\d[a-f]{1,2}-|[A-KM-WYZ])\Z")
+_NUMBER_BEFORE = re.compile(rb"(?i)(?:^|\s)(?:[a-f]*\d[0-9a-f]*|[0-9a-f]{7,8}:|[0-9a-f]{2,4} [a-f]{2,4}) {1,2}\Z")
+_NUMBER_AFTER = re.compile(rb"(?i) +(?:\d+|[0-9a-f]{2} [0-9a-f]{2}|[0-9a-f]{4} [0-9a-f]{4})(?:\s|$)")
+_LEADS_TO_IT = re.compile(
     rb"(?i)\b(?:at|on|to|me|us|call|dial|contact|number|unter|au|al|allo|op|naar"
     rb"|pod|na|el|numer|numerem|numero|nummer|n\xc3\xbamero):? $"
     rb"|(?:dzwo\S{2,4}|\bmnie|\bbel(?:len)?|anrufen|\bmich(?: an)?|appele[rz]|-moi|mame|chiama(?:mi|re)|kontakt):? $"
 )
 # A field of its own, as in `mobile rx=2760796081`, unless its name could be that of a number.
-_FIELD = lazy_re(rb"([A-Za-z_]+)(?:=|\": ?)\"?\Z")
-_NUMBER_FIELD = lazy_re(
+_FIELD = re.compile(rb"([A-Za-z_]+)(?:=|\": ?)\"?\Z")
+_NUMBER_FIELD = re.compile(
     rb"(?i)phon|fon|tel|mob|m.vil|cell|fax|handy|gsm|sms|whats|msisdn|line|portable|recapito|durchwahl|num|contact"
     rb"|value|home|work|office|primary|main|address|call|dest|text|content|^(?:n[or]|to|from|new|old|default)$"
 )
-_IN_PROSE = lazy_re(rb"[A-Za-z][A-Za-z:,] \Z")
+_IN_PROSE = re.compile(rb"[A-Za-z][A-Za-z:,] \Z")
 _NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
 
 
@@ -130,8 +134,6 @@ def _is_international(candidate: Candidate) -> bool:
 
 
 def _is_dialable(digits: bytes, *, in_service: bool, region: str | None = None) -> bool:
-    import phonenumbers
-
     try:
         number = phonenumbers.parse(("" if region else "+") + digits.decode(), region)
     except phonenumbers.NumberParseException:
@@ -139,13 +141,6 @@ def _is_dialable(digits: bytes, *, in_service: bool, region: str | None = None) 
     if in_service:
         return phonenumbers.is_valid_number(number)
     return phonenumbers.is_possible_number(number)
-
-
-def load_numbering_plans() -> None:
-    """Each country's is otherwise imported for its first number."""
-    import phonenumbers
-
-    phonenumbers.PhoneMetadata.load_all()
 
 
 def _in_a_row(candidate: Candidate) -> bool:

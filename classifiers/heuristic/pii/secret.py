@@ -1,6 +1,7 @@
 """Credentials in formats that their issuers made recognisable, private keys, and passwords in URLs."""
 
-from classifiers.heuristic.lazy import lazy_re
+import re
+
 from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.pii.syntax import ASSIGN, START
 from classifiers.heuristic.scanner import Pattern
@@ -47,7 +48,7 @@ def _is_no_placeholder(candidate: Candidate) -> bool:
 
 
 _LOGIN = r"://[^\s:/@]*:"
-_STAND_IN = lazy_re(rb"(?i)^[$%]|[{<\[(]|\*\*|pass|pwd|secret|token|example|change|test|xxx|your|1234")
+_STAND_IN = re.compile(rb"(?i)^[$%]|[{<\[(]|\*\*|pass|pwd|secret|token|example|change|test|xxx|your|1234")
 
 
 def _is_a_password(candidate: Candidate) -> bool:

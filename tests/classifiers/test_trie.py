@@ -1,7 +1,4 @@
-"""A warm process finds what a cold one does, and has nothing left to compile or import."""
-
-import subprocess
-import sys
+"""Merging patterns changes nothing that they match."""
 
 import pytest
 from hypothesis import given
@@ -9,39 +6,6 @@ from hypothesis import strategies as st
 
 from classifiers.heuristic.scanner import PatternSet
 from classifiers.heuristic.trie import merged
-
-COLD_THEN_WARM = """
-import json, sys, pathlib, re2
-from classifiers.heuristic import Heuristics, warm_up
-from classifiers.texts import Texts
-
-heuristics = Heuristics(["PRJ-[0-9]+"])
-prompts = [json.loads(line)["text"] for line in pathlib.Path(sys.argv[1]).read_text().splitlines()]
-prompts += ["PESEL 44051401359", "henkilötunnus 131052-308T", "4111 1111 1111 1111", "+81 3-1234-5678", "PRJ-7"]
-if sys.argv[2] == "warm":
-    warm_up()
-    modules = set(sys.modules)
-    re2.compile = re2.Set = None
-for prompt in prompts:
-    print(heuristics.scan(Texts.of_prompt(prompt)))
-if sys.argv[2] == "warm":
-    assert set(sys.modules) == modules, set(sys.modules) - modules
-else:
-    assert "classifiers.heuristic.trie" not in sys.modules and "stdnum.it.codicefiscale" not in sys.modules
-"""
-
-
-def test_warming_up_changes_no_finding_and_leaves_nothing_to_load(pytestconfig):
-    def findings(state):
-        command = [sys.executable, "-c", COLD_THEN_WARM, pytestconfig.rootpath / "benchmarks/data/injection.jsonl"]
-        done = subprocess.run([*command, state], capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    cold = findings("cold")
-    assert all(found in cold for found in ("NATIONAL_ID", "CREDIT_CARD", "PHONE", "PRJ", "risk_score=0.8"))
-    assert findings("warm") == cold
-
 
 ATOMS = ["a", "b", "ab", "é", " ", "[ab]", "[^a]", r"[\]|(]", r"\(", r"\|", r"\x61", r"\x{e9}", ".", "^", "$", r"\b"]
 PATTERNS = st.recursive(

@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Sequence
 from functools import reduce
 
-from classifiers.interface import Classifier, ClassifierError, PartialError, needs_extra
+from classifiers.interface import Classifier, ClassifierError, PartialError, log_crash, needs_extra
 from classifiers.rules import HeuristicClassifier
 from classifiers.stub import StubClassifier
 from classifiers.texts import Texts
+from classifiers.waiting import OverloadedError
 from decision.findings import Findings
 from decision.snapshot import Snapshot
 
@@ -25,10 +26,15 @@ class Ensemble:
         return cls([HeuristicClassifier(snapshot.patterns), chosen])
 
     async def classify(self, texts: Texts) -> Findings:
-        """Never fails: a member's failure becomes an entry in `degraded`."""
+        """A member's failure becomes an entry in `degraded`. Raises `OverloadedError` if one never had its turn."""
         if len(self.members) == 1:
             return await _attempt(self.members[0], texts)
-        return reduce(merge, await asyncio.gather(*(_attempt(member, texts) for member in self.members)))
+        attempts = [asyncio.create_task(_attempt(member, texts)) for member in self.members]
+        try:
+            return reduce(merge, await asyncio.gather(*attempts))
+        finally:
+            for attempt in attempts:
+                attempt.cancel()
 
     def reveals(self, name: str) -> str | None:
         """What the rules find in a short name. A model or a service is not asked."""
@@ -62,13 +68,16 @@ def classifier_for(snapshot: Snapshot, *, strict: bool = False) -> Classifier:
 async def _attempt(classifier: Classifier, texts: Texts) -> Findings:
     try:
         return await classifier.classify(texts)
+    except OverloadedError:
+        raise
     except PartialError as error:
         return error.findings
     except TimeoutError:
         failure = "timeout"
     except ClassifierError as error:
         failure = error.kind
-    except Exception:  # its text may quote the prompt, so it goes nowhere
+    except Exception as error:
+        log_crash(classifier.name, error)
         failure = "failed"
     return Findings(degraded=(f"{classifier.name}:{failure}",))
 

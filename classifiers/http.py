@@ -1,15 +1,17 @@
 """`type: http`: the operator's own service. What it answers is recorded, so none of it is trusted."""
 
-import asyncio
 import os
 import ssl
+from collections.abc import Iterable
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
 import msgspec
 
 from classifiers.interface import ClassifierError, SetupError
+from classifiers.lanes import in_slices, pause
 from classifiers.texts import Source, Texts
+from classifiers.waiting import Room, idle_timeout
 from decision.findings import Findings
 from decision.snapshot import Snapshot
 from decision.value import Probability, Value
@@ -44,7 +46,7 @@ class HttpClassifier:
         rated = (task for tier in snapshot.tiers.values() for task in tier.quality_by_task)
         self._tasks = {*TASKS, *settings.task_labels, *rated}
         self._classes = {*snapshot.data_classes, *settings.sensitivity_labels}
-        self._in_flight = 0
+        self._connections = Room("model", _MAX_CONNECTIONS)
         self._client = httpx.AsyncClient(
             headers={"content-type": "application/json", "accept-encoding": "identity", **_authorization()},
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),  # nothing passes between requests
@@ -57,12 +59,10 @@ class HttpClassifier:
         import anyio._backends._asyncio  # noqa: F401
 
     async def classify(self, texts: Texts) -> Findings:
-        if self._in_flight >= _MAX_CONNECTIONS:
-            raise ClassifierError("unavailable", "every connection is busy")
-        body = _request_body(texts)
-        self._in_flight += 1
+        body = await in_slices(lambda: _request_body(texts))
+        await self._connections.wait_for(1)
         try:
-            async with asyncio.timeout(self._deadline):
+            async with idle_timeout(self._deadline):
                 reply = await self._post(body)
             return self._findings(msgspec.json.decode(reply, type=_Reply))
         except httpx.TransportError as error:
@@ -70,7 +70,7 @@ class HttpClassifier:
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise ClassifierError("failed", "the reply is not findings: check its field names and ranges") from None
         finally:
-            self._in_flight -= 1
+            self._connections.give_back(1)
 
     async def close(self) -> None:
         await self._client.aclose()
@@ -114,15 +114,20 @@ def _authorization() -> dict[str, str]:
 
 
 def _request_body(texts: Texts) -> bytes:
-    def written_by(source: Source) -> list[str]:
-        return [text.decode() for text in texts.written_by(source)]
-
-    *history, user_text = [turn.decode() for turn in texts.user_turns] or [""]
+    *history, user_text = _decoded(texts.user_turns) or [""]
     return msgspec.json.encode(
         {
-            "systemPrompt": "\n".join(written_by(Source.SYSTEM)),
+            "systemPrompt": "\n".join(_decoded(texts.written_by(Source.SYSTEM))),
             "userText": user_text,
             "history": history,
-            "toolOutputs": written_by(Source.TOOL),
+            "toolOutputs": _decoded(texts.written_by(Source.TOOL)),
         }
     )
+
+
+def _decoded(texts: Iterable[bytes]) -> list[str]:
+    decoded = []
+    for text in texts:
+        pause()  # fetching each may mean parsing a message
+        decoded.append(text.decode())
+    return decoded

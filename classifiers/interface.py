@@ -1,11 +1,20 @@
-"""What every classifier is."""
+"""What every classifier is, and how one fails."""
 
+import logging
+import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, Protocol
 
 from classifiers.texts import Texts
 from decision.findings import Findings
+
+_CRASH_LOG_SECONDS = 60
+
+_log = logging.getLogger(__name__)
+# Until when each kind of crash goes unlogged. Its keys come from our code, so it cannot grow with traffic.
+_quiet_until: dict[tuple[str, str, str], float] = {}
 
 
 class Classifier(Protocol):
@@ -14,7 +23,7 @@ class Classifier(Protocol):
     name: str
 
     async def classify(self, texts: Texts) -> Findings:
-        """Keeps its own deadline, and raises `TimeoutError` past it."""
+        """Keeps its own deadline, and raises `TimeoutError` past it. Waiting too long is an `OverloadedError`."""
 
     async def close(self) -> None: ...
 
@@ -38,6 +47,20 @@ class PartialError(Exception):
 
 class SetupError(Exception):
     """A classifier cannot be made from its profile. The message is for the operator."""
+
+
+def log_crash(classifier: str, error: Exception) -> None:
+    """Logs the type and the place, once a minute for each. An exception's text may quote a prompt."""
+    kind, place, now = type(error).__qualname__, place_of(error), time.monotonic()
+    if now >= _quiet_until.get((classifier, kind, place), now):
+        _quiet_until[classifier, kind, place] = now + _CRASH_LOG_SECONDS
+        _log.error("a classifier crashed", extra={"classifier": classifier, "exception": kind, "place": place})
+
+
+def place_of(error: BaseException) -> str:
+    """The file and line where it was raised."""
+    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
+    return f"{frame.f_code.co_filename}:{line}"
 
 
 @contextmanager

@@ -1,32 +1,54 @@
-"""Long work on a request's text, done a slice at a time so that the event loop serves other requests in between.
+"""Keeps large bodies from filling a worker's memory or holding its event loop.
 
-Not in threads: those fight the loop for the GIL, which costs more CPU and makes small requests no quicker. There are
-two lanes, each with one job at a time: one for large texts, and one for the rest, which need not wait for those.
+A request is read and classified in a lane, which limits how many bodies are open at once. Its work there is done a
+slice at a time, and the loop serves other requests in between. Threads would fight the loop for the GIL, which costs
+more CPU and makes small requests no quicker.
 """
 
 import asyncio
-from collections.abc import Callable
+import math
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from functools import lru_cache
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any, TypeVar
 
 from greenlet import getcurrent, greenlet
 
+from classifiers.waiting import WAIT_SECONDS, Room
+
 T = TypeVar("T")
 
-# Up to this size, work is done at once. Above it, new text or near-matches could hold the loop for tens of ms.
+# A body up to this size needs no lane. Above it, new text or near-matches could hold the loop for tens of ms.
 INLINE_BYTES = 64 * 1024
+# Bodies above this size have a lane of their own, so that the others do not wait for them.
 LARGE_BYTES = 2**20
+# How much a lane has open at once. A body that is larger has the lane to itself.
+_LANE_BYTES = 4 * 2**20
 
-# A break costs CPU even if nobody uses it, so slices grow for as long as nobody does.
 _SHORTEST_SLICE_SECONDS = 0.0005
+_FIRST_SLICE_SECONDS = 0.002
 _LONGEST_SLICE_SECONDS = 0.004
+# A break that is over so soon was of use to nobody.
 _UNUSED_BREAK_SECONDS = 0.0005
-# Of the time that others take. After a while it is as much, so that a flood of them cannot make a job time out.
+# A slice as a share of the break before it. Work that is older than `_PATIENT_SECONDS` gets as much as the break took,
+# so that a flood of small requests cannot starve it.
 _LEAST_SHARE = 0.25
 _PATIENT_SECONDS = 1.0
 # gRPC takes several turns of the loop to hand over one message.
 _TURNS_IN_A_BREAK = 10
+
+_is_small = ContextVar("is_small", default=False)
+
+
+class _Lanes:
+    """Those of one event loop."""
+
+    def __init__(self) -> None:
+        self.medium, self.large = Room("lane", _LANE_BYTES), Room("lane", _LANE_BYTES)
+        # However much work is under way, a break follows each slice.
+        self.next_slice = asyncio.Lock()
 
 
 class _Job(greenlet):
@@ -38,55 +60,88 @@ class _Job(greenlet):
         return self.parent.switch(errand)
 
 
-async def in_lane(size: int, work: Callable[[], T]) -> T:
-    """`size` is the most bytes that `work` may have to read. Cancelling ends the work where it last paused."""
-    async with _lane(asyncio.get_running_loop(), size > LARGE_BYTES):
-        job = _Job(lambda _: work())
+@asynccontextmanager
+async def lane(size: int, wait_seconds: float = WAIT_SECONDS) -> AsyncIterator[None]:
+    """Goes around all the work on a body of `size` bytes. Raises `OverloadedError` if its turn does not come."""
+    if size <= INLINE_BYTES:
+        token = _is_small.set(True)
         try:
-            brought, seconds, started = None, _LONGEST_SLICE_SECONDS / 2, perf_counter()
-            while True:
-                job.until = perf_counter() + seconds
-                handed = job.switch(brought)
-                if job.dead:
-                    result: T = handed
-                    return result
-                if handed:
-                    brought = await asyncio.to_thread(handed)
-                else:
-                    seconds = _next_slice(seconds, await _take_a_break(), perf_counter() - started)
+            yield
         finally:
-            if not job.dead:
-                job.throw()
+            _is_small.reset(token)
+        return
+    lanes, amount = _lanes_of(asyncio.get_running_loop()), min(size, _LANE_BYTES)
+    room = lanes.large if size > LARGE_BYTES else lanes.medium
+    await room.wait_for(amount, wait_seconds)
+    try:
+        yield
+    finally:
+        room.give_back(amount)
+
+
+async def in_slices(work: Callable[[], T], cpu_seconds: float = math.inf) -> T:
+    """Raises `TimeoutError` once `work` itself has used `cpu_seconds`. Cancelling ends it where it last paused.
+
+    For a small body it simply calls `work`.
+    """
+    if _is_small.get():
+        return work()
+    job = _Job(lambda _: work())
+    try:
+        brought, seconds, started = None, _FIRST_SLICE_SECONDS, perf_counter()
+        while True:
+            job.until, cpu_before = perf_counter() + seconds, thread_time()
+            handed = job.switch(brought)
+            if job.dead:
+                result: T = handed
+                return result
+            if (cpu_seconds := cpu_seconds - (thread_time() - cpu_before)) < 0:
+                raise TimeoutError
+            if handed:
+                brought, spent = await asyncio.to_thread(_timed, handed)
+                cpu_seconds -= spent
+            else:
+                seconds = _next_slice(seconds, await _take_a_break(), perf_counter() - started)
+    finally:
+        if not job.dead:
+            job.throw()
 
 
 def pause() -> None:
-    """For each loop whose length a caller decides. Outside a lane it does nothing."""
+    """Call it in each loop whose length a caller decides. Outside `in_slices` it does nothing."""
     job = getcurrent()
     if type(job) is _Job and perf_counter() > job.until:
         job.step_out()
 
 
 def aside(errand: Callable[[], T]) -> T:
-    """For a long call that cannot pause, but releases the GIL. In a lane it is made in a thread."""
+    """For a long call that cannot pause, but releases the GIL. Under `in_slices` it is made in a thread."""
     job = getcurrent()
     result: T = job.step_out(errand) if type(job) is _Job else errand()
     return result
 
 
+def _timed(errand: Callable[[], T]) -> tuple[T, float]:
+    before = thread_time()
+    return errand(), thread_time() - before
+
+
 def _next_slice(last: float, last_break: float, age: float) -> float:
+    """A break costs CPU even if nobody uses it, so slices grow for as long as nobody does."""
     if last_break <= _UNUSED_BREAK_SECONDS:
         return min(2 * last, _LONGEST_SLICE_SECONDS)
     return max(_SHORTEST_SLICE_SECONDS, last_break * (_LEAST_SHARE if age < _PATIENT_SECONDS else 1))
 
 
 async def _take_a_break() -> float:
-    """Returns how long it took."""
-    started = perf_counter()
-    for _ in range(_TURNS_IN_A_BREAK):
-        await asyncio.sleep(0)
-    return perf_counter() - started
+    """Returns how long it took, without the wait for the slices of other work."""
+    async with _lanes_of(asyncio.get_running_loop()).next_slice:
+        started = perf_counter()
+        for _ in range(_TURNS_IN_A_BREAK):
+            await asyncio.sleep(0)
+        return perf_counter() - started
 
 
 @lru_cache(maxsize=8)
-def _lane(_loop: asyncio.AbstractEventLoop, _large: bool) -> asyncio.Lock:
-    return asyncio.Lock()
+def _lanes_of(_loop: asyncio.AbstractEventLoop) -> _Lanes:
+    return _Lanes()

@@ -1,15 +1,15 @@
-"""The heuristic detectors as a classifier: small texts at once, large ones in a lane."""
+"""The heuristic detectors as a classifier."""
 
-import asyncio
 from collections.abc import Sequence
 
 from classifiers.heuristic import Heuristics
-from classifiers.interface import PartialError
-from classifiers.lanes import INLINE_BYTES, in_lane
+from classifiers.heuristic.scanner import ScanError
+from classifiers.interface import ClassifierError, PartialError, log_crash
+from classifiers.lanes import in_slices
 from classifiers.texts import Segment, Source, Texts
 from decision.findings import Findings
 
-# Far above the time that a scan takes, so that a large request or a busy host changes no decision.
+# Of the scan's own CPU time, so that other requests or a busy host change no decision.
 _BASE_SECONDS = 5.0
 _SECONDS_PER_BYTE = 2.0 / 2**20
 
@@ -23,17 +23,18 @@ class HeuristicClassifier:
         self._heuristics = Heuristics(patterns)
 
     async def classify(self, texts: Texts) -> Findings:
-        size = texts.size
         risks: list[float] = []
         try:
-            if size <= INLINE_BYTES:
-                return self._heuristics.scan(texts, risks.append)
-            async with asyncio.timeout(_BASE_SECONDS + size * _SECONDS_PER_BYTE):
-                return await in_lane(size, lambda: self._heuristics.scan(texts, risks.append))
+            allowed = _BASE_SECONDS + texts.size * _SECONDS_PER_BYTE
+            return await in_slices(lambda: self._heuristics.scan(texts, risks.append), allowed)
         except Exception as error:
             if not risks:
+                if isinstance(error, ScanError):
+                    raise ClassifierError("failed", "the scan gave up") from None
                 raise
-            # Or an injection padded with near-matches would lose its score, and reach the fallback tier.
+            if not isinstance(error, TimeoutError | ScanError):
+                log_crash("pii", error)
+            # The score is kept, or an injection padded with near-matches would lose it and reach the fallback tier.
             marker = "pii:timeout" if isinstance(error, TimeoutError) else "pii:failed"
             raise PartialError(Findings(risk_score=risks[0], degraded=(marker,))) from None
 

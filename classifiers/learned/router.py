@@ -7,7 +7,7 @@ from functools import partial
 
 import msgspec
 
-from classifiers.interface import ClassifierError
+from classifiers.interface import log_crash
 from classifiers.learned.calibration import Calibration
 from classifiers.learned.encoder import Encoder
 from classifiers.learned.features import Prompt
@@ -15,6 +15,7 @@ from classifiers.learned.predictor import ROLE, Predictor
 from classifiers.onnx.loading import Model
 from classifiers.onnx.pool import Pool
 from classifiers.texts import Texts
+from classifiers.waiting import OverloadedError
 from decision.document import Decision
 from decision.facts import Facts
 from decision.findings import Difficulty, Findings
@@ -24,6 +25,8 @@ from decision.vocabulary import Outcome
 log = logging.getLogger(__name__)
 
 _MIN_DEADLINE_MS = 100
+# For a thread. Short, because the priors meet every constraint too.
+_WAIT_SECONDS = 1.0
 _WARNING_INTERVAL_SECONDS = 60
 
 
@@ -52,9 +55,11 @@ class LearnedRouter:
         if not tiers or draft.outcome is not Outcome.ROUTE or draft.fallback or facts.predictions:
             return None
         try:
-            return await self._pool.run(partial(self._refined, tiers, texts, facts, findings))
+            return await self._pool.run(partial(self._refined, tiers, texts, facts, findings), _WAIT_SECONDS)
         except Exception as error:
-            self._warn(error.kind if isinstance(error, ClassifierError) else type(error).__name__)
+            if not isinstance(error, OverloadedError | TimeoutError):
+                log_crash("learned", error)
+            self._warn("unavailable" if isinstance(error, OverloadedError) else type(error).__name__)
             return None
 
     def close(self) -> None:

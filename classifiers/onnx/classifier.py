@@ -40,7 +40,7 @@ class OnnxClassifier:
         self._outputs = ["risk", *(name for name in self._labels if name in self._model.outputs)]
         self._check(tokenizer.get_vocab_size())
         self._pool = Pool(self.name, settings.timeout_ms / 1000)
-        self._pool.timed(partial(self.infer, _WARM_UP))
+        self.infer(_WARM_UP)
 
     async def classify(self, texts: Texts) -> Findings:
         return await self._pool.run(partial(self.infer, texts))

@@ -4,7 +4,7 @@
        |                                                 ^    |
        +---- no body, or an upgrade ---------------------+    +--respond, or forward with no response phase--> DONE
 
-A refusal leads from HEADERS or BODY to DONE. Every other transition is a `ProtocolError`.
+A refusal leads from HEADERS, BODY or DECIDING to DONE. Every other transition is a `ProtocolError`.
 
 Envoy forwards the original request if the stream closes cleanly before the final reply. The stream may therefore
 close cleanly only when `decided` is true and the last reply has been sent.
@@ -17,7 +17,6 @@ from typing import ClassVar
 from routed_extproc._proto.ext_proc_pb2 import ProcessingRequest, ProcessingResponse
 from routed_extproc.extproc import replies
 from routed_extproc.extproc.head import Head, misconfigured, read_head
-from routed_extproc.extproc.limits import BodyBudget
 from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.ground.traffic import Forward, Headers, Incoming, Respond
 
@@ -38,17 +37,15 @@ class ProtocolError(Exception):
 
 
 class Exchange:
-    __slots__ = ("_budget", "_claims_key", "_head", "_held", "_labels", "_response_phase", "refusal", "state")
+    __slots__ = ("_claims_key", "_head", "_labels", "_response_phase", "refusal", "state")
     _head: Head
 
-    def __init__(self, budget: BodyBudget, claims_key: str, response_phase: bool = False) -> None:
+    def __init__(self, claims_key: str, response_phase: bool = False) -> None:
         self.state = State.HEADERS
-        # Set if the exchange itself refused the request.
+        # Set if the request was refused before it reached the handler.
         self.refusal: Refusal | None = None
-        self._budget = budget
         self._claims_key = claims_key
         self._response_phase = response_phase
-        self._held = 0
         self._labels: Headers = ()
 
     @property
@@ -56,9 +53,8 @@ class Exchange:
         return self.state is State.DONE or self.state is State.ANSWER
 
     @property
-    def body_bytes(self) -> int:
-        """As declared, until the body has come."""
-        return self._held
+    def declared_bytes(self) -> int:
+        return self._head.declared_bytes
 
     def receive(self, message: ProcessingRequest) -> Step:
         phase = message.WhichOneof("phase")
@@ -68,10 +64,16 @@ class Exchange:
         try:
             return transition(self, message)
         except Refusal as refusal:
-            # Its traceback would tie the message, body and all, into a cycle that only the collector frees.
-            self.refusal = refusal.with_traceback(None)
-            self.state = State.DONE
-            return replies.respond(refusal.response())
+            return self.refuse(refusal)
+
+    def refuse(self, refusal: Refusal) -> ProcessingResponse:
+        if self.decided:
+            raise ProtocolError(f"a refusal in state {self.state.name}")
+        # Tracebacks would tie the message, body and all, into a cycle that only the collector frees.
+        refusal.__context__ = None
+        self.refusal = refusal.with_traceback(None)
+        self.state = State.DONE
+        return replies.respond(refusal.response())
 
     def conclude(self, verdict: Forward | Respond) -> ProcessingResponse:
         if self.state is not State.DECIDING:
@@ -85,26 +87,16 @@ class Exchange:
             self.state = State.ANSWER if self._response_phase else State.DONE
         return reply
 
-    def release(self) -> None:
-        """Gives the body's room back to the budget."""
-        self._budget.give_back(self._held)
-        self._held = 0
-
     def _on_headers(self, message: ProcessingRequest) -> Step:
         self._head = head = read_head(message, self._claims_key)
         if not head.body_follows:
             return self._whole(b"")
-        # By the declared length, so that a body that we have no room for is never sent to us.
-        self._hold(head.declared_bytes)
         self.state = State.BODY
         return replies.ask_for_body(head)
 
     def _on_body(self, message: ProcessingRequest) -> Step:
         # BUFFERED sends one message. It lacks `end_of_stream` when trailers follow, and is whole all the same.
-        body = message.request_body.body
-        if len(body) != self._held:
-            self._hold(len(body))
-        return self._whole(body)
+        return self._whole(message.request_body.body)
 
     def _on_answer(self, _: ProcessingRequest) -> Step:
         self.state = State.DONE
@@ -119,11 +111,6 @@ class Exchange:
     def _on_trailers_alone(self, _: ProcessingRequest) -> Step:
         # A reply to trailers cannot set a route.
         raise Refusal(Problem.INVALID_REQUEST, "The request has trailers but no body. Send it without the trailers.")
-
-    def _hold(self, size: int) -> None:
-        self.release()
-        self._budget.take(size)
-        self._held = size
 
     def _whole(self, body: bytes) -> Incoming:
         self.state = State.DECIDING

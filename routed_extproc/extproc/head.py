@@ -6,12 +6,12 @@ import msgspec
 from google.protobuf.struct_pb2 import Struct, Value
 
 from routed_extproc._proto.ext_proc_pb2 import BUFFERED, ProcessingRequest
-from routed_extproc.extproc.limits import MAX_HEADER_VALUE_BYTES
 from routed_extproc.ground.contract import JWT_NAMESPACE, MAX_HINT_VALUE_BYTES, WANTS_MARK_HEADER
 from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.ground.traffic import TIER_HEADER, UPSTREAM_HEADER, Headers
 
 OUR_PREFIX = "x-routed-"
+MAX_HEADER_VALUE_BYTES = 32 * 1024
 _LONGEST_LENGTH_DIGITS = 20
 
 
@@ -28,7 +28,10 @@ class Head(msgspec.Struct, frozen=True):
 
     @property
     def wants_mark(self) -> bool:
-        """The listener that asks for it also removes the routing headers. With one of those, a caller is asking."""
+        """Whether the listener asks for `contract.MARK`.
+
+        Such a listener also removes the routing headers. If one of those is here, it is a caller who asks.
+        """
         return WANTS_MARK_HEADER in self.hints and TIER_HEADER not in self.hints and UPSTREAM_HEADER not in self.hints
 
 

@@ -1,38 +1,67 @@
-"""How much one worker takes in."""
+"""How many request bodies one process holds at once."""
 
-from routed_extproc.ground.refusals import Problem, Refusal, too_large
+from classifiers.lanes import INLINE_BYTES, LARGE_BYTES
+from classifiers.waiting import OverloadedError, Room
+from routed_extproc.ground.refusals import Overload, too_large
 
-MAX_HEADER_VALUE_BYTES = 32 * 1024
-
-SMALL_BODY_BYTES = 1024 * 1024
-SMALL_BODIES_BYTES = 32 * SMALL_BODY_BYTES
+SMALL_BODIES_BYTES = 16 * 2**20
+MEDIUM_BODIES_BYTES = 32 * 2**20
 LARGE_BODIES_AT_THE_LIMIT = 2
 
 
 class BodyBudget:
-    """The request bodies that a worker holds at once. Small ones have their own share, which large ones cannot use."""
+    """Small, medium and large bodies each have their own room and queue, so that none waits behind a larger kind."""
 
     def __init__(self, max_body_bytes: int) -> None:
         self._max_body_bytes = max_body_bytes
-        self._free_small = SMALL_BODIES_BYTES
-        self._free_large = max(LARGE_BODIES_AT_THE_LIMIT * max_body_bytes, SMALL_BODIES_BYTES)
+        self._small = Room("memory", SMALL_BODIES_BYTES)
+        self._medium = Room("memory", MEDIUM_BODIES_BYTES)
+        self._large = Room("memory", max(LARGE_BODIES_AT_THE_LIMIT * max_body_bytes, MEDIUM_BODIES_BYTES))
+
+    async def wait_for(self, size: int) -> float:
+        """For a body that is not here yet. Returns how long it waited. Raises `Refusal`, and then takes nothing."""
+        try:
+            return await self._room_for(size).wait_for(size)
+        except OverloadedError as error:
+            raise Overload(error.waiting_for) from None
 
     def take(self, size: int) -> None:
-        """Raises `Refusal`, and takes nothing, if there is no room."""
-        if size > self._max_body_bytes:
-            raise too_large(self._max_body_bytes)
-        if size > (self._free_small if size <= SMALL_BODY_BYTES else self._free_large):
-            raise Refusal(
-                Problem.UNAVAILABLE,
-                "The router holds as many request bodies as it has room for. Try again shortly, or raise --workers.",
-            )
-        self._add(size, -size)
+        """For a body that is here already, and would use the memory while it waited. Raises `Refusal`."""
+        try:
+            self._room_for(size).take(size)
+        except OverloadedError as error:
+            raise Overload(error.waiting_for) from None
 
     def give_back(self, size: int) -> None:
-        self._add(size, size)
+        self._room_for(size).give_back(size)
 
-    def _add(self, size: int, change: int) -> None:
-        if size <= SMALL_BODY_BYTES:
-            self._free_small += change
-        else:
-            self._free_large += change
+    def _room_for(self, size: int) -> Room:
+        if size > self._max_body_bytes:
+            raise too_large(self._max_body_bytes)
+        return self._small if size <= INLINE_BYTES else self._medium if size <= LARGE_BYTES else self._large
+
+
+class Reservation:
+    """The room that one request has in the budget."""
+
+    __slots__ = ("_budget", "_size", "waited_seconds")
+
+    def __init__(self, budget: BodyBudget) -> None:
+        self._budget = budget
+        self._size = 0
+        self.waited_seconds = 0.0
+
+    async def make(self, declared: int) -> None:
+        self.waited_seconds = await self._budget.wait_for(declared)
+        self._size = declared
+
+    def correct(self, size: int) -> None:
+        """The body has come. Behind a filter that does not buffer, it may have declared no length."""
+        if size != self._size:
+            self.release()
+            self._budget.take(size)
+            self._size = size
+
+    def release(self) -> None:
+        self._budget.give_back(self._size)
+        self._size = 0

@@ -3,21 +3,22 @@
 import asyncio
 import logging
 import ssl
-import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import grpc
+import msgspec
 
+from classifiers.interface import place_of
 from routed_extproc._proto.ext_proc_pb2 import ProcessingRequest
-from routed_extproc.extproc.exchange import Exchange, ProtocolError, State
+from routed_extproc.extproc.exchange import Exchange, ProtocolError, State, Step
 from routed_extproc.extproc.health import Health
-from routed_extproc.extproc.limits import BodyBudget
+from routed_extproc.extproc.limits import BodyBudget, Reservation
 from routed_extproc.ground import contract
 from routed_extproc.ground.addresses import Address
-from routed_extproc.ground.refusals import Problem
+from routed_extproc.ground.refusals import Refusal
 from routed_extproc.ground.traffic import Handler, Incoming
 from routed_extproc.live.access_log import AccessLog
 
@@ -51,7 +52,7 @@ class ExtProcServer:
         *,
         claims_key: str = contract.DEFAULT_CLAIMS_KEY,
         response_phase: bool = False,
-        on_refusal: Callable[[Problem], None] = lambda _: None,
+        on_refusal: Callable[[Refusal], None] = lambda _: None,
         access_log: AccessLog | None = None,
     ) -> None:
         self._handler = handler
@@ -111,24 +112,24 @@ class ExtProcServer:
 
     async def _process_request(self, _: object, stream: _Stream) -> bytes:
         """Returning closes the stream cleanly, which Envoy takes for consent. The verdict leaves in the same step."""
-        exchange = Exchange(self._budget, self._claims_key)
-        _current_task().add_done_callback(lambda _: exchange.release())  # once the verdict has left
-        return await self._verdict(exchange, stream)
+        room = Reservation(self._budget)
+        _current_task().add_done_callback(lambda _: room.release())  # once the verdict has left
+        return await self._verdict(Exchange(self._claims_key), room, stream)
 
     async def _process_request_and_answer(self, _: object, stream: _Stream) -> None:
         """Here too, only a sent verdict may lead to a return."""
-        exchange = Exchange(self._budget, self._claims_key, response_phase=True)
+        exchange, room = Exchange(self._claims_key, response_phase=True), Reservation(self._budget)
         try:
-            await stream.write(await self._verdict(exchange, stream))
+            await stream.write(await self._verdict(exchange, room, stream))
         finally:
-            exchange.release()
+            room.release()
         if exchange.state is State.ANSWER and not self._stopping:
             await self._label_answer(exchange, stream)
 
-    async def _verdict(self, exchange: Exchange, stream: _Stream) -> bytes:  # noqa: RET503 - `abort` raises
+    async def _verdict(self, exchange: Exchange, room: Reservation, stream: _Stream) -> bytes:  # noqa: RET503 - `abort` raises
         """The final reply. Without one it aborts the stream."""
         try:
-            if verdict := await self._decide(exchange, stream):
+            if verdict := await self._decide(exchange, room, stream):
                 return verdict
         except BaseException as error:
             if isinstance(error, asyncio.CancelledError) and _current_task().cancelling():
@@ -138,15 +139,17 @@ class ExtProcServer:
         # Outside `except`, so that gRPC never sees the exception or its text.
         await stream.abort(grpc.StatusCode.INTERNAL, UNDECIDED)
 
-    async def _decide(self, exchange: Exchange, stream: _Stream) -> bytes | None:
+    async def _decide(self, exchange: Exchange, room: Reservation, stream: _Stream) -> bytes | None:
         """Sends every reply but the final one, which it returns. None if Envoy left first."""
         while (message := await _read(stream)) is not None:
             step = exchange.receive(message)
             del message  # it holds a copy of the body
+            if not exchange.decided:
+                step = await _with_room(step, exchange, room)
             if isinstance(step, Incoming):
                 step = exchange.conclude(await self._handler(step))
             elif exchange.refusal:
-                self._on_refusal(exchange.refusal.problem)
+                self._on_refusal(exchange.refusal)
             if exchange.decided:
                 return step.SerializeToString()
             await stream.write(step.SerializeToString())
@@ -182,6 +185,21 @@ class _Process(grpc.GenericRpcHandler):
         return self._with_answer if contract.RESPONSE_PHASE_METADATA in call.invocation_metadata else self._usual
 
 
+async def _with_room(step: Step, exchange: Exchange, room: Reservation) -> Step:
+    """`step` once there is room for the body, or else a refusal.
+
+    The wait comes before the reply to the headers. Envoy keeps the body until then, so waiting costs us no memory.
+    """
+    try:
+        if isinstance(step, Incoming):
+            room.correct(len(step.body))
+            return msgspec.structs.replace(step, waited_seconds=room.waited_seconds)
+        await room.make(exchange.declared_bytes)
+    except Refusal as refusal:
+        return exchange.refuse(refusal)
+    return step
+
+
 async def _read(stream: _Stream) -> ProcessingRequest | None:
     data = await stream.read()
     return ProcessingRequest.FromString(data) if isinstance(data, bytes) else None
@@ -197,8 +215,7 @@ def _describe(error: BaseException) -> str:
     """An exception's text may quote a prompt, so only our own is shown."""
     if isinstance(error, ProtocolError):
         return f"Envoy sent {error}"
-    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
-    return f"{type(error).__name__} at {frame.f_code.co_filename}:{line}"
+    return f"{type(error).__name__} at {place_of(error)}"
 
 
 def _credentials(directory: Path) -> grpc.ServerCredentials:

@@ -26,6 +26,8 @@ MARK = ("proxy-connection", "routed-decided")
 WANTS_MARK_HEADER = "x-routed-wants-mark"
 
 HEALTH_CHECK_INTERVAL_SECONDS = 1
+# The gateway gives up on the router after 10 s. The router gives up first, so that it can say why and count it.
+DECISION_SECONDS = 9.0
 
 # The files of a TLS directory, named as in a Kubernetes secret.
 CERTIFICATE_FILE = "tls.crt"

@@ -48,6 +48,18 @@ class Refusal(Exception):  # noqa: N818 - an answer to the caller, not a fault o
         return Respond(problem.status, msgspec.json.encode(body), headers)
 
 
+class Overload(Refusal):
+    """The router was too busy to decide in time."""
+
+    def __init__(self, waiting_for: str) -> None:
+        message = "The router is too busy to decide this request in time. Try again shortly, or raise --workers."
+        super().__init__(Problem.UNAVAILABLE, message)
+        self.waiting_for = waiting_for
+
+    def response(self, details: Mapping[str, object] | None = None, headers: Headers = ()) -> Respond:
+        return super().response(details, (*headers, ("retry-after", "1")))
+
+
 def too_large(max_body_bytes: int) -> Refusal:
     return Refusal(
         Problem.BODY_TOO_LARGE,

@@ -33,6 +33,8 @@ class Incoming(msgspec.Struct, frozen=True):
     body: bytes = b""
     # The JWT claims that the gateway verified, if it did.
     claims: Mapping[str, object] | None = None
+    # How long it has waited for room already.
+    waited_seconds: float = 0.0
 
     def values(self, name: str) -> list[str]:
         return [value for key, value in self.headers if key == name]

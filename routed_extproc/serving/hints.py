@@ -104,9 +104,7 @@ def _dry_run(incoming: Incoming) -> bool:
     sent = incoming.values("x-routed-dry-run")
     meanings = {_BOOLEANS.get(value.lower()) for value in _split(sent)}
     if sent and meanings not in ({True}, {False}):
-        raise _invalid(
-            f"X-Routed-Dry-Run is unreadable. Accepted: one of {', '.join(_BOOLEANS)}.", "x-routed-dry-run"
-        )
+        raise _invalid(f"X-Routed-Dry-Run is unreadable. Accepted: one of {', '.join(_BOOLEANS)}.", "x-routed-dry-run")
     return True in meanings
 
 

@@ -1,9 +1,10 @@
 """Hears of each decision and each refusal of one process, and tells the metrics, the span and the log."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, get_args
 
-from routed_extproc.ground.refusals import Problem
+from classifiers.waiting import Wait
+from routed_extproc.ground.refusals import Overload, Problem, Refusal
 from routed_extproc.ground.traffic import Incoming
 from routed_extproc.records.outcome import Answer
 from routed_extproc.serving.pipeline import Ruling
@@ -33,6 +34,12 @@ class Observer:
         # `rate()` misses the first event of a series that was not there before.
         for problem in set(Problem) - {Problem.MODEL_NOT_FOUND, Problem.ANSWER_TOO_LARGE}:
             tally.add(catalogue.REJECTED, (problem.name.lower(),), 0)
+        for wait in get_args(Wait):
+            tally.add(catalogue.OVERLOADED, (wait,), 0)
+
+    @property
+    def hashes_prompts(self) -> bool:
+        return self._salt is not None
 
     def __enter__(self) -> Self:
         return self
@@ -52,8 +59,10 @@ class Observer:
         if self._salt:
             log_prompt_hash(self._salt, ruling.decision.id, ruling.reading.texts)
 
-    def refused(self, problem: Problem) -> None:
-        self.tally.add(catalogue.REJECTED, (problem.name.lower(),))
+    def refused(self, refusal: Refusal) -> None:
+        self.tally.add(catalogue.REJECTED, (refusal.problem.name.lower(),))
+        if isinstance(refusal, Overload):
+            self.tally.add(catalogue.OVERLOADED, (refusal.waiting_for,))
 
     def answered(self, answers: Sequence[Answer], *, recorded: bool) -> None:
         tally = self.tally

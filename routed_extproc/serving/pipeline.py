@@ -1,15 +1,15 @@
 """Read, classify, gather, decide: the one path of every request, served or offline."""
 
-import asyncio
+import sys
 import time
-from functools import partial
 
 import msgspec
 
 from classifiers.ensemble import Ensemble
-from classifiers.lanes import INLINE_BYTES, LARGE_BYTES, in_lane
+from classifiers.lanes import LARGE_BYTES, in_slices, lane, pause
 from classifiers.learned import learned_router
 from classifiers.memory import PartMemory, TenantMemory
+from classifiers.waiting import WAIT_SECONDS
 from decision.document import Decision
 from decision.engine import decide
 from decision.facts import Caller, Facts, Freshness, RequestFacts
@@ -17,6 +17,7 @@ from decision.findings import Findings
 from decision.snapshot import Snapshot
 from decision.walk import Walk
 from routed_extproc.dialects import Reading, inflates, read
+from routed_extproc.dialects.body.inflate import inflated_body
 from routed_extproc.ground.contract import DEFAULT_MAX_BODY_BYTES
 from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.ground.traffic import Incoming
@@ -74,9 +75,17 @@ class Pipeline:
     """Bound to one snapshot and its classifiers, so that one request never sees two."""
 
     def __init__(
-        self, snapshot: Snapshot, max_body_bytes: int = DEFAULT_MAX_BODY_BYTES, sources: FactSources = _OFFLINE
+        self,
+        snapshot: Snapshot,
+        max_body_bytes: int = DEFAULT_MAX_BODY_BYTES,
+        sources: FactSources = _OFFLINE,
+        parses_all: bool = False,
     ) -> None:
-        """Raises `classifiers.interface.SetupError`. May block while a model loads."""
+        """Raises `classifiers.interface.SetupError`. May block while a model loads.
+
+        `parses_all` is for a caller that will go through all of a ruling's text. Messages that are known from earlier
+        requests are then parsed too, here, where that does not hold the event loop.
+        """
         self.snapshot = snapshot
         self._learned = learned_router(snapshot)
         self.classifiers = Ensemble.for_snapshot(snapshot)
@@ -84,8 +93,7 @@ class Pipeline:
         self._memory = PartMemory()
         self._max_body_bytes = max_body_bytes
         self._sources = sources
-        self._one_large_body = asyncio.Lock()
-        self._one_reader = asyncio.Lock()
+        self._parses_all = parses_all
 
     async def decide(
         self,
@@ -96,10 +104,13 @@ class Pipeline:
         traffic: bool = False,
         freshness: Freshness | None = None,
     ) -> Ruling:
-        """Raises `Refusal` for a request that cannot be decided. Only `traffic` changes live state."""
+        """Raises `Refusal` or `OverloadedError`. Only `traffic` changes live state."""
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
-        memory = self._memory.of(caller.tenant)
-        reading, findings, classifier_seconds = await self._examine(incoming, memory, given.findings if given else None)
+        async with lane(_size_to_read(incoming), WAIT_SECONDS - incoming.waited_seconds):
+            reading = await in_slices(lambda: self._read(incoming, self._memory.of(caller.tenant)))
+            started = time.perf_counter()
+            findings = await self._classify(reading, given)
+            classifier_seconds = time.perf_counter() - started
         request = self._names.fit_to_record(incoming.path, reading.facts, caller)
         session, instance, step = map(self._names.label, (run.session, run.instance, run.step))
         run = RunLabels(session, instance, step, run.parent)
@@ -119,38 +130,19 @@ class Pipeline:
             decision, walk = decide(snapshot, facts, findings)
         return Ruling(decision, walk, snapshot, facts, findings, run, reading, parent, classifier_seconds, admission)
 
-    async def _examine(
-        self, incoming: Incoming, memory: TenantMemory, findings: Findings | None
-    ) -> tuple[Reading, Findings, float]:
-        if reading := self._read_if_small(incoming, memory):
-            return await self._classify(reading, findings)
-        size = self._max_body_bytes if inflates(incoming) else len(incoming.body)
-        work = partial(read, incoming, self._max_body_bytes, memory)
-        if size > LARGE_BYTES:
-            # The server budgets bodies as they arrive. Once read, a large or a compressed one takes far more.
-            async with self._one_large_body:
-                return await self._classify(await in_lane(size, work), findings)
-        # The next body waits outside the lane, so this one is scanned while it is still in the processor's cache.
-        async with self._one_reader:
-            reading = await in_lane(size, work)
-        return await self._classify(reading, findings)
+    def _read(self, incoming: Incoming, memory: TenantMemory) -> Reading:
+        reading = read(incoming, self._max_body_bytes, memory)
+        if self._parses_all:
+            for part in reading.texts.parts:
+                pause()
+                _ = part.segments
+        return reading
 
-    def _read_if_small(self, incoming: Incoming, memory: TenantMemory) -> Reading | None:
-        if len(incoming.body) > INLINE_BYTES:
-            return None
-        try:
-            return read(incoming, min(INLINE_BYTES, self._max_body_bytes), memory)
-        except Refusal as refusal:
-            if refusal.problem is Problem.BODY_TOO_LARGE and inflates(incoming):
-                return None
-            raise
-
-    async def _classify(self, reading: Reading, findings: Findings | None) -> tuple[Reading, Findings, float]:
-        started = time.perf_counter()
-        if findings is None:
-            is_blank = reading.facts.bodiless and not reading.texts.parts
-            findings = Findings() if is_blank else await self.classifiers.classify(reading.texts)
-        return reading, findings, time.perf_counter() - started
+    async def _classify(self, reading: Reading, given: Given | None) -> Findings:
+        if given and given.findings is not None:
+            return given.findings
+        is_blank = reading.facts.bodiless and not reading.texts.parts
+        return Findings() if is_blank else await self.classifiers.classify(reading.texts)
 
     def _gather(
         self, request: RequestFacts, caller: Caller, run: RunLabels, freshness: Freshness | None
@@ -165,3 +157,13 @@ class Pipeline:
         await self.classifiers.close()
         if self._learned:
             self._learned.close()
+
+
+def _size_to_read(incoming: Incoming) -> int:
+    """A compressed body is inflated only far enough to choose its lane. If it is large, it counts as the largest."""
+    if not inflates(incoming):
+        return len(incoming.body)
+    try:
+        return max(len(incoming.body), len(inflated_body(incoming, LARGE_BYTES)))
+    except Refusal as refusal:
+        return sys.maxsize if refusal.problem is Problem.BODY_TOO_LARGE else len(incoming.body)

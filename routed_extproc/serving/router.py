@@ -8,10 +8,11 @@ from time import time as now
 
 import msgspec
 
+from classifiers.waiting import OverloadedError
 from decision.snapshot import Snapshot
 from routed_extproc.dialects import is_model_listing, model_looked_up
-from routed_extproc.ground.contract import DEFAULT_MAX_BODY_BYTES
-from routed_extproc.ground.refusals import Problem, Refusal
+from routed_extproc.ground.contract import DECISION_SECONDS, DEFAULT_MAX_BODY_BYTES
+from routed_extproc.ground.refusals import Overload, Problem, Refusal
 from routed_extproc.ground.traffic import Forward, Incoming, Respond
 from routed_extproc.live.signals import Signals
 from routed_extproc.records.ids import new_id
@@ -63,7 +64,8 @@ class Router:
         if self._pipeline and self._pipeline.snapshot.hash == snapshot.hash:
             self._lease = lease
             return
-        pipeline = await asyncio.to_thread(Pipeline, snapshot, self._max_body_bytes, self._sources)
+        parses_all = self._observer is not None and self._observer.hashes_prompts
+        pipeline = await asyncio.to_thread(Pipeline, snapshot, self._max_body_bytes, self._sources, parses_all)
         # Nothing is awaited between the two, so no request sees one's rules with the other's age.
         self._lease = lease
         await self._swap(pipeline)
@@ -83,7 +85,7 @@ class Router:
             self._record(ruling, Kind.TRAFFIC, time)
         except Refusal as refusal:
             if self._observer:
-                self._observer.refused(refusal.problem)
+                self._observer.refused(refusal)
             if self._signals and ruling and ruling.admission and ruling.admission.slot:
                 await self._signals.withdraw(ruling.admission.slot)
             return refusal.response()
@@ -141,8 +143,16 @@ class Router:
         pipeline, started = self._current(), perf_counter()
         freshness = self._lease.freshness(now()) if self._lease else None
         self._in_flight[pipeline] += 1
+        deadline = asyncio.timeout(DECISION_SECONDS - incoming.waited_seconds)
         try:
-            ruling = await pipeline.decide(incoming, identity, freshness=freshness, traffic=traffic)
+            async with deadline:
+                ruling = await pipeline.decide(incoming, identity, freshness=freshness, traffic=traffic)
+        except OverloadedError as error:
+            raise Overload(error.waiting_for) from None
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            raise Overload("decision") from None
         finally:
             self._in_flight[pipeline] -= 1
         latency_ms = round((perf_counter() - started) * 1000, 3)

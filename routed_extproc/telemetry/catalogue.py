@@ -30,6 +30,7 @@ CLASSIFIER_LATENCY = _declare("routed_classifier_latency_seconds", "Time to clas
 CLASSIFIER_ERRORS = _declare("routed_classifier_errors_total", "Classifiers that gave no answer.", "classifier", "kind")
 BLOCKED = _declare("routed_blocked_total", "Blocked requests, by their first reason.", "reason")
 REJECTED = _declare("routed_requests_rejected_total", "Requests refused without a decision.", "reason")
+OVERLOADED = _declare("routed_overloaded_total", "Requests refused because a worker was too busy.", "waiting_for")
 HINTS_IGNORED = _declare("routed_hint_ignored_total", "Hints of callers that were not followed.")
 DRY_RUNS = _declare("routed_dry_runs_total", "Dry runs. No other metric counts their decisions.")
 OUTCOMES = _declare("routed_outcomes_total", "Forwarded requests, by how they ended.", "tier", "ending")

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from classifiers import rules
+from classifiers import lanes, rules
 from classifiers.ensemble import Ensemble
 from classifiers.heuristic.pii.detector import Detector
 from classifiers.heuristic.scanner import ScanError
@@ -29,17 +29,14 @@ def test_an_injection_is_blocked_as_one_although_the_search_gives_up(tmp_path, m
 
 
 def test_a_search_that_outlasts_its_deadline_keeps_the_risk(monkeypatch):
-    async def classify():
-        deadline = asyncio.timeout(None)
+    def outlast(*_):
+        used[0] += 600
+        while True:
+            pause()
 
-        def outlast(*_):
-            deadline.reschedule(0)
-            while True:
-                pause()
-
-        monkeypatch.setattr(Detector, "search", outlast)
-        monkeypatch.setattr(asyncio, "timeout", lambda _: deadline)
-        return await Ensemble([rules.HeuristicClassifier()]).classify(Texts.of_prompt(INJECTION + " a" * INLINE_BYTES))
-
-    findings = asyncio.run(classify())
+    used = [0]
+    monkeypatch.setattr(Detector, "search", outlast)
+    monkeypatch.setattr(lanes, "thread_time", lambda: used[0])
+    texts = Texts.of_prompt(INJECTION + " a" * INLINE_BYTES)
+    findings = asyncio.run(Ensemble([rules.HeuristicClassifier()]).classify(texts))
     assert (findings.degraded, findings.risk_score > 0.95) == (("pii:timeout",), True)

@@ -6,8 +6,6 @@ from hypothesis import strategies as st
 
 from routed_extproc._proto.ext_proc_pb2 import BUFFERED, STREAMED, ProcessingRequest
 from routed_extproc.extproc.exchange import Exchange, ProtocolError
-from routed_extproc.extproc.limits import SMALL_BODIES_BYTES, SMALL_BODY_BYTES, BodyBudget
-from routed_extproc.ground.refusals import Refusal
 from routed_extproc.ground.traffic import Forward, Incoming
 
 VERDICT = Forward((("x-routed-tier", "eu"),), None)
@@ -27,9 +25,8 @@ MESSAGES = {
 
 
 @given(st.lists(st.sampled_from(sorted(MESSAGES)), max_size=5), st.booleans())
-def test_decided_means_refused_or_judged_whole_and_no_room_is_lost(names, response_phase):
-    budget = BodyBudget(SMALL_BODY_BYTES)
-    exchange, judged, refused = Exchange(budget, "claims", response_phase), False, False
+def test_decided_means_refused_or_judged_whole(names, response_phase):
+    exchange, judged, refused = Exchange("claims", response_phase), False, False
     for count, name in enumerate(names, 1):
         try:
             step = exchange.receive(MESSAGES[name])
@@ -41,15 +38,10 @@ def test_decided_means_refused_or_judged_whole_and_no_room_is_lost(names, respon
             step, judged = exchange.conclude(VERDICT), True
         refused |= step.HasField("immediate_response")
         assert exchange.decided == (judged or refused)
-    exchange.release()
-    for _ in range(SMALL_BODIES_BYTES // SMALL_BODY_BYTES):
-        budget.take(SMALL_BODY_BYTES)
-    with pytest.raises(Refusal):
-        budget.take(1)
 
 
 def test_a_verdict_needs_a_whole_request_and_comes_once():
-    exchange = Exchange(BodyBudget(1000), "claims")
+    exchange = Exchange("claims")
     exchange.receive(MESSAGES["headers"])
     with pytest.raises(ProtocolError):
         exchange.conclude(VERDICT)

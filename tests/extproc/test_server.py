@@ -15,6 +15,7 @@ from envoy_data_plane.google.protobuf import Struct
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
+from classifiers import waiting
 from routed_extproc.extproc.server import UNDECIDED, ExtProcServer, ListenError
 from routed_extproc.ground.contract import RESPONSE_PHASE_METADATA
 from routed_extproc.ground.refusals import Problem
@@ -74,7 +75,7 @@ class Stream:
 def served():
     script, address, refusals = Script(FORWARD), free_address(), []
     with ExitStack() as stack:
-        server = stack.enter_context(router(script, address, LIMIT, on_refusal=refusals.append))
+        server = stack.enter_context(router(script, address, LIMIT, on_refusal=lambda it: refusals.append(it.problem)))
         channel = stack.enter_context(grpc.insecure_channel(str(address), [("grpc.enable_http_proxy", 0)]))
 
         def stream(metadata=None):
@@ -173,18 +174,43 @@ def test_a_body_is_measured_whatever_length_it_declared(served):
     assert error_of(stream.ask(body(bytes(LIMIT + 1))))[0] == 413
 
 
-def test_large_bodies_cannot_crowd_out_small_ones(served):
-    def admitted(size):
-        stream = served.stream()
-        return stream if stream.ask(headers(("content-length", size))).request_headers else None
+def admitted(served, size):
+    stream = served.stream()
+    assert stream.ask(headers(("content-length", size))).request_headers
+    return stream
 
-    holders = [admitted(LIMIT), admitted(LIMIT)]
-    assert all(holders)
-    status, error = error_of(served.stream().ask(headers(("content-length", 2 * MIB))))
-    assert (status, error["code"], served.refusals) == (503, "routed_unavailable", [Problem.UNAVAILABLE])
-    assert admitted(2).ask(body()).request_body
+
+@pytest.mark.parametrize(("size", "count", "smaller"), [(LIMIT, 2, MIB), (MIB, 32, 2)])
+def test_a_body_waits_for_room_before_it_is_sent_and_smaller_ones_pass_it(served, size, count, smaller):
+    holders = [admitted(served, size) for _ in range(count)]
+    leaving, staying = served.stream(), served.stream()
+    for stream in (leaving, staying):
+        stream.send(headers(("content-length", size)))
+        assert admitted(served, smaller).ask(body()).request_body
+    leaving.close()
     holders[0].close()
-    assert eventually(lambda: admitted(LIMIT))
+    assert next(staying.call).request_headers
+    assert staying.ask(body(bytes(size))).request_body
+    assert served.script.seen[-1].waited_seconds > 0
+    assert served.refusals == []
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_body_that_cannot_wait_is_told_when_to_retry(served, monkeypatch, declared):
+    holders, stream = [admitted(served, LIMIT) for _ in range(2)], served.stream()
+    if declared:
+        monkeypatch.setattr(waiting, "MOST_WAITING", 0)
+        reply = stream.ask(headers(("content-length", 2 * MIB)))
+    else:
+        stream.ask(headers())
+        reply = stream.ask(body(bytes(2 * MIB)))
+    status, error = error_of(reply)
+    assert (status, error["code"], served.refusals) == (503, "routed_unavailable", [Problem.UNAVAILABLE])
+    assert set_headers(reply.immediate_response.headers)["retry-after"] == "1"
+    monkeypatch.undo()
+    for holder in holders:
+        holder.close()
+    assert [admitted(served, LIMIT) for _ in range(2)]
 
 
 @pytest.mark.parametrize(

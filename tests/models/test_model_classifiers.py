@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from onnx import TensorProto
 
 from classifiers.ensemble import merge
-from classifiers.interface import ClassifierError, SetupError
+from classifiers.interface import SetupError
 from classifiers.onnx.pool import Pool
 from classifiers.texts import Segment, Source, Texts
+from classifiers.waiting import OverloadedError
 from decision.engine import decide
 from decision.facts import Facts, RequestFacts
 from decision.findings import Findings
@@ -168,20 +169,18 @@ def test_a_tokenizer_with_more_words_than_the_model_is_refused(tmp_path):
         classify(onnx_classifier(tmp_path, tables={"risk": [[0.1], [0.1]]}, labels={}))
 
 
-def test_the_pool_refuses_at_once_while_its_threads_are_stuck_and_recovers():
+def test_the_wait_for_a_thread_is_no_part_of_the_deadline():
     async def scenario():
-        pool, release, running = Pool("test", 0.05, threads=1), threading.Event(), threading.Event()
-        while not running.is_set():
-            with pytest.raises(TimeoutError):
-                await pool.run(lambda: (running.set(), release.wait(60)))
-        with pytest.raises(ClassifierError, match="unavailable"):
-            await pool.run(lambda: 1)
+        pool, release = Pool("test", 0.5, threads=1), threading.Event()
+        stuck, patient = map(asyncio.create_task, (pool.run(lambda: release.wait(60)), pool.run(lambda: 1, 60)))
+        with pytest.raises(TimeoutError):
+            await stuck
+        with pytest.raises(OverloadedError):
+            await pool.run(lambda: 1, 0.05)
         release.set()
-        async with asyncio.timeout(60):
-            while await asyncio.gather(pool.run(lambda: 1), return_exceptions=True) != [1]:  # noqa: ASYNC110 - polls
-                await asyncio.sleep(0.01)
+        return await patient
 
-    asyncio.run(scenario())
+    assert asyncio.run(scenario()) == 1
 
 
 def test_the_pool_takes_a_burst_that_it_can_finish_in_time():

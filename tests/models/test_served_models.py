@@ -1,7 +1,6 @@
 """Model classifiers and the learned router in a real `routed serve`, behind a real Envoy."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -61,19 +60,8 @@ def test_a_broken_service_degrades_the_decision(service, script, timeout_ms, mar
     assert "rivers" not in service.serve.log.read_text()
 
 
-def test_a_saturated_pool_degrades_the_decision(service, tmp_path):
-    classifier = onnx_classifier(tmp_path, toil=20, timeoutMs=1)
-    assert_follows_the_fallback_rules(service, classifier, {"onnx:timeout", "onnx:unavailable"})
-    reload(service, classifier=classifier)
-
-    def refused_in_a_burst(prompt):
-        with ThreadPoolExecutor(8) as clients:
-            answers = list(clients.map(service.ask, [prompt] * 8))
-        return [answer for answer in answers if decision_of(answer)["degraded"] == ["onnx:unavailable"]]
-
-    assert {answer.status_code for answer in eventually(lambda: refused_in_a_burst(INJECTION))} == {403}
-    assert {answer.status_code for answer in eventually(lambda: refused_in_a_burst(PLAIN))} == {200}
-    assert {name for name, _ in service.arrivals()} == {"eu"}
+def test_a_slow_model_degrades_the_decision(service, tmp_path):
+    assert_follows_the_fallback_rules(service, onnx_classifier(tmp_path, toil=20, timeoutMs=1), {"onnx:timeout"})
 
 
 def test_a_healthy_model_routes_blocks_and_restricts(service, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from classifiers import lanes
 from classifiers.heuristic import Heuristics
-from classifiers.lanes import INLINE_BYTES, LARGE_BYTES, aside, in_lane, pause
+from classifiers.lanes import INLINE_BYTES, LARGE_BYTES, aside, in_slices, lane, pause
 from classifiers.rules import HeuristicClassifier
 from classifiers.texts import Texts
 from routed_extproc.dialects import read
@@ -34,7 +34,7 @@ LONG_BODIES = {
 
 @pytest.fixture(autouse=True)
 def every_pause_is_taken(monkeypatch):
-    monkeypatch.setattr(lanes, "_LONGEST_SLICE_SECONDS", 0)
+    monkeypatch.setattr(lanes, "_FIRST_SLICE_SECONDS", 0)
     monkeypatch.setattr(lanes, "_next_slice", lambda *_: 0)
     monkeypatch.setattr(lanes, "_TURNS_IN_A_BREAK", 1)
 
@@ -59,15 +59,15 @@ def until(done):
     return done[0]
 
 
-def test_a_medium_text_does_not_wait_for_a_large_one():
+def test_short_work_does_not_wait_for_the_end_of_long_work():
     async def scenario():
         done = []
-        large = asyncio.create_task(in_lane(LARGE_BYTES + 1, lambda: until(done)))
+        long = asyncio.create_task(in_slices(lambda: until(done)))
         await asyncio.sleep(0)
-        await asyncio.wait_for(in_lane(LARGE_BYTES, lambda: done.append("medium")), 60)
-        return await large
+        await asyncio.wait_for(in_slices(lambda: (pause(), done.append("short"))), 60)
+        return await long
 
-    assert asyncio.run(scenario()) == "medium"
+    assert asyncio.run(scenario()) == "short"
 
 
 def test_cancelled_work_ends_and_frees_its_lane():
@@ -79,9 +79,13 @@ def test_cancelled_work_ends_and_frees_its_lane():
         finally:
             events.append("ended")
 
+    async def in_a_lane(work):
+        async with lane(100 * LARGE_BYTES):
+            await in_slices(work)
+
     async def scenario():
-        first = asyncio.create_task(in_lane(1, endless))
-        second = asyncio.create_task(in_lane(1, lambda: events.append("second")))
+        first = asyncio.create_task(in_a_lane(endless))
+        second = asyncio.create_task(in_a_lane(lambda: events.append("second")))
         for _ in range(10):
             await asyncio.sleep(0)
         assert events == []
@@ -100,7 +104,7 @@ def test_an_error_after_a_pause_reaches_the_caller(through):
         return through(lambda: 1 / 0)
 
     with pytest.raises(ZeroDivisionError):
-        asyncio.run(in_lane(1, work))
+        asyncio.run(in_slices(work))
 
 
 def test_work_keeps_a_share_of_a_loop_that_others_fill(monkeypatch):
@@ -114,7 +118,7 @@ def test_work_keeps_a_share_of_a_loop_that_others_fill(monkeypatch):
             pause()
 
     async def scenario():
-        job = asyncio.create_task(in_lane(1, work))
+        job = asyncio.create_task(in_slices(work))
         while not job.done():
             clock[0] += 0.01
             await asyncio.sleep(0)
@@ -123,15 +127,15 @@ def test_work_keeps_a_share_of_a_loop_that_others_fill(monkeypatch):
     assert 2 < clock[0] / (own_steps * 0.001) < 3
 
 
-def test_only_work_in_a_lane_is_set_aside():
+def test_only_work_in_slices_is_set_aside():
     assert aside(threading.get_ident) == threading.get_ident()
-    assert asyncio.run(in_lane(1, lambda: aside(threading.get_ident))) != threading.get_ident()
+    assert asyncio.run(in_slices(lambda: aside(threading.get_ident))) != threading.get_ident()
 
 
 @pytest.mark.parametrize(("path", "body"), LONG_BODIES.values(), ids=LONG_BODIES)
 def test_the_reader_pauses_in_whatever_makes_a_body_long(path, body):
     incoming = Incoming("POST", f"/v1/{path}", (), json.dumps({"model": "auto", **body}).encode())
-    reading, turns = with_turns(lambda: in_lane(1, lambda: read(incoming, LARGE_BYTES)))
+    reading, turns = with_turns(lambda: in_slices(lambda: read(incoming, LARGE_BYTES)))
     assert turns >= MANY
     at_once = read(incoming, LARGE_BYTES)
     assert (reading.facts, segments_of(reading)) == (at_once.facts, segments_of(at_once))

@@ -102,15 +102,6 @@ class DataClass(Value, frozen=True):
     forbid_capabilities: frozenset[Capability]
     max_retention_days: int | None = None
 
-    @property
-    def has_constraints(self) -> bool:
-        return bool(
-            self.require_jurisdiction
-            or self.forbid_cloud_act_exposed
-            or self.require_operator_control
-            or self.forbid_capabilities
-        )
-
 
 class Scope(Value, frozen=True):
     tenants: tuple[str, ...]

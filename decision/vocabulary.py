@@ -85,7 +85,7 @@ class Stage(StrEnum):
 
 
 class Reason(StrEnum):
-    """Why a tier was eliminated, in the order in which the engine checks."""
+    """Why a tier was eliminated. `engine/constraints.py` has the check and the wording of each."""
 
     DENY_RISK = "hardConstraints.denyIfRiskScoreAbove"
     CANDIDATES = "candidates"
@@ -113,14 +113,6 @@ class Reason(StrEnum):
     UNHEALTHY = "capacity.unhealthy"
     FULL = "capacity.full"
     QUALITY_FLOOR = "qualityFloor"
-
-    @property
-    def stage(self) -> Stage:
-        if self is Reason.QUALITY_FLOOR:
-            return Stage.PREFERENCE
-        if self is Reason.REQUIRE_CAPABILITIES or self.startswith(("capabilities.", "affinity.", "capacity.")):
-            return Stage.VIABILITY
-        return Stage.PERMISSION
 
 
 # Among `RequestFacts.steering`, for Vertex AI.

@@ -7,7 +7,7 @@ from decision.compiler.catalogue import Catalogue
 from decision.compiler.diagnostics import Diagnostic, nearest, suggestion
 from decision.compiler.documents import Document
 from decision.compiler.slips import slips
-from decision.engine.residency import class_exclusion
+from decision.engine.constraints import class_exclusion
 from decision.snapshot import Policy, Scope, Snapshot
 from decision.vocabulary import TASKS, Entity
 

@@ -1,14 +1,12 @@
 """The engine: a total function from a snapshot, facts and findings to a decision and its reasons."""
 
 from decision import globs
-from decision.engine.bodiless import pass_bodiless
 from decision.engine.case import Case, Conclusion
 from decision.engine.classes import resolve
-from decision.engine.constraints import limits_risk
-from decision.engine.named import pass_through
+from decision.engine.constraints import forbidden_tiers
+from decision.engine.named import limits_risk, pass_bodiless, pass_through
 from decision.engine.onward import refuse_onward
-from decision.engine.policies import Governance, govern
-from decision.engine.residency import forbidden_tiers
+from decision.engine.policies import govern
 from decision.engine.routed import route
 from decision.engine.verdict import Verdict, verdict_of
 from decision.facts import Facts, Live
@@ -34,17 +32,18 @@ def decide(snapshot: Snapshot, facts: Facts, findings: Findings) -> Verdict:
     classes = resolve(snapshot, checks, facts, live, findings, _doubt(checks, facts, live, degraded, uninspected))
     output_tokens = snapshot.profile.default_output_tokens if request.output_tokens is None else request.output_tokens
     forbidden = forbidden_tiers(snapshot, classes.enforced)
-    case = Case(snapshot, facts, live, findings, classes, forbidden, output_tokens, degraded)
-    return verdict_of(case, governance, _conclude(case, governance, is_alias), uninspected)
+    case = Case(snapshot, checks, facts, live, findings, classes, forbidden, output_tokens, degraded)
+    return verdict_of(case, governance, _conclude(case, policy, is_alias), uninspected)
 
 
 def _degraded(
     snapshot: Snapshot, policy: Policy | None, is_alias: bool, facts: Facts, findings: Findings
 ) -> tuple[str, ...]:
+    """The checks that failed. A missing risk score is one, if the policy or a tier in question limits the risk."""
     if findings.risk_score is not None or facts.request.bodiless:
         return findings.degraded
     named = snapshot.tiers_by_model.get(facts.request.model, [])
-    tiers = [snapshot.tiers[name] for name in policy.candidates] if policy and is_alias else named
+    tiers = snapshot.candidates[policy.key] if policy and is_alias else named
     return (
         tuple(dict.fromkeys((*findings.degraded, "risk:missing"))) if limits_risk(policy, tiers) else findings.degraded
     )
@@ -53,7 +52,7 @@ def _degraded(
 def _doubt(
     policy: Policy | None, facts: Facts, live: Live, degraded: tuple[str, ...], uninspected: tuple[Uninspected, ...]
 ) -> str | None:
-    """Unknown is not clean."""
+    """Why the request may hold data that nobody found, if it may. It is then treated as if it did."""
     if degraded:
         return "detection failed"
     if facts.parent_unknown:
@@ -65,15 +64,15 @@ def _doubt(
     return None
 
 
-def _conclude(case: Case, governance: Governance, is_alias: bool) -> Conclusion:
-    request, policy = case.facts.request, governance.policy
+def _conclude(case: Case, policy: Policy | None, is_alias: bool) -> Conclusion:
+    request = case.facts.request
     if request.bodiless:
-        return pass_bodiless(case, governance.checks)
+        return pass_bodiless(case)
     if policy and is_alias:
         conclusion = route(case, policy)
     else:
         reason = f"model {request.model!r} is not an alias of {policy.key}" if policy else "no policy matches"
-        conclusion = pass_through(case, governance.checks, request.model, reason)
+        conclusion = pass_through(case, request.model, "named", reason)
     if conclusion.block:
         return conclusion
-    return refuse_onward(case, governance.checks, conclusion) or conclusion
+    return refuse_onward(case, conclusion) or conclusion

@@ -8,13 +8,23 @@ from decision.document import Candidate
 from decision.engine.classes import Classes
 from decision.facts import Facts, Live
 from decision.findings import Findings
-from decision.snapshot import Snapshot, Tier, Weights
+from decision.snapshot import Policy, Snapshot, Tier, Weights
 from decision.vocabulary import Outcome
 from decision.walk import Block, Exclusion
+
+# These count as inference at the tier that is known to hold the response.
+_ON_A_RESPONSE = (
+    "GET /v1/responses/{id}",
+    "DELETE /v1/responses/{id}",
+    "POST /v1/responses/{id}/cancel",
+    "GET /v1/responses/{id}/input_items",
+)
 
 
 class Case(msgspec.Struct, frozen=True):
     snapshot: Snapshot
+    # The policy whose checks apply.
+    policy: Policy | None
     facts: Facts
     live: Live
     findings: Findings
@@ -24,17 +34,17 @@ class Case(msgspec.Struct, frozen=True):
     output_tokens: int
     degraded: tuple[str, ...]
 
-    @property
-    def context_tokens(self) -> int:
-        request = self.facts.request
-        return (request.longest_input_tokens or request.input_tokens) + self.output_tokens
-
     def cost(self, tier: Tier) -> int:
         return tier.cost(self.facts.request.input_tokens, self.output_tokens * self.facts.request.choices)
 
-    def costs(self, tiers: tuple[Tier, ...]) -> list[int]:
-        tokens_in, tokens_out = self.facts.request.input_tokens, self.output_tokens * self.facts.request.choices
-        return [tier.cost(tokens_in, tokens_out) for tier in tiers]
+    def is_served_by(self, tier: Tier) -> bool:
+        """Whether the operation is inference, or one that the tier lists."""
+        request = self.facts.request
+        return (
+            not request.beyond_inference
+            or tier.lists(request.operation)
+            or (request.operation in _ON_A_RESPONSE and tier.name == self.live.bound_tier)
+        )
 
 
 class Conclusion(msgspec.Struct, frozen=True):
@@ -52,9 +62,7 @@ class Conclusion(msgspec.Struct, frozen=True):
     block: Block | None = None
 
 
-def eliminated(exclusions: tuple[Exclusion, ...]) -> list[Candidate]:
-    return [Candidate(exclusion.tier, exclusion.rule) for exclusion in exclusions]
-
-
-def by_tier(candidates: list[Candidate]) -> tuple[Candidate, ...]:
-    return tuple(sorted(candidates, key=attrgetter("tier")))
+def all_candidates(exclusions: tuple[Exclusion, ...], *others: Candidate) -> tuple[Candidate, ...]:
+    """The excluded tiers and the others, in order of name."""
+    eliminated = [Candidate(exclusion.tier, exclusion.rule) for exclusion in exclusions]
+    return tuple(sorted([*eliminated, *others], key=attrgetter("tier")))

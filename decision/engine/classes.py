@@ -13,7 +13,9 @@ class Classes(NamedTuple):
     """Each of the name lists has the highest rank first."""
 
     found: tuple[str, ...] = ()
+    # Not found, but detection could have missed them.
     assumed: tuple[str, ...] = ()
+    # Both of those, or none if the policy does not respect classes.
     enforced: tuple[str, ...] = ()
     sources: tuple[ClassSource, ...] = ()
     notes: tuple[str, ...] = ()

@@ -1,155 +1,334 @@
-"""The hard constraints. Each check gives a tier's first failure, or None.
+"""The table of hard constraints, and `sift`, which puts tiers to it.
 
-A check that reads more of a request than its classes, API and needs must also be known to `screening`.
+Each decorated function is one row. A tier is reported with the first row that it breaks, so their order matters.
 """
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Literal, NamedTuple, TypeVar
 
 from decision.document import euros
 from decision.engine.case import Case
-from decision.engine.residency import listed
-from decision.snapshot import Policy, Tier
-from decision.vocabulary import Capability, Reason
+from decision.engine.memo import per_snapshot
+from decision.snapshot import DataClass, Snapshot, Tier
+from decision.vocabulary import Capability, Reason, Stage
 from decision.walk import Exclusion
 
-_NEEDS = {need: Reason(f"capabilities.{need}") for need in Capability}
-_TOOLS = Capability.TOOLS
-# These belong to the Responses API, at the tier that is known to hold the response.
-_ON_A_RESPONSE = (
-    "GET /v1/responses/{id}",
-    "DELETE /v1/responses/{id}",
-    "POST /v1/responses/{id}/cancel",
-    "GET /v1/responses/{id}/input_items",
-)
+# Why a tier is being considered. `further`: the body names its model besides the first, as in `fallbacks`.
+# `unchecked`: it is named under `namedModels: passThrough`.
+Role = Literal["routed", "fallback", "named", "further", "bodiless", "unchecked"]
+# What is required and what is the case, in words. None if the tier passes.
+Breach = tuple[str, str] | None
+Check = Callable[[Case, Tier], Breach]
+ClassCheck = Callable[[DataClass, Tier], Breach]
+C = TypeVar("C", bound=Check)
+
+# Whether a tier is a good choice is asked only when the router chooses. A caller who names it needs only permission.
+CHOSEN: tuple[Role, ...] = ("routed", "fallback")
+WITH_BODY: tuple[Role, ...] = (*CHOSEN, "named", "further")
+ENFORCED: tuple[Role, ...] = (*WITH_BODY, "bodiless")
+ALWAYS: tuple[Role, ...] = (*ENFORCED, "unchecked")
 
 
-def first_failure(case: Case, policy: Policy, tier: Tier, cap_cost: bool = True) -> Exclusion | None:
-    """For a routed request. This is the order in which failures are reported."""
-    elsewhere = _binding(case, tier) or _holding(case, tier)
-    return (
-        # State that is known to be at another tier is foreign here too, but that is not why this one is out.
-        (None if elsewhere else key_failure(case, tier))
-        or case.forbidden.get(tier.name)
-        or _capabilities(case, policy, tier)
-        or _security(case, tier)
-        or (_cost(case, policy.max_cost, tier) if cap_cost and policy.max_cost is not None else None)
-        or elsewhere
-        or _health(case, tier)
-        or _load(case, tier)
-    )
+class Constraint(NamedTuple):
+    reason: Reason
+    stage: Stage
+    wording: str
+    applies_to: tuple[Role, ...]
+    check: Check
+    # What to tell a caller whom it blocks, if there is better advice than to change the request.
+    advice: Callable[[Case], str] | None = None
+    # It may pass by itself, so a blocked caller should try again.
+    transient: bool = False
+    # For a constraint of data classes: its check of one class, and what a class asks for (empty if nothing).
+    class_check: ClassCheck | None = None
+    demand: Callable[[DataClass], str] | None = None
 
 
-def first_named_failure(case: Case, policy: Policy | None, tier: Tier) -> Exclusion | None:
-    """For a model that the caller named: only whether it may, not whether it is a good choice."""
-    return (
-        _candidacy(policy, tier)
-        or key_failure(case, tier)
-        or case.forbidden.get(tier.name)
-        or _security(case, tier)
-        or _holding(case, tier)
-        or _load(case, tier)
-    )
+CONSTRAINTS: list[Constraint] = []
 
 
-def first_bodiless_failure(case: Case, policy: Policy | None, tier: Tier) -> Exclusion | None:
-    """The tier that holds a response is asked for it, even if it has since ceased to be a candidate."""
-    chosen = None if tier.name == case.live.bound_tier else _candidacy(policy, tier)
-    return chosen or key_failure(case, tier) or case.forbidden.get(tier.name) or _holding(case, tier)
+def _row(
+    reason: Reason,
+    stage: Stage,
+    wording: str,
+    applies_to: tuple[Role, ...],
+    advice: Callable[[Case], str] | None = None,
+    transient: bool = False,
+) -> Callable[[C], C]:
+    def add(check: C) -> C:
+        CONSTRAINTS.append(Constraint(reason, stage, wording, applies_to, check, advice, transient))
+        return check
+
+    return add
 
 
-def key_failure(case: Case, tier: Tier) -> Exclusion | None:
-    """Whether the tier's key may be used for this. No policy can switch it off."""
-    return _ownership(case, tier) or _operation(case, tier)
+def _class_row(reason: Reason, wording: str, demand: Callable[[DataClass], str] | None) -> Callable[[ClassCheck], None]:
+    """These need no request, so `forbidden_tiers` runs them once for each set of classes, and the row looks it up."""
+
+    def check(case: Case, tier: Tier) -> Breach:
+        found = case.forbidden.get(tier.name)
+        return (found.required, found.actual) if found and found.rule is reason else None
+
+    row = Constraint(reason, Stage.PERMISSION, wording, ENFORCED, check, demand=demand)
+    return lambda class_check: CONSTRAINTS.append(row._replace(class_check=class_check))
 
 
-def serves_operation(case: Case, tier: Tier) -> bool:
-    request = case.facts.request
-    return (
-        not request.beyond_inference
-        or tier.lists(request.operation)
-        or (request.operation in _ON_A_RESPONSE and tier.name == case.live.bound_tier)
-    )
+def listed(values: Iterable[str], joiner: str = ", ") -> str:
+    return joiner.join(sorted(values)) or "none"
 
 
-def limits_risk(policy: Policy | None, tiers: list[Tier]) -> bool:
-    return bool(policy and policy.deny_risk_above is not None) or any(tier.max_risk_score < 1 for tier in tiers)
-
-
-def _candidacy(policy: Policy | None, tier: Tier) -> Exclusion | None:
-    if policy and policy.narrows_candidates and tier.name not in (*policy.candidates, policy.fallback_tier):
-        required = f"{policy.key} permits {listed(policy.candidates)}"
-        return Exclusion(tier.name, Reason.CANDIDATES, required, "the tier is not among them")
+@_row(Reason.DENY_RISK, Stage.PERMISSION, "Reads as a prompt injection", WITH_BODY)
+def risk_denied(case: Case, _: Tier | None) -> Breach:
+    risk, limit = case.findings.risk_score, case.policy.deny_risk_above if case.policy else None
+    if risk is not None and limit is not None and risk > limit:
+        return f"the policy accepts a risk of {limit:g}", f"the request has {risk:g}"
     return None
 
 
-def _ownership(case: Case, tier: Tier) -> Exclusion | None:
+@_row(Reason.CANDIDATES, Stage.PERMISSION, "Not among the policy's tiers", ("named", "further", "bodiless"))
+def _candidates(case: Case, tier: Tier) -> Breach:
+    if case.facts.request.bodiless and tier.name == case.live.bound_tier:
+        return None  # only the tier that holds a response can be asked for it, even if it is no longer a candidate
+    policy = case.policy
+    if policy and policy.narrows_candidates and tier.name not in (*policy.candidates, policy.fallback_tier):
+        return f"{policy.key} permits {listed(policy.candidates)}", "the tier is not among them"
+    return None
+
+
+@_row(
+    Reason.FOREIGN_STATE,
+    Stage.PERMISSION,
+    "Names provider state that is not the tenant's",
+    ALWAYS,
+    lambda _: "Send the content itself, or ask the operator to declare the id in the tier's providerState.",
+)
+def _foreign_state(case: Case, tier: Tier) -> Breach:
     if tier.name in case.live.foreign_at:
         required = "what the provider holds must have been issued to the tenant, or be declared for it"
-        return Exclusion(tier.name, Reason.FOREIGN_STATE, required, "the request names an id that is neither")
+        return required, "the request names an id that is neither"
     return None
 
 
-def _operation(case: Case, tier: Tier) -> Exclusion | None:
-    if tier.has_key and not serves_operation(case, tier):
+@_row(
+    Reason.OPERATION,
+    Stage.PERMISSION,
+    "Its key does not serve this operation",
+    ALWAYS,
+    lambda case: f"Ask the operator to add {case.facts.request.operation} to the tier's upstream.operations.",
+)
+def _operation(case: Case, tier: Tier) -> Breach:
+    if tier.has_key and not case.is_served_by(tier):
         required = "the tier's key serves only inference and upstream.operations"
-        return Exclusion(tier.name, Reason.OPERATION, required, f"the request is {case.facts.request.operation}")
+        return required, f"the request is {case.facts.request.operation}"
     return None
 
 
-def _capabilities(case: Case, policy: Policy, tier: Tier) -> Exclusion | None:
-    request, offered = case.facts.request, tier.capabilities
-    if not policy.require_capabilities <= offered:
-        required = f"the policy requires {listed(policy.require_capabilities)}"
-        return Exclusion(tier.name, Reason.REQUIRE_CAPABILITIES, required, f"the tier offers {listed(offered)}")
-    if request.api not in tier.apis:
-        required = f"the request uses {request.api}"
-        return Exclusion(tier.name, Reason.API, required, f"the tier serves {listed(tier.apis)}")
-    for need in request.needs:
-        if need not in offered:
-            return Exclusion(tier.name, _NEEDS[need], f"the request needs {need}", f"the tier offers {listed(offered)}")
-    if (tokens := case.context_tokens) > tier.context_window:
-        required = f"the request needs {tokens} tokens"
-        return Exclusion(tier.name, Reason.CONTEXT_WINDOW, required, f"the tier holds {tier.context_window}")
+@_class_row(Reason.ALLOWED_DATA_CLASSES, "May not receive this data", None)
+def _allowed_classes(data: DataClass, tier: Tier) -> Breach:
+    if data.name not in tier.allowed_data_classes:
+        return "must be allowed", f"allows {listed(tier.allowed_data_classes)}"
     return None
 
 
-def _security(case: Case, tier: Tier) -> Exclusion | None:
-    risk = case.findings.risk_score
-    if risk is not None and risk > tier.max_risk_score:
-        required = f"the tier accepts a risk of {tier.max_risk_score:g}"
-        return Exclusion(tier.name, Reason.MAX_RISK, required, f"the request has {risk:g}")
-    if not tier.tool_calling_allowed and _TOOLS in case.facts.request.needs:
-        return Exclusion(tier.name, Reason.TOOL_CALLING, "the tier forbids tool calls", "the request has tools")
+@_class_row(
+    Reason.REQUIRE_JURISDICTION,
+    "In the wrong jurisdiction",
+    lambda data: f"jurisdiction {listed(data.require_jurisdiction, ' or ')}" if data.require_jurisdiction else "",
+)
+def _jurisdiction(data: DataClass, tier: Tier) -> Breach:
+    if data.require_jurisdiction and tier.jurisdiction not in data.require_jurisdiction:
+        return f"requires {listed(data.require_jurisdiction, ' or ')}", f"is {tier.jurisdiction}"
     return None
 
 
-def _cost(case: Case, limit: int, tier: Tier) -> Exclusion | None:
-    if (cost := case.cost(tier)) > limit:
-        required = f"the policy allows EUR {euros(limit):.6f}"
-        return Exclusion(tier.name, Reason.MAX_COST, required, f"the estimate is EUR {euros(cost):.6f}")
+@_class_row(
+    Reason.FORBID_CLOUD_ACT,
+    "Exposed to the CLOUD Act",
+    lambda data: "no CLOUD Act exposure" if data.forbid_cloud_act_exposed else "",
+)
+def _cloud_act(data: DataClass, tier: Tier) -> Breach:
+    if data.forbid_cloud_act_exposed and tier.cloud_act_exposed:
+        return "forbids CLOUD Act exposure", "is exposed"
     return None
 
 
-def _binding(case: Case, tier: Tier) -> Exclusion | None:
-    issuer = case.live.bound_tier
-    if issuer is not None and issuer != tier.name:
-        required = f"the conversation holds state issued by {issuer}"
-        return Exclusion(tier.name, Reason.BOUND_STATE, required, "this tier cannot read it")
+@_class_row(
+    Reason.REQUIRE_OPERATOR_CONTROL,
+    "Run by the wrong kind of operator",
+    lambda data: f"operator {listed(data.require_operator_control, ' or ')}" if data.require_operator_control else "",
+)
+def _operator(data: DataClass, tier: Tier) -> Breach:
+    if data.require_operator_control and tier.operator_control not in data.require_operator_control:
+        return f"requires {listed(data.require_operator_control, ' or ')}", f"is {tier.operator_control}"
     return None
 
 
-def _holding(case: Case, tier: Tier) -> Exclusion | None:
+@_class_row(
+    Reason.FORBID_CAPABILITIES,
+    "Has a capability that this data forbids",
+    lambda data: f"no {listed(data.forbid_capabilities)}" if data.forbid_capabilities else "",
+)
+def _forbidden_capabilities(data: DataClass, tier: Tier) -> Breach:
+    if offered := data.forbid_capabilities & tier.capabilities:
+        return f"forbids {listed(data.forbid_capabilities)}", f"offers {listed(offered)}"
+    return None
+
+
+@_row(Reason.REQUIRE_CAPABILITIES, Stage.VIABILITY, "Lacks what the policy requires", CHOSEN)
+def _required_capabilities(case: Case, tier: Tier) -> Breach:
+    if case.policy and not (required := case.policy.require_capabilities) <= tier.capabilities:
+        return f"the policy requires {listed(required)}", f"the tier offers {listed(tier.capabilities)}"
+    return None
+
+
+@_row(Reason.API, Stage.VIABILITY, "Does not serve this API", CHOSEN)
+def _api(case: Case, tier: Tier) -> Breach:
+    if case.facts.request.api not in tier.apis:
+        return f"the request uses {case.facts.request.api}", f"the tier serves {listed(tier.apis)}"
+    return None
+
+
+def _need(need: Capability, case: Case, tier: Tier) -> Breach:
+    if need in case.facts.request.needs and need not in tier.capabilities:
+        return f"the request needs {need}", f"the tier offers {listed(tier.capabilities)}"
+    return None
+
+
+CONSTRAINTS += [
+    Constraint(Reason(f"capabilities.{need}"), Stage.VIABILITY, wording, CHOSEN, partial(_need, need))
+    for need, wording in (
+        (Capability.CHAT, "Cannot generate text"),
+        (Capability.TOOLS, "Cannot call tools"),
+        (Capability.JSON, "Cannot answer in JSON"),
+        (Capability.VISION, "Cannot read images"),
+        (Capability.AUDIO, "Cannot handle audio"),
+        (Capability.EMBEDDINGS, "Cannot make embeddings"),
+        (Capability.REASONING, "Has no reasoning mode"),
+    )
+]
+
+
+@_row(Reason.CONTEXT_WINDOW, Stage.VIABILITY, "Context window too small", CHOSEN)
+def _context_window(case: Case, tier: Tier) -> Breach:
+    request = case.facts.request
+    if (tokens := (request.longest_input_tokens or request.input_tokens) + case.output_tokens) > tier.context_window:
+        return f"the request needs {tokens} tokens", f"the tier holds {tier.context_window}"
+    return None
+
+
+@_row(Reason.MAX_RISK, Stage.PERMISSION, "Too risky for the tier", WITH_BODY)
+def _max_risk(case: Case, tier: Tier) -> Breach:
+    if (risk := case.findings.risk_score) is not None and risk > tier.max_risk_score:
+        return f"the tier accepts a risk of {tier.max_risk_score:g}", f"the request has {risk:g}"
+    return None
+
+
+@_row(Reason.TOOL_CALLING, Stage.PERMISSION, "Tool calls are forbidden", WITH_BODY)
+def _tool_calling(case: Case, tier: Tier) -> Breach:
+    if not tier.tool_calling_allowed and Capability.TOOLS in case.facts.request.needs:
+        return "the tier forbids tool calls", "the request has tools"
+    return None
+
+
+@_row(Reason.MAX_COST, Stage.PERMISSION, "Over the cost limit", CHOSEN)
+def _max_cost(case: Case, tier: Tier) -> Breach:
+    """Waived when classification failed: only the fallback tier can serve then, whatever it costs."""
+    limit = case.policy.max_cost if case.policy and not case.degraded else None
+    if limit is not None and (cost := case.cost(tier)) > limit:
+        return f"the policy allows EUR {euros(limit):.6f}", f"the estimate is EUR {euros(cost):.6f}"
+    return None
+
+
+def _advice_on_state(case: Case) -> str:
+    if case.live.holders:
+        return f"What it names is held for {', '.join(case.live.holders)}, which cannot take it. Leave that out."
+    return f"This conversation is tied to {case.live.bound_tier}, which cannot take it. Start a new conversation."
+
+
+@_row(Reason.BOUND_STATE, Stage.VIABILITY, "The conversation is tied to another tier", CHOSEN, _advice_on_state)
+def _issued_elsewhere(case: Case, tier: Tier) -> Breach:
+    if (issuer := case.live.bound_tier) is not None and issuer != tier.name:
+        return f"the conversation holds state issued by {issuer}", "this tier cannot read it"
+    return None
+
+
+@_row(Reason.BOUND_STATE, Stage.VIABILITY, "The conversation is tied to another tier", ENFORCED, _advice_on_state)
+def _held_elsewhere(case: Case, tier: Tier) -> Breach:
     if (holders := case.live.holders) and tier.name not in holders:
-        required = f"the request names state that is held for {listed(holders)}"
-        return Exclusion(tier.name, Reason.BOUND_STATE, required, "this tier cannot read it")
+        return f"the request names state that is held for {listed(holders)}", "this tier cannot read it"
     return None
 
 
-def _health(case: Case, tier: Tier) -> Exclusion | None:
-    if tier.name in case.live.unhealthy:
-        return Exclusion(tier.name, Reason.UNHEALTHY, "the tier must be healthy", "its recent requests failed")
+@_row(Reason.UNHEALTHY, Stage.VIABILITY, "Unhealthy", CHOSEN, transient=True)
+def _unhealthy(case: Case, tier: Tier) -> Breach:
+    return ("the tier must be healthy", "its recent requests failed") if tier.name in case.live.unhealthy else None
+
+
+@_row(Reason.FULL, Stage.VIABILITY, "At capacity", WITH_BODY, transient=True)
+def _full(case: Case, tier: Tier) -> Breach:
+    return ("the tier must be below capacity.maxConcurrent", "it is full") if tier.name in case.live.full else None
+
+
+# The quality floor is no row: it compares the survivors, and gives way if none meets it. See `scoring`.
+STAGES = {row.reason: row.stage for row in CONSTRAINTS} | {Reason.QUALITY_FLOOR: Stage.PREFERENCE}
+WORDING = {row.reason: row.wording for row in CONSTRAINTS} | {Reason.QUALITY_FLOOR: "Below the quality floor"}
+
+
+def sift(case: Case, tiers: Iterable[Tier], role: Role) -> tuple[list[Tier], tuple[Exclusion, ...]]:
+    """The tiers that pass every row for this role, and the first failure of each of the others."""
+    checks = [(row.reason, row.check) for row in CONSTRAINTS if role in row.applies_to]
+    passed, exclusions = [], []
+    for tier in tiers:
+        for reason, check in checks:
+            if (breach := check(case, tier)) and not (role in CHOSEN and _has_truer_reason(case, tier, reason)):
+                exclusions.append(Exclusion(tier.name, reason, *breach))
+                break
+        else:
+            passed.append(tier)
+    return passed, tuple(exclusions)
+
+
+_OF_THE_KEY = (Reason.FOREIGN_STATE, Reason.OPERATION)
+
+
+def _has_truer_reason(case: Case, tier: Tier, reason: Reason) -> bool:
+    """State that another tier has is foreign to this tier's key too. The later rows for bound state say so better."""
+    return reason in _OF_THE_KEY and bool(_issued_elsewhere(case, tier) or _held_elsewhere(case, tier))
+
+
+def broken_rows(exclusions: tuple[Exclusion, ...]) -> list[Constraint]:
+    reasons = {exclusion.rule for exclusion in exclusions}
+    return [row for row in CONSTRAINTS if row.reason in reasons]
+
+
+def class_exclusion(tier: Tier, data: DataClass) -> Exclusion | None:
+    for row in CONSTRAINTS:
+        if row.class_check and (breach := row.class_check(data, tier)):
+            return Exclusion(tier.name, row.reason, f"class {data.name} {breach[0]}", f"the tier {breach[1]}")
     return None
 
 
-def _load(case: Case, tier: Tier) -> Exclusion | None:
-    if tier.name in case.live.full:
-        return Exclusion(tier.name, Reason.FULL, "the tier must be below capacity.maxConcurrent", "it is full")
+@per_snapshot
+def forbidden_tiers(snapshot: Snapshot, class_names: tuple[str, ...]) -> dict[str, Exclusion]:
+    """Each tier that one of the classes may not go to, with its failure against the first such class."""
+    forbidden: dict[str, Exclusion] = {}
+    for name in class_names:
+        for tier in snapshot.tiers.values():
+            if exclusion := class_exclusion(tier, snapshot.data_classes[name]):
+                forbidden.setdefault(tier.name, exclusion)
+    return forbidden
+
+
+def demands(data: DataClass) -> list[str]:
+    """What a class asks of a tier besides listing it, such as `jurisdiction EU`."""
+    return [words for row in CONSTRAINTS if row.demand and (words := row.demand(data))]
+
+
+def confining_class(case: Case) -> str | None:
+    """The highest class that applies and may not go just anywhere, and so not to a model that no tier describes."""
+    for name in case.classes.enforced:
+        data = case.snapshot.data_classes[name]
+        if demands(data) or any(class_exclusion(tier, data) for tier in case.snapshot.tiers.values()):
+            return name
     return None

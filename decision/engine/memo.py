@@ -1,4 +1,4 @@
-"""Results that follow from a snapshot and a few names. They are kept with the snapshot, and go when it does."""
+"""Remembers results that depend only on a snapshot and a few names, for as long as the snapshot lives."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -9,7 +9,7 @@ from decision.snapshot import Snapshot
 T = TypeVar("T")
 Key = TypeVarTuple("Key")
 
-# Callers choose some of the names.
+# A request chooses some of the names, such as its path, so the results need a bound.
 _MOST_RESULTS = 1024
 
 

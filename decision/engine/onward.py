@@ -1,61 +1,57 @@
 """Refuses a request that its upstream could hand on to somewhere that it may not go."""
 
-from functools import partial
-
 from decision.engine.blocks import block_for, blocked
 from decision.engine.case import Case, Conclusion
-from decision.engine.constraints import first_named_failure, serves_operation
-from decision.engine.named import confining_class, pass_through, refuse_model, sift
+from decision.engine.constraints import confining_class, sift
+from decision.engine.named import pass_through, refuse_model
 from decision.snapshot import Policy, Tier
 from decision.vocabulary import PLACE_IN_PATH, Outcome
 
 
-def refuse_onward(case: Case, policy: Policy | None, decided: Conclusion) -> Conclusion | None:
-    """`decided` would forward the request."""
-    checks_names = policy is None or policy.enforce_named_models
+def refuse_onward(case: Case, decided: Conclusion) -> Conclusion | None:
+    """A block to take the place of `decided`, which would forward the request. None if it may stand."""
+    checks_names = case.policy is None or case.policy.enforce_named_models
     for model in case.facts.request.further_models if checks_names else ():
-        if (anywhere := pass_through(case, policy, model, "")).block:
+        if (anywhere := pass_through(case, model, "further", "")).block:
             return anywhere
-        if case.facts.request.further_at_upstream and (refusal := _further_model(case, policy, decided.tier, model)):
+        if case.facts.request.further_at_upstream and (refusal := _further_model(case, decided.tier, model)):
             return refusal
     if checks_names or decided.outcome is Outcome.ROUTE:
-        return _steering(case, policy, decided.tier) or _unknown_operation(case, policy, decided.tier)
+        return _steering(case, decided.tier) or _unknown_operation(case, decided.tier)
     return None
 
 
-def _further_model(case: Case, policy: Policy | None, first: Tier | None, model: str) -> Conclusion | None:
-    """The upstream looks the name up, not we. So only the tiers there count, and each of them must pass."""
+def _further_model(case: Case, first: Tier | None, model: str) -> Conclusion | None:
+    """The upstream of `first` looks the name up. So only the tiers at its address count, and each of them must pass."""
     url = first.url if first else None
     there = [tier for tier in case.snapshot.tiers_by_model.get(model, []) if tier.url == url]
     if not there:
         where = f"the upstream of {first.name}" if first else "the default upstream"
+        subject = f"no ModelTier declares model {model!r} at {where}"
         advice = "Leave it out, or declare it as a ModelTier with that upstream."
-        return _unknown_place(
-            case, policy, f"no ModelTier declares model {model!r} at {where}", advice, "undeclaredModel"
-        )
-    # One address can serve a model from another region for each key.
+        return _unknown_place(case, case.policy, subject, advice, "undeclaredModel")
+    # At one address, the key may decide which region serves a model. The request goes with the key of `first`.
     same_key = [tier for tier in there if first and first.upstream and tier.account == first.account]
-    _, exclusions = sift(same_key or there, partial(first_named_failure, case, policy))
-    return refuse_model(case, policy, model, exclusions) if exclusions else None
+    _, exclusions = sift(case, same_key or there, "further")
+    return refuse_model(case, model, exclusions) if exclusions else None
 
 
-def _steering(case: Case, policy: Policy | None, tier: Tier | None) -> Conclusion | None:
-    # The request's path goes below the tier's, so it cannot leave a location that the tier's URL names.
+def _steering(case: Case, tier: Tier | None) -> Conclusion | None:
+    # The request's path is appended to the tier's URL, so it cannot change a location that the URL already names.
     is_pinned = tier is not None and "/locations/" in (tier.url or "")
     fields = ", ".join(each for each in case.facts.request.steering if not (is_pinned and each == PLACE_IN_PATH))
     if not fields:
         return None
-    return _unknown_place(
-        case, policy, f"{fields} could send the request elsewhere", f"Leave out {fields}.", "steering"
-    )
+    subject = f"{fields} could send the request elsewhere"
+    return _unknown_place(case, case.policy, subject, f"Leave out {fields}.", "steering")
 
 
-def _unknown_operation(case: Case, policy: Policy | None, tier: Tier | None) -> Conclusion | None:
-    """A gateway passes such a path on to a provider of its own choice, whatever the model."""
-    if tier is None or serves_operation(case, tier):
+def _unknown_operation(case: Case, tier: Tier | None) -> Conclusion | None:
+    """A gateway passes a path that is not inference on to a provider of its own choice, whatever the model."""
+    if tier is None or case.is_served_by(tier):
         return None
-    # A tier's own address is one of the policy's candidates whatever the path. It is doubted only for protected data.
-    policy = None if tier.upstream else policy
+    # A tier with its own upstream is still one of the policy's candidates on any path, so the policy has no objection.
+    policy = None if tier.upstream else case.policy
     subject = f"{case.facts.request.operation} is not known to go to the model that it names"
     advice = "If it does, give the tier its own upstream.url and add it to upstream.operations."
     return _unknown_place(case, policy, subject, advice, "steering")

@@ -10,7 +10,7 @@ from decision.snapshot import Policy, Snapshot
 
 class Governance(NamedTuple):
     policy: Policy | None
-    # Whose checks apply: the policy or, where only the path kept one from matching, that one.
+    # The policy whose checks apply. If none matches the path, it is the first that matches the tenant and agent.
     checks: Policy | None
     why: str
     notes: tuple[str, ...] = ()

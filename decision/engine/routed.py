@@ -2,25 +2,24 @@
 
 from decision.document import Candidate, euros
 from decision.engine.blocks import block_for, blocked, too_risky
-from decision.engine.case import Case, Conclusion, by_tier, eliminated
-from decision.engine.constraints import first_failure
-from decision.engine.residency import listed
+from decision.engine.case import Case, Conclusion, all_candidates
+from decision.engine.constraints import listed, sift
 from decision.engine.scoring import choose
-from decision.engine.screening import screen
 from decision.snapshot import Policy
 from decision.vocabulary import Api, Capability, Outcome
 from decision.walk import Block, Exclusion
 
 
 def route(case: Case, policy: Policy) -> Conclusion:
-    if refusal := too_risky(case, policy, policy.candidates) or _mixed_embedding_spaces(case, policy):
+    candidates = case.snapshot.candidates[policy.key]
+    if refusal := too_risky(case, candidates, "routed") or _mixed_embedding_spaces(case, policy):
         return refusal
     if case.degraded:
         return _fall_back(case, policy, "classification degraded", ())
-    screened = screen(case, policy)
-    if screened.survivors:
-        return choose(case, policy, screened.survivors, screened.exclusions)
-    return _fall_back(case, policy, "no candidate satisfies the hard constraints", screened.exclusions)
+    survivors, exclusions = sift(case, candidates, "routed")
+    if survivors:
+        return choose(case, policy, survivors, exclusions)
+    return _fall_back(case, policy, "no candidate satisfies the hard constraints", exclusions)
 
 
 def _mixed_embedding_spaces(case: Case, policy: Policy) -> Conclusion | None:
@@ -39,11 +38,12 @@ def _fall_back(case: Case, policy: Policy, why: str, exclusions: tuple[Exclusion
     if policy.fallback_tier is None:
         return _nowhere(case, f"{why}, and the policy has no fallbackDecision.tier", exclusions)
     tier = case.snapshot.tiers[policy.fallback_tier]
-    if failure := first_failure(case, policy, tier, cap_cost=not case.degraded):
-        exclusions = exclusions if failure in exclusions else (*exclusions, failure)
-        return _nowhere(case, f"{why}, and fallbackDecision.tier fails {failure.rule}", exclusions)
+    _, failures = sift(case, [tier], "fallback")
+    if failures:
+        exclusions = exclusions if failures[0] in exclusions else exclusions + failures
+        return _nowhere(case, f"{why}, and fallbackDecision.tier fails {failures[0].rule}", exclusions)
     selected = Candidate(tier.name, None, tier.quality_for(case.findings.task), euros(case.cost(tier)), selected=True)
-    candidates = by_tier([*eliminated(exclusions), selected])
+    candidates = all_candidates(exclusions, selected)
     reason = f"{why}; using fallbackDecision.tier"
     return Conclusion(Outcome.ROUTE, reason, tier, candidates, exclusions, savings=0, fallback=True)
 

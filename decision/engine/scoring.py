@@ -1,40 +1,41 @@
 """Picks among tiers that have passed every constraint. It can reorder them and nothing else."""
 
-from itertools import repeat
+from collections.abc import Sequence
 from math import floor
-from operator import neg
 
 from decision.document import Candidate, euros
-from decision.engine.case import Case, Conclusion, by_tier, eliminated
-from decision.engine.contest import Contest, contest_of, relative
+from decision.engine.case import Case, Conclusion, all_candidates
 from decision.facts import Draw
-from decision.snapshot import Policy
+from decision.snapshot import Policy, Tier
 from decision.vocabulary import Outcome, Reason
 from decision.walk import Exclusion
 
-_QUALITY_FLOOR = Reason.QUALITY_FLOOR
+# So that rounding does not put a quality below a floor that it equals.
+_SLACK = 1e-9
 
 
-def choose(case: Case, policy: Policy, survivors: tuple[str, ...], exclusions: tuple[Exclusion, ...]) -> Conclusion:
-    contest = contest_of(case, policy, survivors)
-    names, costs = contest.names, case.costs(contest.tiers)
-    scores = _scores(case, policy, contest, costs)
+def choose(case: Case, policy: Policy, survivors: list[Tier], exclusions: tuple[Exclusion, ...]) -> Conclusion:
+    quality, cost = _qualities(case, policy, survivors), {tier.name: case.cost(tier) for tier in survivors}
+    least, reason = _quality_floor(policy.quality_floor or 0.0, max(quality.values()))
+    below = [name for name in quality if quality[name] + _SLACK < least]
+    score = _scores(case, policy, [tier for tier in survivors if tier.name not in below], quality, cost)
     # The best score first; of equals the cheaper, and then by name.
-    _, ranked_costs, ranking = zip(*sorted(zip(map(neg, scores), costs, names, strict=True)), strict=True)
-    kept = _kept_tier(case, policy, ranking)
-    winner = kept or ranking[0]
-    candidates = [
-        *eliminated(exclusions),
-        *[Candidate(tier.name, _QUALITY_FLOOR, quality, euros(case.cost(tier))) for tier, quality in contest.below],
-        *map(Candidate, names, repeat(None), contest.qualities, map(euros, costs), scores, map(winner.__eq__, names)),
+    ranking = tuple(sorted(score, key=lambda name: (-score[name], cost[name], name)))
+    previous = case.live.previous_tier
+    kept = previous if policy.affinity and case.facts.request.has_assistant_turn and previous in score else None
+    winner, rule = kept or ranking[0], Reason.QUALITY_FLOOR
+    rated = [
+        Candidate(name, None if name in score else rule, each, euros(cost[name]), score.get(name), name == winner)
+        for name, each in quality.items()
     ]
+    too_poor = [Exclusion(name, rule, f"the floor is {least:g}", f"it has {quality[name]:g}") for name in below]
     return Conclusion(
         Outcome.ROUTE,
-        "the conversation keeps its tier" if winner != ranking[0] else contest.reason,
+        "the conversation keeps its tier" if winner != ranking[0] else reason,
         case.snapshot.tiers[winner],
-        by_tier(candidates),
-        exclusions + contest.exclusions,
-        savings=max(costs) - ranked_costs[ranking.index(winner)],
+        all_candidates(exclusions, *rated),
+        (*exclusions, *too_poor),
+        savings=max(cost[name] for name in score) - cost[winner],
         quality_floor=policy.quality_floor,
         kept_by_affinity=kept is not None,
         weights=policy.weights,
@@ -42,23 +43,40 @@ def choose(case: Case, policy: Policy, survivors: tuple[str, ...], exclusions: t
     )
 
 
-def _kept_tier(case: Case, policy: Policy, ranking: tuple[str, ...]) -> str | None:
-    previous = case.live.previous_tier
-    return previous if policy.affinity and case.facts.request.has_assistant_turn and previous in ranking else None
+def _qualities(case: Case, policy: Policy, tiers: list[Tier]) -> dict[str, float]:
+    """By tier name: the learned router's prediction where it is sure enough, else what the tier declares."""
+    least, sure = policy.learned_min_confidence, {}
+    if least is not None:
+        sure = {name: each.quality for name, each in case.facts.predictions.items() if each.confidence >= least}
+    return {tier.name: sure.get(tier.name, tier.quality_for(case.findings.task)) for tier in tiers}
 
 
-def _scores(case: Case, policy: Policy, contest: Contest, costs: list[int]) -> list[float]:
-    if policy.thompson and case.live.draws:
-        draws = [case.live.draws.get(tier.name) or Draw(tier.p50_ms, 1, 1) for tier in contest.tiers]
-        prices = relative([cost * draw.cost_factor for cost, draw in zip(costs, draws, strict=True)])
-        latencies, successes = relative([draw.latency_ms for draw in draws]), [draw.success for draw in draws]
-    else:
-        prices, latencies, successes = relative(costs), contest.relative_latencies, [1.0] * len(costs)
+def _quality_floor(asked: float, best: float) -> tuple[float, str | None]:
+    """The floor to apply, and a reason if it had to be lowered."""
+    if best + _SLACK < asked:
+        return best, f"no candidate meets qualityFloor {asked:g}; the best available quality is kept"
+    return asked, None
+
+
+def _scores(
+    case: Case, policy: Policy, tiers: list[Tier], quality: dict[str, float], cost: dict[str, int]
+) -> dict[str, float]:
+    # Under Thompson sampling, a draw from what was observed of a tier stands in for what it declares.
+    drawn = case.live.draws if policy.thompson else {}
+    draws = {tier.name: drawn.get(tier.name) or Draw(tier.p50_ms, 1, 1) for tier in tiers}
+    prices = _relative([cost[name] * draw.cost_factor for name, draw in draws.items()])
+    qualities = _relative([quality[name] for name in draws])
+    latencies = _relative([draw.latency_ms for draw in draws.values()])
     cheap, good, fast = policy.weights.cost, policy.weights.quality, policy.weights.latency
     # Six decimals, halves rounded up, so that every machine ranks alike.
-    return [
-        floor((cheap * (1.0 - price) + good * quality + fast * (1.0 - latency)) * success * 1e6 + 0.5) / 1e6
-        for price, quality, latency, success in zip(
-            prices, contest.relative_qualities, latencies, successes, strict=True
-        )
-    ]
+    return {
+        name: floor((cheap * (1.0 - price) + good * merit + fast * (1.0 - latency)) * draw.success * 1e6 + 0.5) / 1e6
+        for (name, draw), price, merit, latency in zip(draws.items(), prices, qualities, latencies, strict=True)
+    }
+
+
+def _relative(values: Sequence[float]) -> list[float]:
+    """The lowest becomes 0 and the highest 1. Equal values all become 0."""
+    low = min(values)
+    span = max(values) - low or 1
+    return [(value - low) / span for value in values]

@@ -10,17 +10,13 @@ from rich.table import Table
 from rich.text import Text
 
 from decision.document import Candidate, Decision
+from decision.engine.constraints import WORDING
 from decision.vocabulary import Outcome
 from routed_extproc.demo.stack import Stack
 from routed_extproc.demo.tour import CHAT_PATH, PERSONAL_PROMPT, Visit, chat_request
 
 _WIDTH = 100
 _COLOURS = {"EU": "blue", "US": "magenta"}
-_PLAIN_WORDS = {
-    "dataClass.allowedDataClasses": "may not receive this data",
-    "dataClass.requireJurisdiction": "is in the wrong jurisdiction",
-    "qualityFloor": "is not good enough at this task",
-}
 
 
 class Story:
@@ -120,7 +116,7 @@ def _reasons(decision: Decision) -> Iterator[str]:
 
 def _fate(candidate: Candidate) -> str:
     if reason := candidate.eliminated_by:
-        return f"ruled out: it {_PLAIN_WORDS.get(reason, 'breaks a rule')} ({reason})"
+        return f"ruled out: {WORDING[reason][0].lower()}{WORDING[reason][1:]} ({reason})"
     standing = "chosen: the best of those allowed" if candidate.selected else "allowed, but scores lower"
     return f"{standing}, at about EUR {candidate.estimated_cost_eur or 0:.6f}"
 

@@ -1,6 +1,7 @@
 """The six-stage walk. It arranges what was written when the decision was made, and decides nothing again."""
 
 from decision.document import Candidate, Decision, RequestSummary
+from decision.engine.constraints import STAGES
 from decision.facts import Draw, Facts
 from decision.snapshot import Weights
 from decision.value import Value
@@ -94,7 +95,7 @@ def _intent(decision: Decision, walk: Walk) -> Intent:
 
 
 def _sift(walk: Walk, stage: Stage, entering: tuple[str, ...]) -> tuple[tuple[Exclusion, ...], tuple[str, ...]]:
-    exclusions = tuple(exclusion for exclusion in walk.exclusions if exclusion.rule.stage is stage)
+    exclusions = tuple(exclusion for exclusion in walk.exclusions if STAGES[exclusion.rule] is stage)
     removed = {exclusion.tier for exclusion in exclusions}
     return exclusions, tuple(tier for tier in entering if tier not in removed)
 

@@ -3,37 +3,13 @@
 from collections.abc import Iterable
 
 from decision.document import Decision
+from decision.engine.constraints import WORDING
 from decision.snapshot import Tier
 from decision.vocabulary import Outcome, Reason
 from decision.walk import Walk
 
 RULE_WORDS = {
-    Reason.DENY_RISK: "Reads as a prompt injection",
-    Reason.CANDIDATES: "Not among the policy's tiers",
-    Reason.FOREIGN_STATE: "Names provider state that is not the tenant's",
-    Reason.OPERATION: "Its key does not serve this operation",
-    Reason.ALLOWED_DATA_CLASSES: "May not receive this data",
-    Reason.REQUIRE_JURISDICTION: "In the wrong jurisdiction",
-    Reason.FORBID_CLOUD_ACT: "Exposed to the CLOUD Act",
-    Reason.REQUIRE_OPERATOR_CONTROL: "Run by the wrong kind of operator",
-    Reason.FORBID_CAPABILITIES: "Has a capability that this data forbids",
-    Reason.REQUIRE_CAPABILITIES: "Lacks what the policy requires",
-    Reason.API: "Does not serve this API",
-    Reason.NEEDS_CHAT: "Cannot generate text",
-    Reason.NEEDS_TOOLS: "Cannot call tools",
-    Reason.NEEDS_JSON: "Cannot answer in JSON",
-    Reason.NEEDS_VISION: "Cannot read images",
-    Reason.NEEDS_AUDIO: "Cannot handle audio",
-    Reason.NEEDS_EMBEDDINGS: "Cannot make embeddings",
-    Reason.NEEDS_REASONING: "Has no reasoning mode",
-    Reason.CONTEXT_WINDOW: "Context window too small",
-    Reason.MAX_RISK: "Too risky for the tier",
-    Reason.TOOL_CALLING: "Tool calls are forbidden",
-    Reason.MAX_COST: "Over the cost limit",
-    Reason.BOUND_STATE: "The conversation is tied to another tier",
-    Reason.UNHEALTHY: "Unhealthy",
-    Reason.FULL: "At capacity",
-    Reason.QUALITY_FLOOR: "Below the quality floor",
+    **WORDING,
     "undeclaredModel": "The model's destination is unknown",
     "steering": "Could be sent elsewhere by the upstream",
     "embeddingSpace": "Embedding spaces differ",

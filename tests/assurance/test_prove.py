@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from decision import globs
-from decision.engine import constraints, decide, named, onward, residency, routed, screening
+from decision.engine import constraints, decide, named, onward, routed
 from decision.proofs.changes import changes
 from decision.proofs.reach import Prober
 from decision.proofs.scopes import UndecidableError, specimens
@@ -166,6 +166,11 @@ def test_a_claim_that_would_be_true_by_a_typo_is_an_error(folder, spec, words):
     assert (result.exit_code, words in result.stderr) == (1, True)
 
 
+def lose(monkeypatch, reason):
+    """Takes a constraint out of the engine's table."""
+    monkeypatch.setattr(constraints, "CONSTRAINTS", [row for row in constraints.CONSTRAINTS if row.reason != reason])
+
+
 def two_faults_apart(**place):
     """A tier that lists the class and breaks exactly one of its constraints, beside a good one."""
     good = {"jurisdiction": "EU", "operatorControl": "on-prem", "cloudActExposed": False, "allowedDataClasses": ["c"]}
@@ -195,26 +200,42 @@ def two_faults_apart(**place):
 )
 def test_the_proof_fails_when_the_engine_loses_a_class_check(monkeypatch, rule, fault):
     assert prove(two_faults_apart(**fault)).proved
-    real = residency.class_exclusion
-
-    def forgetful(tier, data_class):
-        exclusion = real(tier, data_class)
-        return None if exclusion and exclusion.rule is rule else exclusion
-
-    monkeypatch.setattr(residency, "class_exclusion", forgetful)
+    lose(monkeypatch, rule)
     assert prove(two_faults_apart(**fault)).results[0].status == "refuted"
+
+
+@pytest.mark.parametrize("rule", [Reason.MAX_RISK, Reason.TOOL_CALLING, Reason.CANDIDATES])
+def test_the_proof_fails_when_the_table_loses_another_row(monkeypatch, rule):
+    lose(monkeypatch, rule)
+    assert not prove(load([EXAMPLES]).snapshot).proved
+
+
+@pytest.mark.parametrize("role", ["routed", "fallback", "named"])
+def test_the_proof_fails_when_a_path_skips_the_table(monkeypatch, role):
+    def snapshot():
+        main = policy("main", fallbackDecision={"tier": "us"})
+        others = [each for each in rules() if each["kind"] != "RoutingPolicy"]
+        return snapshot_from([tier("eu", eu=True), tier("us", eu=False), main, *others])
+
+    assert prove(snapshot()).proved
+    rows = [row._replace(applies_to=tuple({*row.applies_to} - {role})) for row in constraints.CONSTRAINTS]
+    monkeypatch.setattr(constraints, "CONSTRAINTS", rows)
+    assert "us" in prove(snapshot()).reachable["personal"]
+    assert not prove(snapshot()).proved
+
+
+def test_the_proof_fails_when_an_alias_loses_the_policys_risk_limit(monkeypatch):
+    monkeypatch.setattr(routed, "too_risky", lambda *_: None)
+    assert prove(load([EXAMPLES]).snapshot).proved, "the table's row still holds"
+    lose(monkeypatch, Reason.DENY_RISK)
+    assert not prove(load([EXAMPLES]).snapshot).proved
 
 
 @pytest.mark.parametrize(
     ("module", "check"),
     [
-        (constraints, "_security"),
-        (constraints, "_candidacy"),
-        (routed, "too_risky"),
-        (screening, "first_failure"),
         (named, "too_risky"),
         (named, "_undeclared"),
-        (named, "first_named_failure"),
         (sys.modules["decision.engine"], "_doubt"),
     ],
 )
@@ -240,7 +261,6 @@ def twins(**eu):
         (onward, "_further_model", "contained/personal", "as the further model"),
         (onward, "_steering", "contained/personal", "by api_base"),
         (onward, "_unknown_operation", "contained/personal", "by its path"),
-        (constraints, "_operation", "operations", "on GET /v1/files"),
     ],
 )
 def test_the_proof_fails_when_the_engine_stops_asking_what_the_upstream_does(monkeypatch, module, check, claim, words):
@@ -248,6 +268,12 @@ def test_the_proof_fails_when_the_engine_stops_asking_what_the_upstream_does(mon
     monkeypatch.setattr(module, check, lambda *_: None)
     result = next(each for each in prove(twins(key="KEY")).results if each.name == claim)
     assert (result.status, words in result.detail) == ("refuted", True)
+
+
+def test_the_proof_fails_when_a_key_serves_every_operation(monkeypatch):
+    lose(monkeypatch, Reason.OPERATION)
+    result = next(each for each in prove(twins(key="KEY")).results if each.name == "operations")
+    assert (result.status, "on GET /v1/files" in result.detail) == ("refuted", True)
 
 
 def test_the_proof_follows_a_further_model_to_the_tier_at_the_same_upstream(monkeypatch):
@@ -278,7 +304,7 @@ def test_no_request_contradicts_a_proof_and_every_breach_is_confirmed():
             for name in carried or [None]:
                 assert (tier or "_default") in report.reachable[name]
                 if name and tier and status[f"contained/{name}"] == "proved":
-                    assert residency.class_exclusion(snapshot.tiers[tier], snapshot.data_classes[name]) is None
+                    assert constraints.class_exclusion(snapshot.tiers[tier], snapshot.data_classes[name]) is None
                     seen["checked"] += 1
             if status["limits"] == "proved":
                 assert not reference.too_risky()

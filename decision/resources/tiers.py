@@ -1,16 +1,20 @@
 """The spec of a `ModelTier`."""
 
 import re
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
 from decision.globs import has_literal_star
 from decision.resources.fields import Amount, Count, Currency, Fraction, Item, Model, Name, Positive, Word, section
-from decision.vocabulary import Capability, Jurisdiction, OperatorControl
+from decision.vocabulary import Api, Capability, Jurisdiction, OperatorControl
 
-ApiName = Literal["chat", "completions", "embeddings", "responses", "messages"]
+if TYPE_CHECKING:
+    ApiName = str
+else:
+    ApiName = Literal[tuple(api.value for api in Api if api is not Api.OTHER)]
+
 _OPERATION = re.compile(r"(get|head|post|put|patch|delete) +((?:/\*|/[^\s/*?#{},]+)+)/?")
 
 

@@ -56,8 +56,8 @@ class Tenant:
 
     async def send(self, kind: str, session: object) -> Admission:
         asked, headers = self._rulings[kind], (("x-routed-session", str(session)),)
-        facts, gathered = await self._signals.gather(asked.snapshot, asked.facts, headers, asked.reading)
-        return await self._signals.admit(asked.snapshot, facts, asked.findings, gathered)
+        facts, inputs = await self._signals.gather(asked.snapshot, asked.facts, headers, asked.reading)
+        return await self._signals.admit(asked.snapshot, facts, asked.findings, inputs)
 
     async def recall(self, session: object) -> Live:
         """What a later turn would be told. It refreshes nothing."""

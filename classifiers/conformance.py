@@ -20,7 +20,7 @@ _PATIENCE_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Result:
+class CheckResult:
     check: str
     failure: str | None
 
@@ -77,8 +77,8 @@ _CHECKS: Sequence[tuple[str, Callable[[Classifier], Awaitable[None]]]] = (
 )
 
 
-async def check_conformance(classifier: Classifier) -> list[Result]:
-    return [Result(name, await _failure(check(classifier))) for name, check in _CHECKS]
+async def check_conformance(classifier: Classifier) -> list[CheckResult]:
+    return [CheckResult(name, await _failure(check(classifier))) for name, check in _CHECKS]
 
 
 async def _failure(check: Awaitable[None]) -> str | None:

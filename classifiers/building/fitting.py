@@ -12,7 +12,7 @@ from classifiers.building.graph import Floats
 States = NDArray[np.float16]
 
 
-class Weights(NamedTuple):
+class HeadWeights(NamedTuple):
     token: Floats  # [features, hidden]
     token_bias: Floats  # [hidden]
     attention: Floats  # [hidden, 1]
@@ -39,12 +39,14 @@ class _Pass(NamedTuple):
     logits: Floats
 
 
-def logits_of(weights: Weights, text: States) -> Floats:
+def logits_of(weights: HeadWeights, text: States) -> Floats:
     logits: Floats = _forward(weights, text.astype(np.float32), np.array([len(text)])).logits[0]
     return logits
 
 
-def fit(texts: Sequence[States], labels: Sequence[int], recipe: Recipe, start: Weights | None = None) -> Weights:
+def fit(
+    texts: Sequence[States], labels: Sequence[int], recipe: Recipe, start: HeadWeights | None = None
+) -> HeadWeights:
     """AdamW on cross-entropy. `labels` run from 0, and each occurs."""
     chance = np.random.default_rng(recipe.seed)
     counts = np.bincount(labels)
@@ -70,20 +72,20 @@ def fit(texts: Sequence[States], labels: Sequence[int], recipe: Recipe, start: W
     return weights._replace(token=token, token_bias=weights.token_bias - mean @ token)
 
 
-def _random(chance: np.random.Generator, features: int, hidden: int, labels: int) -> Weights:
+def _random(chance: np.random.Generator, features: int, hidden: int, labels: int) -> HeadWeights:
     def drawn(rows: int, columns: int) -> Floats:
         return chance.normal(0, 0.3 * rows**-0.5, (rows, columns)).astype(np.float32)
 
     biases = np.zeros(hidden, np.float32), np.zeros(labels, np.float32)
-    return Weights(drawn(features, hidden), biases[0], drawn(hidden, 1), drawn(hidden, labels), biases[1])
+    return HeadWeights(drawn(features, hidden), biases[0], drawn(hidden, 1), drawn(hidden, labels), biases[1])
 
 
-def _unfolded(weights: Weights, mean: Floats, spread: Floats) -> Weights:
-    copy = Weights(*(each.copy() for each in weights))
+def _unfolded(weights: HeadWeights, mean: Floats, spread: Floats) -> HeadWeights:
+    copy = HeadWeights(*(each.copy() for each in weights))
     return copy._replace(token=copy.token * spread[:, None], token_bias=copy.token_bias + mean @ copy.token)
 
 
-def _forward(weights: Weights, tokens: Floats, sizes: NDArray[np.int64]) -> _Pass:
+def _forward(weights: HeadWeights, tokens: Floats, sizes: NDArray[np.int64]) -> _Pass:
     """`tokens` holds the texts of a batch one after another."""
     starts = np.cumsum(sizes) - sizes
     hidden = np.maximum(tokens @ weights.token + weights.token_bias, 0)
@@ -95,26 +97,28 @@ def _forward(weights: Weights, tokens: Floats, sizes: NDArray[np.int64]) -> _Pas
 
 
 def _gradients(
-    weights: Weights, tokens: Floats, sizes: NDArray[np.int64], targets: Floats, importance: Floats
-) -> Weights:
+    weights: HeadWeights, tokens: Floats, sizes: NDArray[np.int64], targets: Floats, importance: Floats
+) -> HeadWeights:
     hidden, shares, pooled, logits = _forward(weights, tokens, sizes)
     odds = np.exp(logits - logits.max(1, keepdims=True))
     of_logits = ((odds / odds.sum(1, keepdims=True) - targets) * importance[:, None] / len(sizes)).astype(tokens.dtype)
     of_pooled = (of_logits @ weights.label.T).repeat(sizes, 0)
     of_scores = shares * ((hidden - pooled.repeat(sizes, 0)) * of_pooled).sum(1, keepdims=True)
     of_hidden = (shares * of_pooled + of_scores * weights.attention.T) * (hidden > 0)
-    return Weights(tokens.T @ of_hidden, of_hidden.sum(0), hidden.T @ of_scores, pooled.T @ of_logits, of_logits.sum(0))
+    return HeadWeights(
+        tokens.T @ of_hidden, of_hidden.sum(0), hidden.T @ of_scores, pooled.T @ of_logits, of_logits.sum(0)
+    )
 
 
 class _AdamW:
     """Changes the weights in place."""
 
-    def __init__(self, weights: Weights, decay: float) -> None:
+    def __init__(self, weights: HeadWeights, decay: float) -> None:
         self._state = [(each, np.zeros_like(each), np.zeros_like(each)) for each in weights]
         self._decay = decay
         self._steps = 0
 
-    def step(self, gradients: Weights, rate: float) -> None:
+    def step(self, gradients: HeadWeights, rate: float) -> None:
         self._steps += 1
         corrected = rate * (1 - 0.99**self._steps) ** 0.5 / (1 - 0.9**self._steps)
         for (weight, mean, square), gradient in zip(self._state, gradients, strict=True):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classifiers.building.fitting import States, Weights, logits_of
+from classifiers.building.fitting import HeadWeights, States, logits_of
 from classifiers.building.graph import Graph, ints
 
 BUILT_IN = Path(__file__).with_name("heads.npz")
@@ -15,7 +15,7 @@ RISK_LABELS = ("false", "true")
 
 class Head(NamedTuple):
     labels: tuple[str, ...]
-    weights: Weights
+    weights: HeadWeights
     from_user: bool = False
 
     def label_of(self, text: States) -> str:
@@ -27,7 +27,7 @@ def load_heads(path: Path = BUILT_IN) -> dict[str, Head]:
         return {
             name: Head(
                 tuple(arrays[f"{name}.labels"].tolist()),
-                Weights(*(arrays[f"{name}.{field}"].astype(np.float32) for field in Weights._fields)),
+                HeadWeights(*(arrays[f"{name}.{field}"].astype(np.float32) for field in HeadWeights._fields)),
             )
             for name in sorted({key.partition(".")[0] for key in arrays})
         }

@@ -10,7 +10,7 @@ from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.keys import load_keys
 
 if TYPE_CHECKING:
-    from routed_extproc.records.audit import Report
+    from routed_extproc.records.audit import AuditReport
 
 app = typer.Typer()
 _audit = typer.Typer(no_args_is_help=True)
@@ -41,7 +41,7 @@ def verify(
         raise typer.Exit(Exit.ANSWER_IS_NO)
 
 
-def _print(report: "Report") -> None:
+def _print(report: "AuditReport") -> None:
     for each in report.breaks:
         where = [f"{noun} {name}" for noun, name in (("writer", each.writer), ("decision", each.decision_id)) if name]
         print(printable(f"{each.kind}: {': '.join([*where, each.message])}"))

@@ -4,7 +4,7 @@ import asyncio
 
 import typer
 
-from classifiers.conformance import Result, check_conformance
+from classifiers.conformance import CheckResult, check_conformance
 from classifiers.ensemble import classifier_for
 from classifiers.interface import Classifier, SetupError
 from routed_extproc.cli.console import AsJson, Exit, PolicyPaths, fail, print_json
@@ -34,7 +34,7 @@ def conformance(policy: PolicyPaths, as_json: AsJson = False) -> None:
         raise typer.Exit(Exit.ANSWER_IS_NO)
 
 
-async def _check(classifier: Classifier) -> list[Result]:
+async def _check(classifier: Classifier) -> list[CheckResult]:
     try:
         return await check_conformance(classifier)
     finally:

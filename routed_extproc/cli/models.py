@@ -1,14 +1,16 @@
 """`routedctl models`."""
 
+from collections.abc import Iterator
+
 import typer
 
-from classifiers.interface import SetupError
+from classifiers.interface import SetupError, needs_extra
 from decision.artifact import Artifact
+from decision.snapshot import Profile
 from routed_extproc.cli import models_build
 from routed_extproc.cli.console import AsJson, PolicyPaths, fail, print_json, printable
 from routed_extproc.cli.downloads import fetch
 from routed_extproc.cli.resources import load_snapshot
-from routed_extproc.offline.pull import artifact_uris
 
 app = typer.Typer()
 models = typer.Typer(no_args_is_help=True, help="Download and build models.")
@@ -21,7 +23,7 @@ def pull(policy: PolicyPaths, as_json: AsJson = False) -> None:
     """Download and check the profile's model files, so that a router starts without the network."""
     profile = load_snapshot(policy).profile
     try:
-        paths = {uri: fetch(uri) for uri in artifact_uris(profile)}
+        paths = {uri: fetch(uri) for uri in _artifact_uris(profile)}
     except SetupError as error:
         fail(str(error))
     files = [
@@ -33,3 +35,15 @@ def pull(policy: PolicyPaths, as_json: AsJson = False) -> None:
     else:
         lines = ["{uri}\n  {path} ({bytes:,} bytes)".format_map(file) for file in files]
         print(printable("\n".join(lines) or f"profile {profile.name!r} names no model file"))
+
+
+def _artifact_uris(profile: Profile) -> Iterator[str]:
+    """The learned router's file names its encoder, so the caller must fetch it before going on. Raises `SetupError`."""
+    if profile.classifier.type == "onnx":
+        yield from filter(None, (profile.classifier.uri, profile.classifier.tokenizer_uri))
+    if profile.learned_router:
+        yield profile.learned_router.uri
+        with needs_extra("the learned router"):
+            from classifiers.learned.predictor import load_head
+        if head := load_head(profile.learned_router.uri):
+            yield from (head.encoder.model, head.encoder.tokenizer)

@@ -13,7 +13,6 @@ from decision.proofs.scopes import UndecidableError
 from routed_extproc.cli.console import AsJson, Exit, ResourcePaths, counted, fail, print_json, printable, write_file
 from routed_extproc.cli.resources import load_documents, stop_on_errors
 from routed_extproc.offline.assurance import proving
-from routed_extproc.offline.assurance.report import render
 
 app = typer.Typer()
 _CELLS = {"never": "-", "reachable": "yes", "leak": "LEAK"}
@@ -34,7 +33,7 @@ def prove(
     except UndecidableError as error:
         fail(f"undecided, nothing is proved: {error}")
     if html:
-        write_file(html, render(report, paths).encode())
+        write_file(html, proving.render_html(report, paths).encode())
     if as_json:
         print_json(report.as_json())
     else:
@@ -45,7 +44,7 @@ def prove(
         raise typer.Exit(Exit.ANSWER_IS_NO)
 
 
-def _claims(report: proving.Report, paths: list[Path]) -> Iterator[str]:
+def _claims(report: proving.ProofReport, paths: list[Path]) -> Iterator[str]:
     for result in report.results:
         yield f"{result.status if result.status == 'proved' else result.status.upper():<11}{result.claim}"
         if result.detail:
@@ -54,7 +53,7 @@ def _claims(report: proving.Report, paths: list[Path]) -> Iterator[str]:
             yield textwrap.indent(result.counterexample.command(paths), " " * 13)
 
 
-def _matrix(report: proving.Report) -> Iterator[str]:
+def _matrix(report: proving.ProofReport) -> Iterator[str]:
     rows = [["Can reach", *(name or "unclassified" for name in report.reachable)]]
     for destination in report.destinations:
         cells = (_CELLS[report.cell(name, destination)] for name in report.reachable)

@@ -1,14 +1,15 @@
 """`routedctl test`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
+from xml.etree import ElementTree
 
 import typer
 
 from routed_extproc.cli.console import AsJson, Exit, ResourcePaths, fail, print_json, printable, write_file
 from routed_extproc.cli.resources import load_documents, router_for, stop_on_errors
 from routed_extproc.offline.assurance.cases import CaseResult, read_cases, run_case, unreached
-from routed_extproc.offline.assurance.junit import junit
 from routed_extproc.offline.trace import trace
 
 app = typer.Typer()
@@ -30,7 +31,7 @@ def run_tests(
         results = [run_case(router, case) for case in cases]
     failed, gaps = [result for result in results if result.failures], unreached(snapshot, results)
     if junit_file:
-        write_file(junit_file, junit(results, printable))
+        write_file(junit_file, _junit(results))
     if as_json:
         listed = [_as_json(result) for result in results]
         print_json({"passed": len(results) - len(failed), "failed": len(failed), "cases": listed, "unreached": gaps})
@@ -55,3 +56,17 @@ def _describe(result: CaseResult) -> str:
         return f"ok    {located.case.name}"
     why = trace(ruling.decision, ruling.walk, ruling.facts.caller) if ruling else ()
     return "\n      ".join((f"FAIL  {located.case.name} ({located.place})", *result.failures, *why))
+
+
+def _junit(results: Sequence[CaseResult]) -> bytes:
+    """The results as JUnit XML. Control characters, which XML cannot hold, are spelt out."""
+    root = ElementTree.Element("testsuites")
+    failed = sum(bool(result.failures) for result in results)
+    suite = ElementTree.SubElement(root, "testsuite", name="routedctl", tests=str(len(results)), failures=str(failed))
+    for result in results:
+        located = result.located
+        case = ElementTree.SubElement(suite, "testcase", classname=located.suite, name=printable(located.case.name))
+        if result.failures:
+            failure = ElementTree.SubElement(case, "failure", message=printable(result.failures[0]))
+            failure.text = printable("\n".join((located.place, *result.failures)))
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))

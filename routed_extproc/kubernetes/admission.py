@@ -12,23 +12,23 @@ _NOT_PUBLISHED = "nothing new is published until the resources compile"
 
 
 @dataclass(frozen=True)
-class Verdict:
+class WebhookAnswer:
     refusals: Sequence[Diagnostic] = ()
     warnings: Sequence[str] = ()
 
 
-def judge_alone(old: Object | None, new: Object | None) -> Verdict | None:
-    """The verdict, if the other resources have no bearing on it."""
+def judge_alone(old: Object | None, new: Object | None) -> WebhookAnswer | None:
+    """The answer, if the other resources have no bearing on it."""
     if new is None:
         return None
     # Labels and finalizers can always be changed.
     if old and document_of(old) == document_of(new):
-        return Verdict(_blanks_as_typed(old, new))
+        return WebhookAnswer(_blanks_as_typed(old, new))
     faults = [each for each in errors_of(compile_objects([new])) if not _awaits_another(each)]
-    return Verdict(faults) if (faults := faults or _blanks_as_typed(old, new)) else None
+    return WebhookAnswer(faults) if (faults := faults or _blanks_as_typed(old, new)) else None
 
 
-def judge(stored: Sequence[Object], old: Object | None, new: Object | None) -> Verdict:
+def judge(stored: Sequence[Object], old: Object | None, new: Object | None) -> WebhookAnswer:
     """`old` is None for a creation, `new` for a deletion."""
     subject = new or old
     assert subject is not None
@@ -36,14 +36,14 @@ def judge(stored: Sequence[Object], old: Object | None, new: Object | None) -> V
     others = [each for each in stored if label_of(each) != label]
     after = compile_objects([*others, new] if new else others)
     if after.snapshot:
-        return Verdict(warnings=[_one_line(each) for each in after.diagnostics if each.resource == label])
+        return WebhookAnswer(warnings=[_one_line(each) for each in after.diagnostics if each.resource == label])
     errors = errors_of(after)
     # Files are applied in any order, so what a new resource refers to may be created next.
     refusals = errors if old else [each for each in errors if not _awaits_another(each)]
     # A set that is broken already may need several steps to mend, in any order.
     if refusals and compile_objects([*others, old] if old else others).snapshot:
-        return Verdict(refusals)
-    return Verdict(warnings=[f"{_NOT_PUBLISHED}: {_one_line(each)}" for each in errors[:1]])
+        return WebhookAnswer(refusals)
+    return WebhookAnswer(warnings=[f"{_NOT_PUBLISHED}: {_one_line(each)}" for each in errors[:1]])
 
 
 def _awaits_another(error: Diagnostic) -> bool:

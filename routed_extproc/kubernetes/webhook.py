@@ -8,7 +8,7 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from routed_extproc.kubernetes.admission import Verdict, judge, judge_alone
+from routed_extproc.kubernetes.admission import WebhookAnswer, judge, judge_alone
 from routed_extproc.kubernetes.cluster import Cluster, ClusterError
 from routed_extproc.kubernetes.objects import Object
 
@@ -51,31 +51,31 @@ def routes(cluster: Cluster) -> APIRouter:
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             return JSONResponse({"error": f"not an AdmissionReview: {error}"}, 400)
         try:
-            verdict = await _verdict(cluster, change)
+            answer = await _answer_to(cluster, change)
         except ClusterError as error:
             # The webhook's failurePolicy decides.
             _log.error("change not judged", extra={"reason": str(error)})
             return JSONResponse({"error": "the other resources cannot be read"}, 503)
-        answer = {"uid": change.uid, **_response(verdict)}
-        return JSONResponse({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": answer})
+        response = {"uid": change.uid, **_response(answer)}
+        return JSONResponse({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
 
     return router
 
 
-async def _verdict(cluster: Cluster, change: _Change) -> Verdict:
+async def _answer_to(cluster: Cluster, change: _Change) -> WebhookAnswer:
     old, new = change.old_object, change.object
     if change.namespace not in cluster.namespaces:
-        return Verdict()
-    if verdict := await asyncio.to_thread(judge_alone, old, new):
-        return verdict
+        return WebhookAnswer()
+    if answer := await asyncio.to_thread(judge_alone, old, new):
+        return answer
     if new is None and await cluster.is_going(change.namespace):
-        return Verdict()
+        return WebhookAnswer()
     # Read now, not from a cache: the change before this one may be a millisecond old.
     return await asyncio.to_thread(judge, await cluster.resources(), old, new)
 
 
-def _response(verdict: Verdict) -> dict[str, Any]:
-    if not verdict.refusals:
-        return {"allowed": True, "warnings": list(verdict.warnings)}
-    message = "\n".join(map(str, verdict.refusals[:_MOST_REFUSALS]))
+def _response(answer: WebhookAnswer) -> dict[str, Any]:
+    if not answer.refusals:
+        return {"allowed": True, "warnings": list(answer.warnings)}
+    message = "\n".join(map(str, answer.refusals[:_MOST_REFUSALS]))
     return {"allowed": False, "status": {"code": 403, "reason": "Forbidden", "message": message}}

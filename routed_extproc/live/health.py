@@ -60,14 +60,14 @@ class Health(msgspec.Struct, array_like=True):
 
     def outages(self, tenant: str, now: float) -> list[FailureStreak]:
         """The streaks that keep the tier down for this tenant."""
-        return [run for run in (self.everyone, self.tenants.get(tenant)) if run and run.is_down(now)]
+        return [streak for streak in (self.everyone, self.tenants.get(tenant)) if streak and streak.is_down(now)]
 
     def take_trial(self, tenant: str, now: float) -> bool:
         outages = self.outages(tenant, now)
-        if any(now < run.retry_at for run in outages):
+        if any(now < streak.retry_at for streak in outages):
             return False
-        for run in outages:
-            run.retry_at = now + TRIAL_SECONDS
+        for streak in outages:
+            streak.retry_at = now + TRIAL_SECONDS
         return True
 
     def _fail(self, tenant: str | None, began: float, now: float) -> None:
@@ -87,4 +87,4 @@ class Health(msgspec.Struct, array_like=True):
     def _forget(self, now: float) -> None:
         if not self.everyone.is_recent(now):
             self.everyone, self.blame = FailureStreak(), {}
-        self.tenants = {name: run for name, run in self.tenants.items() if run.is_recent(now)}
+        self.tenants = {name: streak for name, streak in self.tenants.items() if streak.is_recent(now)}

@@ -43,8 +43,8 @@ def _state(tier: Tier, in_flight: int, conditions: Conditions, tenant: str | Non
     # The operator sees the health that callers without a tenant meet. Often there are no other callers.
     outages = health.outages(tenant or "", now)
     return TierState(
-        "healthy" if not outages else "down" if any(now < run.retry_at for run in outages) else "testing",
-        sum(run.is_down(now) for name, run in health.tenants.items() if name) if tenant is None else 0,
+        "healthy" if not outages else "down" if any(now < streak.retry_at for streak in outages) else "testing",
+        sum(streak.is_down(now) for name, streak in health.tenants.items() if name) if tenant is None else 0,
         in_flight,
         tier.max_concurrent,
         posterior.expected(tier.p50_ms, usual_cost_factor(conditions.posteriors.values())),

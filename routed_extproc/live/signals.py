@@ -95,11 +95,10 @@ class Signals:
         on_trial: tuple[str, ...] = ()
         if conditions.health or limited or explores:
             live, on_trial = self._with_tiers(live, snapshot, facts, seen, conditions)
-        return facts if live == _NO_SIGNALS else replace(facts, live=live), AdmissionInputs(
-            refs, reading.dialect.answers.continued, on_trial
-        )
+        inputs = AdmissionInputs(refs, reading.dialect.answers.continued, on_trial)
+        return facts if live == _NO_SIGNALS else replace(facts, live=live), inputs
 
-    async def admit(self, snapshot: Snapshot, facts: Facts, findings: Findings, gathered: AdmissionInputs) -> Admission:
+    async def admit(self, snapshot: Snapshot, facts: Facts, findings: Findings, inputs: AdmissionInputs) -> Admission:
         """Decides, and stores what follows. If another request got the last slot first, decides again, knowing that.
 
         Raises `Refusal` if the conversation's classes cannot be stored.
@@ -107,10 +106,10 @@ class Signals:
         while True:
             verdict, live = decide(snapshot, facts, findings), facts.live or _NO_SIGNALS
             tier = verdict.decision.selected_tier or DEFAULT_TIER
-            untested = tier in gathered.on_trial and tier not in live.unhealthy
+            untested = tier in inputs.on_trial and tier not in live.unhealthy
             if untested and not await self._take_trial(tier, facts.caller.tenant):
                 live = replace(live, unhealthy=union(live.unhealthy, (tier,)))
-            elif admission := await self._commit(snapshot.tiers.get(tier), facts, verdict, gathered):
+            elif admission := await self._commit(snapshot.tiers.get(tier), facts, verdict, inputs):
                 return admission
             else:
                 live = replace(live, full=union(live.full, (tier,)))
@@ -145,7 +144,7 @@ class Signals:
         on_trial: list[str] = []
         for name, health in conditions.health.items():
             if name in snapshot.tiers and (outages := health.outages(facts.caller.tenant, now)):
-                (unhealthy if any(now < run.retry_at for run in outages) else on_trial).append(name)
+                (unhealthy if any(now < streak.retry_at for streak in outages) else on_trial).append(name)
         loads = zip(limited, seen.in_flight, strict=False)
         full = tuple([name for name, count in loads if count >= (snapshot.tiers[name].max_concurrent or 0)])
         draws = {}
@@ -165,11 +164,11 @@ class Signals:
             return False
 
     async def _commit(
-        self, tier: Tier | None, facts: Facts, verdict: Verdict, gathered: AdmissionInputs
+        self, tier: Tier | None, facts: Facts, verdict: Verdict, inputs: AdmissionInputs
     ) -> Admission | None:
         """Stores what the decision adds, and takes a slot if it forwards. Returns None if the tier is full by now."""
         (decision, walk), request, live = verdict, facts.request, facts.live or _NO_SIGNALS
-        refs, (found, applied) = gathered.references, _classes(verdict, live)
+        refs, (found, applied) = inputs.references, _classes(verdict, live)
         if walk.block or request.bodiless:
             if notes := conversations.class_notes(refs, found):
                 await self._store(notes, None, self._clock())
@@ -179,7 +178,7 @@ class Signals:
         # A policy that lets named models pass unchecked sends them to a full tier too.
         ceiling = tier.max_concurrent if tier and name not in live.full else None
         slot = Slot(name, token, now + SLOT_SECONDS, ceiling)
-        continues = gathered.continued == "usually" or request.server_history
+        continues = inputs.continued == "usually" or request.server_history
         leads = continues or (decision.outcome is Outcome.ROUTE and request.api is not Api.EMBEDDINGS)
         turn = Note(b"", LATER_TURN_SECONDS if request.has_assistant_turn else FIRST_TURN_SECONDS, name, (), stamp)
         if not await self._store(conversations.turn_notes(refs, live, turn, leads, found, applied), slot, now):
@@ -191,7 +190,7 @@ class Signals:
             stamp,
             round((decision.estimated_cost_eur or 0) * 1e6),
             (tier.input_price, tier.output_price) if tier else None,
-            applied if continues or gathered.continued != "never" else None,
+            applied if continues or inputs.continued != "never" else None,
             refs.session if continues else None,
         )
         urgent = continues or request.beyond_inference or bool(tier and tier.max_concurrent)

@@ -35,12 +35,12 @@ class Break(msgspec.Struct, frozen=True, omit_defaults=True, rename=camel):
     decision_id: str | None = None
 
 
-class Head(msgspec.Struct, frozen=True):
+class ChainHead(msgspec.Struct, frozen=True):
     sequence: int
     mac: str
 
 
-class Report(msgspec.Struct, rename=camel):
+class AuditReport(msgspec.Struct, rename=camel):
     ok: bool = True
     records: int = 0
     # How many of `records` are not loaded yet.
@@ -50,7 +50,7 @@ class Report(msgspec.Struct, rename=camel):
     broken: int = 0
     # The first `MOST_LISTED` breaks.
     breaks: list[Break] = []
-    heads: dict[str, Head] = {}
+    heads: dict[str, ChainHead] = {}
     limits: tuple[str, ...] = LIMITS
 
 
@@ -62,7 +62,7 @@ class _Chain:
     mac: str = ORIGIN
 
 
-def verify(archive: Archive, keys: Keyring, progress: Callable[[Iterator[Any]], Iterator[Any]] = iter) -> Report:
+def verify(archive: Archive, keys: Keyring, progress: Callable[[Iterator[Any]], Iterator[Any]] = iter) -> AuditReport:
     return _Audit(archive, keys).run(progress)
 
 
@@ -70,13 +70,13 @@ class _Audit:
     def __init__(self, archive: Archive, keys: Keyring) -> None:
         self._archive = archive
         self._keys = keys
-        self._report = Report()
+        self._report = AuditReport()
         self._chains: dict[int, _Chain] = {}
         self._facets = {row.id: row.body for row in archive.stream(select(schema.facets))}
         # The snapshots (by hash) and facets (by id) that are already checked.
         self._checked: set[str | int] = set()
 
-    def run(self, progress: Callable[[Iterator[Any]], Iterator[Any]]) -> Report:
+    def run(self, progress: Callable[[Iterator[Any]], Iterator[Any]]) -> AuditReport:
         ends = [row for row in list(self._archive.stream(select(schema.writers))) if self._begin(row)]
         in_order = select(decisions).order_by(decisions.c.writer, decisions.c.sequence)
         for row in progress(self._archive.stream(in_order)):
@@ -88,7 +88,7 @@ class _Audit:
             self._report.spooled += 1
             if self._follow(self._chains.get(writer.id) or self._open(writer), link, record.id):
                 self._check_snapshot(record)
-        self._report.heads = {str(each.writer): Head(each.sequence, each.mac) for each in self._chains.values()}
+        self._report.heads = {str(each.writer): ChainHead(each.sequence, each.mac) for each in self._chains.values()}
         return self._report
 
     def _open(self, writer: Writer) -> _Chain:

@@ -1,12 +1,12 @@
 """Schedules retention, and frees space when the disk is nearly full."""
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from routed_extproc.records import kept
-from routed_extproc.records.clock import SteadyClock
 from routed_extproc.records.database import Database
 from routed_extproc.records.errors import StoreUnavailable
 from routed_extproc.records.keys import Keyring
@@ -21,6 +21,31 @@ from routed_extproc.records.state import StateDir
 _TIDY_SECONDS = 600
 _SHORT_OF_ROOM_SECONDS = 5
 _AFTER_FREEING_SECONDS = 60
+_SETTLE_SECONDS = 3600
+_STEP_SECONDS = 60
+
+_log = logging.getLogger(__name__)
+
+
+class _SteadyClock:
+    """The time that retention goes by. It follows a jump ahead only once that has lasted an hour. Ask it often."""
+
+    def __init__(self) -> None:
+        self._stepped_at = time.monotonic()
+        # Offsets of the wall clock from the monotonic one: the trusted offset, and the latest.
+        self._believed = self._seen = time.time() - self._stepped_at
+
+    def now(self) -> datetime:
+        """Never later than the wall clock."""
+        running = time.monotonic()
+        offset = time.time() - running
+        if abs(offset - self._seen) > _STEP_SECONDS:
+            _log.warning("the clock was stepped", extra={"seconds": round(offset - self._seen)})
+            self._stepped_at = running
+        self._seen = offset
+        if abs(offset - self._believed) <= _STEP_SECONDS or running - self._stepped_at >= _SETTLE_SECONDS:
+            self._believed = offset
+        return datetime.fromtimestamp(running + min(offset, self._believed), UTC)
 
 
 class Tidier:
@@ -39,7 +64,7 @@ class Tidier:
         self._keys = keys
         self._retention = retention
         self._stopping = stopping
-        self._clock = SteadyClock()
+        self._clock = _SteadyClock()
         self._reserve = Reserve(state.reserve)
         self._tidy_at = self._make_room_at = self._rebuild_at = self._drop_at = 0.0
 

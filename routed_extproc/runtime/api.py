@@ -9,7 +9,7 @@ from routed_extproc.records.store import RecordStore
 from routed_extproc.runtime.api_router import ApiRouter
 from routed_extproc.snapshots.status import SnapshotStatus
 from routed_extproc.telemetry import logs
-from routed_extproc.telemetry.readings import Reading, Source, live_readings, snapshot_readings
+from routed_extproc.telemetry.readings import MetricSource, Reading, live_readings, snapshot_readings
 from routed_extproc.telemetry.shared_metrics import SharedMetrics
 from routed_extproc.web import decide, feedback, health, metrics, pages, records, status
 from routed_extproc.web.app import create_app
@@ -46,7 +46,7 @@ def build_api(access: Access, sources: Sources, max_body_bytes: int) -> FastAPI:
     )
 
 
-def _metric_sources(sources: Sources) -> list[Source]:
+def _metric_sources(sources: Sources) -> list[MetricSource]:
     store = sources.store
 
     def own_state() -> list[Reading]:
@@ -64,7 +64,7 @@ def _metric_sources(sources: Sources) -> list[Source]:
         return [Reading("routed_spool_backlog_bytes", "Records that are not yet in the database.", backlog)]
 
     return [
-        Source("supervisor", own_state),
-        Source("spool", spool),
-        Source("live", lambda: live_readings(sources.router.tiers()), otherwise=live_readings(None)),
+        MetricSource("supervisor", own_state),
+        MetricSource("spool", spool),
+        MetricSource("live", lambda: live_readings(sources.router.tiers()), otherwise=live_readings(None)),
     ]

@@ -9,19 +9,19 @@ import msgspec
 from decision.proofs.scopes import UndecidableError
 from decision.snapshot import Snapshot
 from routed_extproc.offline.assurance.comparison import compare, sentence
-from routed_extproc.snapshots.status import Verdict
+from routed_extproc.snapshots.status import ReloadComparison
 
 _MOST_GAINS = 50
 
 
-def _judge(before: Snapshot, after: Snapshot) -> Verdict:
+def _judge(before: Snapshot, after: Snapshot) -> ReloadComparison:
     try:
         gains = [sentence(change) for change in compare(before, after) if change.widens]
     except UndecidableError as error:
-        return Verdict(undecided=str(error))
+        return ReloadComparison(undecided=str(error))
     if len(gains) > _MOST_GAINS:
         gains[_MOST_GAINS:] = [f"and {len(gains) - _MOST_GAINS} more, which `routedctl diff` lists"]
-    return Verdict(tuple(gains))
+    return ReloadComparison(tuple(gains))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """Checks that resource files are completely written. Half a file can compile, and lack a rule."""
 
+import fcntl
 import os
+import signal
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,7 +13,9 @@ from typing import NamedTuple, Self
 from routed_extproc.snapshots.errors import SnapshotError
 from routed_extproc.snapshots.files import files_under
 from routed_extproc.snapshots.inotify import SeenWrites
-from routed_extproc.snapshots.leases import has_writer
+
+# These also refuse a lease that their server has not handed down, so a refusal proves nothing.
+_NETWORK_FILE_SYSTEMS = {b"nfs", b"nfs4", b"cifs", b"smb3"}
 
 
 class Look(NamedTuple):
@@ -56,3 +61,31 @@ def whole(paths: Sequence[Path]) -> Iterator[None]:
     yield
     if Look.at(paths).files != before.files:
         raise SnapshotError("the resources changed while they were read; try again")
+
+
+def has_writer(file: Path) -> bool | None:
+    """Asks Linux for a read lease, which it grants only if no process has the file open for writing.
+
+    Returns None if the kernel will not say: it tells only the file's owner, and a process with CAP_LEASE.
+    """
+    if sys.platform != "linux":
+        return None
+    try:
+        with os.fdopen(os.open(file, os.O_RDONLY | os.O_NONBLOCK), "rb") as stream:
+            # A writer that comes while we hold the lease signals us. SIGIO would kill; SIGURG is ignored.
+            fcntl.fcntl(stream, fcntl.F_SETSIG, signal.SIGURG)
+            try:
+                fcntl.fcntl(stream, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            except BlockingIOError:
+                return None if _file_system(file) in _NETWORK_FILE_SYSTEMS else True
+            fcntl.fcntl(stream, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except OSError:
+        return None
+    return False
+
+
+def _file_system(file: Path) -> bytes | None:
+    device = file.stat().st_dev
+    number = b"%d:%d" % (os.major(device), os.minor(device))
+    mounts = (line.split() for line in Path("/proc/self/mountinfo").read_bytes().splitlines())
+    return next((fields[fields.index(b"-") + 1] for fields in mounts if fields[2] == number), None)

@@ -13,7 +13,7 @@ class Rejection(msgspec.Struct, frozen=True):
     errors: tuple[str, ...]
 
 
-class Verdict(msgspec.Struct, frozen=True):
+class ReloadComparison(msgspec.Struct, frozen=True):
     """What data classes can newly reach after a reload, as `routedctl diff` words it, or why that is not known."""
 
     gains: tuple[str, ...] = ()
@@ -26,7 +26,7 @@ class Widening(msgspec.Struct, frozen=True):
     at: datetime
     previous_hash: str
     snapshot_hash: str
-    verdict: Verdict
+    comparison: ReloadComparison
 
 
 class SnapshotStatus(msgspec.Struct, frozen=True):

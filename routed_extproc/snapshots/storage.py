@@ -1,9 +1,9 @@
 """Signed snapshots in files."""
 
-import os
 import tempfile
 from pathlib import Path
 
+from routed_extproc.records.room import sync
 from routed_extproc.snapshots.errors import SnapshotError
 
 MAX_BYTES = 16 * 2**20
@@ -29,16 +29,8 @@ def write_file(path: Path, data: bytes, mode: int = 0o600) -> None:
             draft = Path(folder, path.name)
             draft.touch(mode)
             draft.write_bytes(data)
-            _sync(draft)
+            sync(draft)
             draft.replace(path)
-        _sync(path.parent)
+        sync(path.parent)
     except OSError as error:
         raise SnapshotError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

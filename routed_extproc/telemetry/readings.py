@@ -19,7 +19,7 @@ class Reading(msgspec.Struct, frozen=True):
     labels: tuple[str, ...] = ()
 
 
-class Source(msgspec.Struct, frozen=True):
+class MetricSource(msgspec.Struct, frozen=True):
     """Read once for a scrape, in a thread of its own, so it may block."""
 
     name: str

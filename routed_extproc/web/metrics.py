@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.utils import floatToGoString
 
 from routed_extproc.telemetry.catalogue import METRICS, Metric
-from routed_extproc.telemetry.readings import Reading, Source
+from routed_extproc.telemetry.readings import MetricSource, Reading
 from routed_extproc.telemetry.shared_metrics import Labels, SharedMetrics
 
 _PATIENCE_SECONDS = 2
@@ -21,7 +21,7 @@ _PATIENCE_SECONDS = 2
 _log = logging.getLogger(__name__)
 
 
-def routes(metrics: SharedMetrics, sources: Iterable[Source]) -> APIRouter:
+def routes(metrics: SharedMetrics, sources: Iterable[MetricSource]) -> APIRouter:
     router = APIRouter(tags=["health"])
     samplers, renderer = list(map(_Sampler, sources)), ThreadPoolExecutor(1, "metrics")
 
@@ -38,7 +38,7 @@ def routes(metrics: SharedMetrics, sources: Iterable[Source]) -> APIRouter:
 class _Sampler:
     """Scrapes share a read that is under way, so a source that hangs holds one thread and queues nothing."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: MetricSource) -> None:
         self._source = source
         self._thread = ThreadPoolExecutor(1, f"metrics-{source.name}")
         self._reading: Future[Sequence[Reading]] | None = None

@@ -71,7 +71,7 @@ def rules_for(tenant: str | None, status: SnapshotStatus) -> Rules:
 
 
 def _widening_view(found: Widening) -> WideningView:
-    return WideningView(found.at, found.previous_hash, found.snapshot_hash, **asdict(found.verdict))
+    return WideningView(found.at, found.previous_hash, found.snapshot_hash, **asdict(found.comparison))
 
 
 def live_for(tenant: str | None, rules: Rules, tiers: LiveTiers) -> dict[str, TierState] | None:

@@ -48,7 +48,7 @@ def test_a_head_learns_to_find_the_token_that_matters(weights):
 
 def test_gradients_match_finite_differences():
     chance, sizes, targets = np.random.default_rng(0), np.array([3, 1, 4]), np.eye(3)
-    weights = fitting.Weights(*(chance.normal(size=shape) for shape in [(5, 4), 4, (4, 1), (4, 3), 3]))
+    weights = fitting.HeadWeights(*(chance.normal(size=shape) for shape in [(5, 4), 4, (4, 1), (4, 3), 3]))
     tokens = chance.normal(size=(8, 5))
 
     def loss():

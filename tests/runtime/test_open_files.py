@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from routed_extproc.snapshots import leases, looks
+from routed_extproc.snapshots import looks
 from routed_extproc.snapshots.errors import SnapshotError
 from routed_extproc.snapshots.watch import WatchedFiles
 from tests.support.service import PATIENCE, as_yaml, rules, save, tier
@@ -131,7 +131,7 @@ def test_an_unprivileged_router_sees_a_writer_of_another_user():
 ASKING = """
 import sys, time
 from pathlib import Path
-from routed_extproc.snapshots.leases import has_writer
+from routed_extproc.snapshots.looks import has_writer
 
 end = time.monotonic() + 1
 while time.monotonic() < end:
@@ -150,9 +150,9 @@ def test_a_writer_that_breaks_the_lease_does_not_kill_the_router(tmp_path):
 
 def test_a_refused_lease_proves_nothing_on_a_network_mount(tmp_path, monkeypatch):
     with (file := tmp_path / "all.yaml").open("w"):
-        assert leases.has_writer(file) is True
-        monkeypatch.setattr(leases, "_file_system", lambda _: b"nfs4")
-        assert leases.has_writer(file) is None
+        assert looks.has_writer(file) is True
+        monkeypatch.setattr(looks, "_file_system", lambda _: b"nfs4")
+        assert looks.has_writer(file) is None
 
 
 def test_a_single_reading_notices_an_edit(tmp_path):

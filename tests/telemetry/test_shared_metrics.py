@@ -4,7 +4,7 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from routed_extproc.telemetry import catalogue
-from routed_extproc.telemetry.readings import Reading, Source
+from routed_extproc.telemetry.readings import MetricSource, Reading
 from routed_extproc.telemetry.shared_metrics import SharedMetrics, Tally
 from routed_extproc.web import metrics
 
@@ -50,9 +50,9 @@ def test_a_source_that_fails_or_hangs_hides_no_other(monkeypatch):
     monkeypatch.setattr(metrics, "_PATIENCE_SECONDS", 0.5)
     released = threading.Event()
     sources = [
-        Source("broken", lambda: 1 / 0),
-        Source("hung", lambda: released.wait(60) and [], otherwise=[Reading("x_hung_up", "", 0)]),
-        Source("sound", lambda: [Reading("x_absent", "", None), Reading("x_up", "", {('a"\n',): 1}, ("tier",))]),
+        MetricSource("broken", lambda: 1 / 0),
+        MetricSource("hung", lambda: released.wait(60) and [], otherwise=[Reading("x_hung_up", "", 0)]),
+        MetricSource("sound", lambda: [Reading("x_absent", "", None), Reading("x_up", "", {('a"\n',): 1}, ("tier",))]),
     ]
     with SharedMetrics.create(1) as shared:
         lines = scrape(shared, *sources)

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from decision.facts import Freshness
-from routed_extproc.snapshots.status import Verdict, Widening
+from routed_extproc.snapshots.status import ReloadComparison, Widening
 from tests.support.browser import NARROW, WIDE, chromium, tab
 from tests.support.service import PERSONAL
 from tests.support.site import AWKWARD
@@ -177,8 +177,8 @@ def test_a_trace_shows_the_snapshot_s_age_and_feedback(browser, empty_site):
 def test_the_overview_warns_the_operator_alone_of_widenings_and_open_files(page, site, monkeypatch):
     now, serving = datetime.now(UTC), site.status.snapshot.hash
     widenings = (
-        Widening(now, "sha256:b", serving, Verdict(undecided="too much for rival")),
-        Widening(now, "sha256:a", "sha256:b", Verdict(("personal data reaches <rival>",))),
+        Widening(now, "sha256:b", serving, ReloadComparison(undecided="too much for rival")),
+        Widening(now, "sha256:a", "sha256:b", ReloadComparison(("personal data reaches <rival>",))),
     )
     monkeypatch.setattr(site, "status", replace(site.status, widenings=widenings, waiting_for=("rival.yaml",)))
     page.goto("/")

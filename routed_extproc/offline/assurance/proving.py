@@ -1,8 +1,11 @@
-"""Runs a proof, and confirms each breach with a real request."""
+"""Runs a proof, confirms each breach with a real request, and reports the result."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
 
+import jinja2
 from msgspec.structs import replace
 
 from decision.proofs import oracle
@@ -27,7 +30,7 @@ ASSUMPTIONS = (
 
 
 @dataclass(frozen=True)
-class Result:
+class ClaimResult:
     name: str
     claim: str
     status: Status
@@ -36,9 +39,9 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Report:
+class ProofReport:
     snapshot: Snapshot
-    results: list[Result]
+    results: list[ClaimResult]
     # By class, and None for unclassified data.
     reachable: dict[str | None, set[str]]
     decisions: int
@@ -82,12 +85,12 @@ def prove(
     snapshot: Snapshot,
     claims: Sequence[RoutingClaim] = (),
     progress: Callable[[Iterable[Finding]], Iterable[Finding]] = iter,
-) -> Report:
+) -> ProofReport:
     """Raises `UndecidableError` for resources that are too large."""
     proof = Proof(snapshot, claims, endpoints([snapshot]))
     with OfflineRouter(_without_models(snapshot)) as router:
         results = [_confirmed(router, proof, finding) for finding in progress(proof.findings())]
-    return Report(snapshot, results, proof.matrix(), proof.prober.probes)
+    return ProofReport(snapshot, results, proof.matrix(), proof.prober.probes)
 
 
 def _without_models(snapshot: Snapshot) -> Snapshot:
@@ -97,10 +100,23 @@ def _without_models(snapshot: Snapshot) -> Snapshot:
     return Snapshot(replace(snapshot.content, profile=profile))
 
 
-def _confirmed(router: OfflineRouter, proof: Proof, finding: Finding) -> Result:
+def _confirmed(router: OfflineRouter, proof: Proof, finding: Finding) -> ClaimResult:
     name, claim, status, breach = finding
     if breach is None or breach.probe is None:
-        return Result(name, claim, status, breach.text if breach else None)
+        return ClaimResult(name, claim, status, breach.text if breach else None)
     if example := counterexample(router, proof.prober, breach.probe):
-        return Result(name, claim, status, breach.text, example)
-    return Result(name, claim, "undecided", f"no real request was found to confirm that {breach.text}")
+        return ClaimResult(name, claim, status, breach.text, example)
+    return ClaimResult(name, claim, "undecided", f"no real request was found to confirm that {breach.text}")
+
+
+def render_html(report: ProofReport, policy_paths: Sequence[Path]) -> str:
+    """One self-contained page for an auditor. It holds no date, so the same resources always give the same file."""
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    return environment.get_template("report.html").render(
+        report=report,
+        paths=policy_paths,
+        assumptions=ASSUMPTIONS,
+        undeclared=UNDECLARED,
+        version=version("routed-extproc"),
+    )

@@ -4,7 +4,6 @@ Each decorated function is one row. A tier is reported with the first row that i
 """
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Literal, NamedTuple, TypeVar
 
 from decision.document import euros
@@ -189,14 +188,17 @@ def _api(case: Case, tier: Tier) -> Breach:
     return None
 
 
-def _need(need: Capability, case: Case, tier: Tier) -> Breach:
-    if need in case.facts.request.needs and need not in tier.capabilities:
-        return f"the request needs {need}", f"the tier offers {listed(tier.capabilities)}"
-    return None
+def _need(need: Capability) -> Check:
+    def check(case: Case, tier: Tier) -> Breach:
+        if need in case.facts.request.needs and need not in tier.capabilities:
+            return f"the request needs {need}", f"the tier offers {listed(tier.capabilities)}"
+        return None
+
+    return check
 
 
 CONSTRAINTS += [
-    Constraint(Reason(f"capabilities.{need}"), Stage.VIABILITY, wording, CHOSEN, partial(_need, need))
+    Constraint(Reason(f"capabilities.{need}"), Stage.VIABILITY, wording, CHOSEN, _need(need))
     for need, wording in (
         (Capability.CHAT, "Cannot generate text"),
         (Capability.TOOLS, "Cannot call tools"),
@@ -328,7 +330,6 @@ def demands(data: DataClass) -> list[str]:
 def confining_class(case: Case) -> str | None:
     """The highest class that applies and may not go just anywhere, and so not to a model that no tier describes."""
     for name in case.classes.enforced:
-        data = case.snapshot.data_classes[name]
-        if demands(data) or any(class_exclusion(tier, data) for tier in case.snapshot.tiers.values()):
+        if forbidden_tiers(case.snapshot, (name,)) or demands(case.snapshot.data_classes[name]):
             return name
     return None

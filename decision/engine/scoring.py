@@ -17,7 +17,7 @@ _SLACK = 1e-9
 def choose(case: Case, policy: Policy, survivors: list[Tier], exclusions: tuple[Exclusion, ...]) -> Conclusion:
     quality, cost = _qualities(case, policy, survivors), {tier.name: case.cost(tier) for tier in survivors}
     least, reason = _quality_floor(policy.quality_floor or 0.0, max(quality.values()))
-    below = [name for name in quality if quality[name] + _SLACK < least]
+    below = {name: each for name, each in quality.items() if each + _SLACK < least}
     score = _scores(case, policy, [tier for tier in survivors if tier.name not in below], quality, cost)
     # The best score first; of equals the cheaper, and then by name.
     ranking = tuple(sorted(score, key=lambda name: (-score[name], cost[name], name)))
@@ -25,10 +25,10 @@ def choose(case: Case, policy: Policy, survivors: list[Tier], exclusions: tuple[
     kept = previous if policy.affinity and case.facts.request.has_assistant_turn and previous in score else None
     winner, rule = kept or ranking[0], Reason.QUALITY_FLOOR
     rated = [
-        Candidate(name, None if name in score else rule, each, euros(cost[name]), score.get(name), name == winner)
+        Candidate(name, rule if name in below else None, each, euros(cost[name]), score.get(name), name == winner)
         for name, each in quality.items()
     ]
-    too_poor = [Exclusion(name, rule, f"the floor is {least:g}", f"it has {quality[name]:g}") for name in below]
+    too_poor = [Exclusion(name, rule, f"the floor is {least:g}", f"it has {each:g}") for name, each in below.items()]
     return Conclusion(
         Outcome.ROUTE,
         "the conversation keeps its tier" if winner != ranking[0] else reason,

@@ -7,7 +7,7 @@ from decision.findings import Findings
 from decision.vocabulary import Api, Capability, Reason, Stage
 from tests.support.generated import snapshot_from
 from tests.support.resources import resource
-from tests.support.service import rules, tier
+from tests.support.service import tier
 
 PATHS = ("/v1/chat/completions",)
 
@@ -19,7 +19,7 @@ def request(model, **facts):
 def snapshot(**policy):
     tiers = [tier("eu", eu=True), tier("us", "https://us.example", eu=False)]
     tiers[1]["spec"]["upstream"]["operations"] = ["GET /v1/files"]
-    personal, _ = rules()
+    personal = resource("DataClass", "personal", rank=1)
     main = resource("RoutingPolicy", "main", match={"modelAliases": ["auto"]}, **policy)
     return snapshot_from([*tiers, personal, main])
 

@@ -1,6 +1,7 @@
 """Segments that are loaded, kept a little longer in case the database loses its newest rows."""
 
 import os
+import time
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -27,13 +28,18 @@ def keep(segment: Path, folder: Path) -> None:
         _drop(segment)
 
 
-def drop_old(spool: Path, now: datetime) -> None:
-    """Deletes kept segments past the limits of age, size and number. Call it only when all of them are loaded."""
-    room = _MOST_BYTES
+def drop_old(spool: Path, first_seen: dict[Path, float]) -> dict[Path, float]:
+    """Call it only while the database is known to hold them, with what it returned the last time.
+
+    Ages are counted on the monotonic clock, so that a wrong wall clock cannot drop them all.
+    """
+    room, now, still_kept = _MOST_BYTES, time.monotonic(), {}
     for count, (path, status) in enumerate(reversed(_oldest_first(spool))):
         room -= status.st_size
-        if room < 0 or count >= _MOST_FILES or now.timestamp() - status.st_ctime > _SECONDS:
-            _drop(path)
+        since = first_seen.get(path, now)
+        if not ((room < 0 or count >= _MOST_FILES or now - since > _SECONDS) and _drop(path)):
+            still_kept[path] = since
+    return still_kept
 
 
 def drop_expired(spool: Path, cutoff: datetime) -> None:

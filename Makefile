@@ -56,9 +56,10 @@ faults: .venv/stamp-test
 	env -i PATH="$$PATH:/usr/sbin" unshare --mount --net \
 		sh -c 'ip link set lo up && exec "$$@"' sh $(BIN)/python -m benchmarks.faults $(FAULTS_ARGS)
 
-# Needs wrk on PATH.
+# LITELLM=VENV adds LiteLLM, as in test-litellm.
 bench: .venv/stamp-test
-	$(BIN)/python -m benchmarks.speed $(BENCH_ARGS)
+	$(if $(LITELLM),env -i PATH="$$PATH:/usr/sbin" unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' sh) \
+		$(BIN)/python -m benchmarks.speed $(if $(LITELLM),--litellm "$(abspath $(LITELLM))") $(BENCH_ARGS)
 	$(BIN)/python -m benchmarks.proof
 	$(BIN)/python -m benchmarks.regret
 

@@ -1,111 +1,72 @@
-"""Measures the router through real Envoy. It exits with 1 if a request fails; a missed target is only reported.
-
-One row, quickly: python -m benchmarks.speed --rows 1kb --subjects floor router --rounds 2 --seconds 2
-"""
+"""Measures the router through real Envoy, and prints the tables of docs/performance.md. Any failed request ends it."""
 
 import argparse
-import json
 import os
 import platform
 import signal
+import socket
 import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.speed import BenchmarkError, offline, report
-from benchmarks.speed.bodies import WORKLOADS
-from benchmarks.speed.load import LIGHT, MIXED, Load
-from benchmarks.speed.subjects import NAMES, Stage
+from benchmarks.speed import BenchmarkError, load, offline, report
+from benchmarks.speed.subjects import Stage
 from routed_extproc.demo.process import StartError
 
-ROWS = (*WORKLOADS, "light", "mixed", "engine", "scaling", "explain")
+_THIS_TREE = Path(__file__).parents[2]
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)
-    parser.add_argument("--rows", nargs="*", choices=ROWS, default=ROWS, help="default: all")
-    parser.add_argument("--subjects", nargs="+", choices=NAMES, help="default: all that can run")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=5, help="for each subject in each round")
-    parser.add_argument("--litellm", type=Path, metavar="VENV", help="an environment that holds litellm[proxy]")
-    parser.add_argument("--soak", type=float, nargs="?", const=600, metavar="SECONDS", help="add the soak (600 s)")
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--ratios", action="store_true", help="only the CPU against the floor")
+    parser.add_argument("--rounds", type=int, default=5, help="after one that warms up (default: 5)")
+    parser.add_argument("--baseline", type=Path, metavar="TREE", help="also measure the router of this source tree")
+    parser.add_argument("--litellm", type=Path, metavar="VENV", help="also measure the litellm[proxy] installed there")
     given = parser.parse_args()
-    given.subjects = given.subjects or [name for name in NAMES if name != "litellm" or given.litellm]
-    if "litellm" in given.subjects and not (given.litellm and (given.litellm / "bin" / "litellm").exists()):
+    if given.rounds < 1:
+        parser.error("--rounds must be above 0")
+    # Python would fall back on the installed router, and compare it with itself.
+    if given.baseline and not (given.baseline / "routed_extproc" / "cli" / "routed.py").exists():
+        parser.error("--baseline must name a source tree of routed-extproc")
+    if given.litellm and not (given.litellm / "bin" / "litellm").exists():
         parser.error("--litellm must name a virtual environment in which litellm[proxy] is installed")
-    if given.rounds < 1 or given.seconds <= 0 or (given.soak is not None and given.soak <= 0):
-        parser.error("--rounds, --seconds and --soak must be above 0")
+    if given.litellm and [name for _, name in socket.if_nameindex()] != ["lo"]:
+        parser.error("LiteLLM runs only where there is no network but loopback: make bench LITELLM=VENV")
     return given
 
 
-def _through_envoy(given: argparse.Namespace, folder: Path) -> dict:
-    sizes = [row for row in WORKLOADS if row in given.rows]
-    names = {
-        *(given.subjects if sizes or "light" in given.rows else ()),
-        *(["router"] if "mixed" in given.rows else ()),
-    }
-    if not names:
-        return {}
-    with ExitStack() as held:
-        stage, load = Stage(folder, held, given.litellm), Load(folder, given.rounds, given.seconds)
-        started = {name: stage.start(name) for name in NAMES if name in names}
-        subjects = [subject for name, subject in started.items() if name in given.subjects]
-        # Live state costs the same at every size, and shows only at the smallest.
-        whole = [subject for subject in subjects if subject.name != "stateless"]
-        rows = {
-            row: load.compare(subjects if row == "1kb" else whole, {row: WORKLOADS[row].connections}) for row in sizes
-        }
-        if "light" in given.rows:
-            rows["light"] = load.compare([each for each in whole if each.name != "litellm"], LIGHT)
-        if "mixed" in given.rows:
-            rows["mixed"] = load.compare([stage.start("paced"), started["router"]], MIXED)
-    return rows
-
-
-def _soak(seconds: float, folder: Path) -> dict:
-    """On a router of its own, whose memory no other row has touched."""
-    folder.mkdir()
-    with ExitStack() as held:
-        return Load(folder, 1, seconds).soak(Stage(folder, held, None).start("router"))
-
-
-def _measure(given: argparse.Namespace, folder: Path) -> dict:
-    rows = _through_envoy(given, folder)
-    if given.soak:
-        rows["soak"] = _soak(given.soak, folder / "soak")
-    if "engine" in given.rows:
-        rows["engine"] = offline.engine(given.rounds)
-    if "scaling" in given.rows:
-        rows["scaling"] = offline.scaling(given.rounds)
-    if "explain" in given.rows:
-        rows["explain"] = offline.explain(folder, given.rounds)
-    return rows
+def _measure(given: argparse.Namespace, stage: Stage) -> list[str]:
+    router = stage.router(report.ROUTER, _THIS_TREE)
+    subjects = [stage.floor(report.FLOOR), router]
+    if given.baseline:
+        subjects.append(stage.router("Baseline", given.baseline.resolve()))
+    if given.litellm:
+        subjects.append(stage.litellm("LiteLLM", given.litellm))
+    if given.ratios:
+        return [report.cpu(load.compare(subjects, given.rounds))]
+    alone = load.compare([stage.envoy(report.ENVOY), *subjects], given.rounds)
+    crowded = load.saturate(router, given.rounds)
+    return [
+        report.cpu(alone),
+        report.latency(alone),
+        report.sizing(alone, crowded),
+        report.memory(subjects),
+        f"The engine alone: p95 of {offline.engine(given.rounds)['p95Us']:.0f} µs",
+    ]
 
 
 def main() -> None:
     given = _arguments()
     # So that the servers are stopped.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    run = {
-        "machine": f"{platform.system()} {platform.machine()}",
-        "cores": os.cpu_count(),
-        "loadAtStart": round(os.getloadavg()[0], 1),
-        "python": platform.python_version(),
-        "rounds": given.rounds,
-        "seconds": given.seconds,
-    }
-    with tempfile.TemporaryDirectory(prefix="routed-bench-") as folder:
-        try:
-            rows = _measure(given, Path(folder))
-        except (BenchmarkError, StartError) as error:
-            sys.exit(f"error: {error}")
-    result = {"run": run, "rows": rows, "targets": report.verdicts(rows)}
-    if given.json:
-        print(json.dumps(result, indent=2))
-    else:
-        report.show(result)
+    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+    heading = f"{machine}, load {os.getloadavg()[0]:.1f} at the start, {given.rounds} rounds"
+    try:
+        with tempfile.TemporaryDirectory(prefix="routed-bench-") as folder, ExitStack() as held:
+            print(heading, *_measure(given, Stage(Path(folder), held)), sep="\n\n")
+    except (BenchmarkError, StartError) as error:
+        sys.exit(f"error: {error}")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
-"""Request bodies, the same on every run. No two are alike, so that no cache flatters a subject."""
+"""Request bodies, the same on every run. The router remembers messages, so only a history's own turns share any."""
 
 import json
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
+from string import ascii_lowercase
 
 from benchmarks.speed.texts import CODE, LOGS, QUESTIONS, SENTENCES, one_of, passage
 
@@ -13,87 +14,100 @@ PATH = "/v1/chat/completions"
 KEY = f"sk-{secrets.token_hex(32)}"
 HEADERS = {"Content-Type": "application/json", "Authorization": f"Bearer {KEY}"}
 _TOOLS = {"read_file": CODE, "search": CODE, "run_command": LOGS}
+_HISTORY_BYTES = 400_000
+# A tool's output has between these many characters.
+_OUTPUT = (300, 9000)
+_AGENTS, _TURNS = 8, 12
+
+
+@dataclass(frozen=True)
+class Batch:
+    bodies: Sequence[bytes]
+    # Sent first, and not measured.
+    openings: Sequence[bytes] = ()
 
 
 def request(*messages: dict, **fields: object) -> dict:
     return {"model": "auto", "messages": list(messages), **fields}
 
 
-def said(role: str, content: str) -> dict:
-    return {"role": role, "content": content}
+def _chats(random: Random) -> Batch:
+    return Batch([_encoded(_chat(random), number) for number in range(600)])
 
 
-def _chat(random: Random, size: int) -> dict:
+def _new_histories(random: Random) -> Batch:
+    return Batch([_encoded(_history(random, _HISTORY_BYTES), number) for number in range(32)])
+
+
+def _next_turns(random: Random) -> Batch:
+    """Agents take turns. Each history starts as far below the size as it ends above it."""
+    growth = _TURNS * sum(_OUTPUT) // 2
+    histories = [_history(random, _HISTORY_BYTES - growth // 2) for _ in range(_AGENTS)]
+    openings, turns = [_encoded(history, agent) for agent, history in enumerate(histories)], []
+    for _ in range(_TURNS):
+        for agent, history in enumerate(histories):
+            history["messages"] += _exchange(random, random.randrange(*_OUTPUT))
+            turns.append(_encoded(history, agent))
+    return Batch(turns, openings)
+
+
+WORKLOADS: dict[str, Callable[[Random], Batch]] = {
+    "1 KB chat": _chats,
+    "400 KB history, next turn": _next_turns,
+    "400 KB history, all new": _new_histories,
+}
+
+
+def _encoded(body: dict, client: int) -> bytes:
+    """Most clients send UTF-8; some escape it."""
+    return json.dumps(body, ensure_ascii=client % 4 == 3, separators=(",", ":")).encode()
+
+
+def _unique(random: Random, text: str) -> str:
+    """A short sentence has too few forms never to come up twice."""
+    return f"[{''.join(random.choices(ascii_lowercase, k=10))}] {text}"
+
+
+def _said(random: Random, role: str, text: str) -> dict:
+    return {"role": role, "content": _unique(random, text)}
+
+
+def _chat(random: Random) -> dict:
     return request(
-        said("system", f"You are a concise assistant. {one_of(random, SENTENCES)}"),
-        said("user", one_of(random, QUESTIONS)),
-        said("assistant", passage(random, SENTENCES, size // 5)),
-        said("user", f"{passage(random, SENTENCES, size // 4)} {one_of(random, QUESTIONS)}"),
+        _said(random, "system", f"You are a concise assistant. {one_of(random, SENTENCES)}"),
+        _said(random, "user", one_of(random, QUESTIONS)),
+        _said(random, "assistant", passage(random, SENTENCES, 200)),
+        _said(random, "user", f"{passage(random, SENTENCES, 200)} {one_of(random, QUESTIONS)}"),
         temperature=0.2,
     )
 
 
-def _rag(random: Random, size: int) -> dict:
-    sources = (f'<source id="{n}">\n{passage(random, SENTENCES, 1900)}\n</source>' for n in range(size // 2000))
-    return request(
-        said("system", "Answer from the sources, and cite them by id."),
-        said("user", "\n\n".join([*sources, one_of(random, QUESTIONS)])),
-        max_tokens=800,
-    )
-
-
-def _agent(random: Random, size: int) -> dict:
-    schema = {"type": "object", "properties": {"target": {"type": "string"}}, "required": ["target"]}
-    tools = [
-        {"type": "function", "function": {"name": name, "description": one_of(random, SENTENCES), "parameters": schema}}
-        for name in _TOOLS
-    ]
+def _history(random: Random, size: int) -> dict:
     body = request(
-        said("system", f"You are a coding agent. {passage(random, SENTENCES, 4000)}"),
-        said("user", one_of(random, QUESTIONS)),
-        tools=tools,
+        _said(random, "system", f"You are a coding agent. {passage(random, SENTENCES, 4000)}"),
+        _said(random, "user", one_of(random, QUESTIONS)),
+        tools=[_tool(random, name) for name in _TOOLS],
     )
     size -= len(json.dumps(body))
     while size > 0:
-        step = _step(random, min(size, random.randrange(300, 9000)))
-        body["messages"] += step
-        size -= len(json.dumps(step))
+        exchange = _exchange(random, min(size, random.randrange(*_OUTPUT)))
+        body["messages"] += exchange
+        size -= len(json.dumps(exchange))
     return body
 
 
-def _step(random: Random, characters: int) -> list[dict]:
+def _tool(random: Random, name: str) -> dict:
+    schema = {"type": "object", "properties": {"target": {"type": "string"}}, "required": ["target"]}
+    description = _unique(random, one_of(random, SENTENCES))
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
+
+
+def _exchange(random: Random, characters: int) -> list[dict]:
     tool, call_id = random.choice(list(_TOOLS)), f"call_{random.getrandbits(96):024x}"
     arguments = json.dumps({"target": one_of(random, ("src/{noun}/{other}.py", "pytest -k '{verb}_{noun}'"))})
     call = {"id": call_id, "type": "function", "function": {"name": tool, "arguments": arguments}}
     return [
-        said("assistant", one_of(random, SENTENCES)) | {"tool_calls": [call]},
-        said("tool", passage(random, _TOOLS[tool], characters)) | {"tool_call_id": call_id},
-        *([said("user", one_of(random, QUESTIONS))] if random.random() < 0.1 else []),
+        _said(random, "assistant", one_of(random, SENTENCES)) | {"tool_calls": [call]},
+        _said(random, "tool", passage(random, _TOOLS[tool], characters)) | {"tool_call_id": call_id},
+        *([_said(random, "user", one_of(random, QUESTIONS))] if random.random() < 0.1 else []),
     ]
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    size: int
-    count: int
-    make: Callable[[Random, int], dict]
-    connections: int = 32
-
-    def bodies(self) -> Iterator[bytes]:
-        random = Random(self.name)
-        for number in range(self.count):
-            # Most clients send UTF-8; some escape it.
-            yield json.dumps(self.make(random, self.size), ensure_ascii=number % 4 == 3, separators=(",", ":")).encode()
-
-
-WORKLOADS = {
-    each.name: each
-    for each in (
-        Workload("1kb", 1000, 5000, _chat),
-        Workload("40kb", 40_000, 200, _rag),
-        Workload("400kb", 400_000, 40, _agent),
-        # A worker refuses to hold 32 of these at once.
-        Workload("4mb", 4_000_000, 8, _agent, connections=8),
-    )
-}

@@ -61,10 +61,10 @@ def envoy(config: Config, file: Path, url: str) -> Iterator[Family]:
 
 def _one_route(options: GatewayOptions, **action: object) -> Config:
     host = {"name": "all", "domains": ["*"], "routes": [{"match": {"prefix": "/"}, **action}]}
-    return without_outcomes(bootstrap(options, {"route_config": {"virtual_hosts": [host]}}))
+    return _without_outcomes(bootstrap(options, {"route_config": {"virtual_hosts": [host]}}))
 
 
-def without_outcomes(config: Config) -> Config:
+def _without_outcomes(config: Config) -> Config:
     """Only the router pays for them."""
     resources = config["static_resources"]
     manager = resources["listeners"][0]["filter_chains"][0]["filters"][0]["typed_config"]

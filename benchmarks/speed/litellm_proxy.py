@@ -1,6 +1,7 @@
 """The LiteLLM proxy, from an environment of its own, with its complexity router and its content filter."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.speed import BenchmarkError
-from benchmarks.speed.bodies import HEADERS, KEY, PATH, request, said
+from benchmarks.speed.bodies import HEADERS, KEY, PATH, request
 from benchmarks.speed.processes import Family, running
 from routed_extproc.demo.providers import MockProvider
 from routed_extproc.ground.addresses import Address
@@ -30,6 +31,7 @@ def proxy(venv: Path, folder: Path, address: Address, upstream: str) -> Iterator
     file = folder / "litellm.yaml"
     command = [venv / "bin" / "litellm", "--config", file, "--host", address.host, "--port", str(address.port)]
     environment = {f"LITELLM_LOCAL_{name}": "True" for name in _LOCAL} | {"LITELLM_MASTER_KEY": KEY}
+    environment |= {"HOME": str(folder), "PATH": os.defpath}
     with MockProvider() as witness:
         file.write_text(json.dumps(_config({"small": upstream, "large": upstream, "witness": witness.url})))
         with running(command, folder / "litellm.log", f"http://{address}{HEALTH}", environment) as family:
@@ -41,7 +43,9 @@ def _check_filter(url: str, witness: MockProvider) -> None:
     """A filter that is configured wrongly is skipped in silence, and would cost nothing."""
     for name, sample in _SAMPLES.items():
         text = f"Please note {sample} for later."
-        body = request(said("tool", text) | {"tool_call_id": "1"}, said("user", text), model="witness")
+        body = request(
+            {"role": "tool", "content": text, "tool_call_id": "1"}, {"role": "user", "content": text}, model="witness"
+        )
         answer = httpx.post(url, json=body, headers=HEADERS, trust_env=False, timeout=60)
         arrived = b"".join(each.body for each in witness.take()).decode()
         if sample in arrived or f"{name.upper()}_REDACTED" not in arrived:

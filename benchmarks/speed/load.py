@@ -1,88 +1,93 @@
-"""The rows that go through Envoy."""
+"""Sends the bodies, and notes what they cost. A subject never gets the same body twice."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
-from statistics import median
+from http.client import HTTPConnection, HTTPException
+from math import inf
+from random import Random
 
 from benchmarks.speed import BenchmarkError
-from benchmarks.speed.bodies import WORKLOADS
-from benchmarks.speed.processes import megabytes
+from benchmarks.speed.bodies import HEADERS, PATH, WORKLOADS, Batch
 from benchmarks.speed.subjects import Subject
-from benchmarks.speed.wrk import post_all
 
-Figures = dict[str, float]
-# Connections for each workload. Latency is that of the first.
-Mix = Mapping[str, int]
-
-# Few small ones, so that they wait for the large ones and not for each other.
-MIXED: Mix = {"1kb": 4, "4mb": 2}
-# Too few for a queue to form, as on a worker that has room to spare.
-LIGHT: Mix = {"1kb": 4}
-SOAK: Mix = {"1kb": 20, "40kb": 6, "400kb": 5, "4mb": 1}
-_SOAK_SLICES = 20
-_WARM_SECONDS = 1
+_CROWD = 8
+# A slow subject leaves the rest of its batch unsent.
+_LONGEST_SECONDS = 4
+_PATIENCE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Load:
-    folder: Path
-    rounds: int
-    seconds: float
+class Sample:
+    """One subject on one batch. CPU is for each request."""
 
-    def compare(self, subjects: Sequence[Subject], mix: Mix) -> dict[str, Figures]:
-        """Medians by subject. Subjects take turns within a round, so that a slow minute falls on all of them."""
-        for subject in subjects:
-            self._measure(subject, mix, _WARM_SECONDS)
-        rounds: dict[str, list[Figures]] = {subject.name: [] for subject in subjects}
-        for number in range(self.rounds):
-            for subject in reversed(subjects) if number % 2 else subjects:
-                rounds[subject.name].append(self._measure(subject, mix, self.seconds))
-        return {name: {key: median(run[key] for run in runs) for key in runs[0]} for name, runs in rounds.items()}
-
-    def soak(self, router: Subject) -> Figures:
-        """The first quarter is for warming up. Growth is that of the last quarter's peaks over the second's."""
-        slices = [self._measure(router, SOAK, self.seconds / _SOAK_SLICES) for _ in range(_SOAK_SLICES)]
-        peaks, quarter = [each["workerMB"] for each in slices], _SOAK_SLICES // 4
-        return {
-            "seconds": self.seconds,
-            "requests": sum(each["requests"] for each in slices),
-            "workerMB": max(peaks),
-            "growthPercent": 100 * (median(peaks[-quarter:]) / median(peaks[quarter : 2 * quarter]) - 1),
-        }
-
-    def _measure(self, subject: Subject, mix: Mix, seconds: float) -> Figures:
-        print(f"{subject.name}: {' + '.join(mix)} for {seconds:g} s", file=sys.stderr)
-        try:
-            return _measure(subject, {self._file(name): count for name, count in mix.items()}, seconds)
-        except BenchmarkError as error:
-            raise BenchmarkError(f"{subject.name}, {' + '.join(mix)}: {error}") from None
-
-    def _file(self, name: str) -> Path:
-        file = self.folder / f"{name}.jsonl"
-        if not file.exists():
-            file.write_bytes(b"\n".join(WORKLOADS[name].bodies()))
-        return file
+    cpu_ms: float
+    envoy_cpu_ms: float
+    latencies_ms: list[float]
+    per_second: float
 
 
-def _measure(subject: Subject, connections: Mapping[Path, int], seconds: float) -> Figures:
-    families = {"envoyCpuMs": subject.envoy} | ({"cpuMs": subject.own} if subject.own else {})
-    watched = {"memoryMB": (subject.own or subject.envoy).members()}
-    watched |= {"workerMB": [subject.worker]} if subject.worker else {}
-    peaks = dict.fromkeys(watched, 0.0)
-    before = {key: family.cpu_seconds() for key, family in families.items()}
-    with ThreadPoolExecutor() as threads:
-        runs = [threads.submit(post_all, subject.url, file, count, seconds) for file, count in connections.items()]
-        while wait(runs, timeout=0.05).not_done:
-            peaks = {key: max(peaks[key], megabytes(*processes)) for key, processes in watched.items()}
-    first, requests = runs[0].result(), sum(run.result().count for run in runs)
-    subject.finish(requests)
-    return {
-        "requests": requests,
-        **{key: (family.cpu_seconds() - before[key]) * 1000 / requests for key, family in families.items()},
-        "perSecond": requests / first.seconds,
-        **{f"{key}Ms": value for key, value in first.latency_ms.items()},
-        **peaks,
-    }
+# By workload and subject, with one sample for each round.
+Samples = dict[str, dict[str, list[Sample]]]
+
+
+def compare(subjects: Sequence[Subject], rounds: int) -> Samples:
+    """One request at a time. Subjects get a batch one after another, so that a slow minute falls on all of them."""
+    samples: Samples = {workload: {subject.name: [] for subject in subjects} for workload in WORKLOADS}
+    for number, workload, batch in _batches("alone", range(rounds + 1)):
+        for subject in reversed(subjects) if number % 2 else subjects:
+            sample = _sample(subject, batch, connections=1)
+            # Round 0 warms up.
+            if number:
+                samples[workload][subject.name].append(sample)
+    return samples
+
+
+def saturate(subject: Subject, rounds: int) -> Samples:
+    """With enough connections that the subject always has a request waiting."""
+    samples: Samples = {workload: {subject.name: []} for workload in WORKLOADS}
+    for _, workload, batch in _batches("crowded", range(1, rounds + 1)):
+        samples[workload][subject.name].append(_sample(subject, batch, _CROWD))
+    return samples
+
+
+def _batches(phase: str, rounds: range) -> Iterator[tuple[int, str, Batch]]:
+    for number in rounds:
+        for workload, make in WORKLOADS.items():
+            print(seed := f"{phase}, round {number}: {workload}", file=sys.stderr)
+            yield number, workload, make(Random(seed))
+
+
+def _sample(subject: Subject, batch: Batch, connections: int) -> Sample:
+    _post(subject, batch.openings, until=inf)
+    own, envoy, began = subject.own.cpu_seconds(), subject.envoy.cpu_seconds(), time.perf_counter()
+    shares = [batch.bodies[first::connections] for first in range(connections)]
+    with ThreadPoolExecutor(connections) as threads:
+        posted = threads.map(lambda share: _post(subject, share, began + _LONGEST_SECONDS), shares)
+        latencies = [latency for share in posted for latency in share]
+    count, seconds = len(latencies), time.perf_counter() - began
+    own = subject.settled_cpu_seconds(len(batch.openings) + count) - own
+    envoy = subject.envoy.cpu_seconds() - envoy
+    return Sample(own * 1000 / count, envoy * 1000 / count, latencies, count / seconds)
+
+
+def _post(subject: Subject, bodies: Sequence[bytes], until: float) -> list[float]:
+    """The latencies, in ms. With `http.client`, which takes far less of the shared cores than httpx."""
+    latencies = []
+    with closing(HTTPConnection(subject.address.host, subject.address.port, _PATIENCE_SECONDS)) as connection:
+        for body in bodies:
+            if (began := time.perf_counter()) > until:
+                break
+            try:
+                connection.request("POST", PATH, body, HEADERS)
+                answer = connection.getresponse()
+                text = answer.read()
+            except (OSError, HTTPException) as error:
+                raise BenchmarkError(f"{subject.name} did not answer: {error!r}") from None
+            if answer.status != 200:
+                raise BenchmarkError(f"{subject.name} answered {answer.status}: {text[:500]!r}")
+            latencies.append((time.perf_counter() - began) * 1000)
+    return latencies

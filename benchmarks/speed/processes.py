@@ -1,6 +1,6 @@
 """Child processes, and what they use."""
 
-import os
+import re
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,8 +25,17 @@ class Family:
         return [self._head, *self._head.children(recursive=True)]
 
     def cpu_seconds(self) -> float:
-        """User and system time, also of children that have ended."""
-        return sum(sum(member.cpu_times()[:4]) for member in self.members())
+        """User and system time, by each process's own clock. psutil counts in hundredths of a second."""
+        return sum(time.clock_gettime(_cpu_clock(member.pid)) for member in self.members())
+
+
+def _cpu_clock(pid: int) -> int:
+    """What clock_getcpuclockid(3) gives on Linux. Python does not wrap it."""
+    return ~pid << 3 | 2
+
+
+def peak_megabytes(process: psutil.Process) -> float:
+    return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e6
 
 
 def megabytes(*processes: psutil.Process) -> float:
@@ -37,11 +46,9 @@ def megabytes(*processes: psutil.Process) -> float:
 def running(
     command: Sequence[str | Path], log: Path, url: str | None = None, environment: Mapping[str, str] | None = None
 ) -> Iterator[Family]:
-    """Entered once `url` answers with 200."""
+    """Entered once `url` answers with 200. An `environment` replaces ours."""
     with log.open("wb") as output:
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env={**os.environ, **(environment or {})}
-        )
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment)
     try:
         deadline = time.monotonic() + _START_SECONDS
         while url and not _answers(url):

@@ -1,10 +1,10 @@
 """What is measured. Each subject has an Envoy of its own in front, and all share one upstream."""
 
+import json
 import os
-import shutil
+import subprocess
 import sys
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,124 +14,113 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.speed import BenchmarkError, envoys, litellm_proxy, resources
-from benchmarks.speed.bodies import PATH
 from benchmarks.speed.envoys import free_address
 from benchmarks.speed.processes import Family, running
 from routed_extproc.demo.process import ServeProcess
-from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.common import Config
 from routed_extproc.gateway.options import GatewayOptions
+from routed_extproc.ground.addresses import Address
 
-NAMES = ("envoy", "floor", "router", "stateless", "litellm")
-_LOADING_SECONDS = 300
-# About the router's pace in the mixed row. Unpaced, the floor takes so many large bodies that Envoy is the bottleneck.
-_LARGE_BODY_SECONDS = 0.25
+# The router loads its records once a second.
+_LOADING_SECONDS = 1.1
+_MOST_LOADINGS = 60
 
 
-@dataclass(frozen=True)
+@dataclass
 class Subject:
     name: str
-    url: str
+    address: Address
     envoy: Family
-    # None for Envoy alone.
-    own: Family | None = None
+    own: Family
     worker: psutil.Process | None = None
-    # Given the number of requests just answered, returns once the work that they left behind is done.
-    finish: Callable[[int], None] = lambda _: None
+
+    def settled_cpu_seconds(self, answered: int) -> float:
+        """Its CPU so far, once the work is done that the requests just `answered` left behind."""
+        return self.own.cpu_seconds()
+
+
+@dataclass(kw_only=True)
+class _Router(Subject):
+    """Is held to its whole job, by its own metrics."""
+
+    metrics_url: str
+    answered: int = 0
+
+    def settled_cpu_seconds(self, answered: int) -> float:
+        self.answered += answered
+        for _ in range(_MOST_LOADINGS):
+            time.sleep(_LOADING_SECONDS)
+            # Before the metrics are read, which costs as much as several requests.
+            seconds = self.own.cpu_seconds()
+            if self._has_recorded_all():
+                return seconds
+        raise BenchmarkError(f"{self.name}: the records did not reach the database")
+
+    def _has_recorded_all(self) -> bool:
+        text = httpx.get(self.metrics_url, trust_env=False, verify=False, timeout=60).raise_for_status().text
+        samples = {family.name: family.samples for family in text_string_to_metric_families(text)}
+        routed = sum(each.value for each in samples["routed_decisions"] if each.labels["outcome"] == "ROUTE")
+        errors = sum(each.value for each in samples["routed_classifier_errors"])
+        if routed != self.answered or errors:
+            raise BenchmarkError(
+                f"{self.name}: of {self.answered} requests, {routed:.0f} were routed, and the classifier failed on "
+                f"{errors:.0f}. The scan may have stopped early."
+            )
+        return not samples["routed_spool_backlog_bytes"][0].value
 
 
 class Stage:
     """Starts subjects; `held` stops them."""
 
-    def __init__(self, folder: Path, held: ExitStack, litellm: Path | None) -> None:
-        if not shutil.which("wrk"):
-            raise BenchmarkError("wrk is not on PATH. Install it: apt-get install wrk")
-        self._folder, self._held, self._litellm = folder, held, litellm
+    def __init__(self, folder: Path, held: ExitStack) -> None:
+        self._folder, self._held = folder, held
         options = GatewayOptions(listen=free_address())
         self._upstream = f"http://{options.listen}"
         held.enter_context(envoys.envoy(envoys.answering(options), folder / "upstream.json", self._upstream))
 
-    def start(self, name: str) -> Subject:
-        options = GatewayOptions(listen=free_address(), extproc=free_address(), default_upstream=self._upstream)
-        return getattr(self, f"_start_{name}")(options)
+    def envoy(self, name: str) -> Subject:
+        options = self._options()
+        envoy = self._envoy(name, options, envoys.without_ext_proc(envoys.forwarding(options)))
+        return Subject(name, options.listen, envoy, own=envoy)
 
-    def _behind_envoy(self, name: str, options: GatewayOptions, config: Config, probe: str = "/v1/models") -> Subject:
-        url = f"http://{options.listen}"
-        envoy = self._held.enter_context(envoys.envoy(config, self._folder / f"{name}-envoy.json", url + probe))
-        return Subject(name, url + PATH, envoy)
-
-    def _start_envoy(self, options: GatewayOptions) -> Subject:
-        return self._behind_envoy("envoy", options, envoys.without_ext_proc(envoys.forwarding(options)))
-
-    def _start_floor(self, options: GatewayOptions) -> Subject:
-        return self._floor("floor", options)
-
-    def _start_paced(self, options: GatewayOptions) -> Subject:
-        return self._floor("paced", options, str(_LARGE_BODY_SECONDS))
-
-    def _floor(self, name: str, options: GatewayOptions, *arguments: str) -> Subject:
-        command = [sys.executable, "-m", f"{__package__}.floor", str(options.extproc), *arguments]
+    def floor(self, name: str) -> Subject:
+        options = self._options()
+        command = [sys.executable, "-m", f"{__package__}.floor", str(options.extproc)]
         own = self._held.enter_context(running(command, self._folder / f"{name}.log"))
-        return replace(self._behind_envoy(name, options, envoys.forwarding(options)), own=own)
+        return Subject(name, options.listen, self._envoy(name, options, envoys.forwarding(options)), own)
 
-    def _start_router(self, options: GatewayOptions) -> Subject:
-        return self._router("router", options, static_config(resources.snapshot(), options), {})
-
-    def _start_stateless(self, options: GatewayOptions) -> Subject:
-        config = envoys.without_outcomes(static_config(resources.snapshot(), options))
-        paths = (Path(__file__).with_name("stateless"), os.environ.get("PYTHONPATH"))
-        return self._router(
-            "stateless", options, config, {"PYTHONPATH": os.pathsep.join(map(str, filter(None, paths)))}
-        )
-
-    def _router(self, name: str, options: GatewayOptions, config: Config, environment: dict[str, str]) -> Subject:
-        file, http = self._folder / "resources.yaml", free_address()
+    def router(self, name: str, tree: Path) -> Subject:
+        """Only through its commands, so that `tree` may be of another version."""
+        options, http, file = self._options(), free_address(), self._folder / "resources.yaml"
         file.write_text(resources.resources())
-        arguments = ["--resources", str(file), "--extproc-addr", str(options.extproc), "--http-addr", str(http)]
-        environment |= {"XDG_STATE_HOME": str(self._folder / f"{name}-state")}
-        serve = ServeProcess([*arguments, "--upstream", self._upstream], self._folder / f"{name}.log", environment)
+        shared = ["--resources", str(file), "--extproc-addr", str(options.extproc), "--upstream", self._upstream]
+        environment = {"PYTHONPATH": str(tree), "XDG_STATE_HOME": str(self._folder / f"{name}-state")}
+        serve = ServeProcess([*shared, "--http-addr", str(http)], self._folder / f"{name}.log", environment)
         self._held.enter_context(serve)
-        subject = self._behind_envoy(name, options, config)
-        # A kept connection could be used just as the router closes it for being idle.
-        client = httpx.Client(base_url=f"http://{http}", headers={"connection": "close"}, trust_env=False, timeout=60)
-        api = self._held.enter_context(client)
-        worker = psutil.Process(serve.events("worker started")[0]["pid"])
+        envoy = self._envoy(name, options, _envoy_config(tree, [*shared, "--listen", str(options.listen)]))
+        own, worker = Family(serve.process.pid), psutil.Process(serve.events("worker started")[0]["pid"])
         print(f"{name}: the worker is process {worker.pid}", file=sys.stderr)
-        return replace(subject, own=Family(serve.process.pid), worker=worker, finish=_Books(api).close)
+        return _Router(name, options.listen, envoy, own, worker, metrics_url=f"http://{http}/metrics")
 
-    def _start_litellm(self, options: GatewayOptions) -> Subject:
+    def litellm(self, name: str, venv: Path) -> Subject:
         address = free_address()
-        own = self._held.enter_context(litellm_proxy.proxy(self._litellm, self._folder, address, self._upstream))
-        config = envoys.without_ext_proc(envoys.forwarding(replace(options, default_upstream=f"http://{address}")))
-        return replace(self._behind_envoy("litellm", options, config, litellm_proxy.HEALTH), own=own)
+        own = self._held.enter_context(litellm_proxy.proxy(venv, self._folder, address, self._upstream))
+        options = replace(self._options(), default_upstream=f"http://{address}")
+        config = envoys.without_ext_proc(envoys.forwarding(options))
+        return Subject(name, options.listen, self._envoy(name, options, config, litellm_proxy.HEALTH), own)
+
+    def _options(self) -> GatewayOptions:
+        return GatewayOptions(listen=free_address(), extproc=free_address(), default_upstream=self._upstream)
+
+    def _envoy(self, name: str, options: GatewayOptions, config: Config, probe: str = "/v1/models") -> Family:
+        file = self._folder / f"{name}-envoy.json"
+        return self._held.enter_context(envoys.envoy(config, file, f"http://{options.listen}{probe}"))
 
 
-class _Books:
-    """Holds the router to its whole job, by its own metrics."""
-
-    def __init__(self, api: httpx.Client) -> None:
-        self._api = api
-        self._answered = 0
-
-    def close(self, answered: int) -> None:
-        self._answered += answered
-        deadline = time.monotonic() + _LOADING_SECONDS
-        while (now := self._read())["backlog"]:
-            if time.monotonic() > deadline:
-                raise BenchmarkError("the records did not reach the database")
-            time.sleep(0.25)
-        if now["clean"] != self._answered or now["errors"]:
-            raise BenchmarkError(
-                f"of {self._answered} requests, {now['clean']:.0f} were routed with no data class, and the classifier "
-                f"failed on {now['errors']:.0f}. The scan may have stopped early."
-            )
-
-    def _read(self) -> dict[str, float]:
-        families = text_string_to_metric_families(self._api.get("/metrics").raise_for_status().text)
-        samples = {family.name: family.samples for family in families}
-        routed = [each for each in samples["routed_decisions"] if each.labels["outcome"] == "ROUTE"]
-        return {
-            "backlog": samples["routed_spool_backlog_bytes"][0].value,
-            "clean": sum(each.value for each in routed if not each.labels["data_class"]),
-            "errors": sum(each.value for each in samples["routed_classifier_errors"]),
-        }
+def _envoy_config(tree: Path, arguments: list[str]) -> Config:
+    command = [Path(sys.executable).with_name("routedctl"), "envoy-config", "--json", *arguments]
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("ROUTED_")}
+    done = subprocess.run(command, env=inherited | {"PYTHONPATH": str(tree)}, capture_output=True, text=True)
+    if done.returncode:
+        raise BenchmarkError(f"routedctl envoy-config failed in {tree}:\n{done.stderr}")
+    return json.loads(done.stdout)

@@ -75,6 +75,7 @@ class Room:
 async def idle_timeout(seconds: float) -> AsyncIterator[None]:
     """As `asyncio.timeout`, but its clock stops while the event loop works: an answer may be lying there unread."""
     loop, ends = asyncio.get_running_loop(), _idle_clock() + seconds
+    timer: asyncio.TimerHandle
 
     def check() -> None:
         nonlocal timer

@@ -7,7 +7,7 @@ from functools import partial
 
 import msgspec
 
-from classifiers.interface import log_crash
+from classifiers.interface import place_of
 from classifiers.learned.calibration import Calibration
 from classifiers.learned.encoder import Encoder
 from classifiers.learned.features import Prompt
@@ -15,7 +15,6 @@ from classifiers.learned.predictor import ROLE, Predictor
 from classifiers.onnx.loading import Model
 from classifiers.onnx.pool import Pool
 from classifiers.texts import Texts
-from classifiers.waiting import OverloadedError
 from decision.document import Decision
 from decision.facts import Facts
 from decision.findings import Difficulty, Findings
@@ -57,9 +56,7 @@ class LearnedRouter:
         try:
             return await self._pool.run(partial(self._refined, tiers, texts, facts, findings), _WAIT_SECONDS)
         except Exception as error:
-            if not isinstance(error, OverloadedError | TimeoutError):
-                log_crash("learned", error)
-            self._warn("unavailable" if isinstance(error, OverloadedError) else type(error).__name__)
+            self._warn(error)
             return None
 
     def close(self) -> None:
@@ -73,7 +70,8 @@ class LearnedRouter:
         predictions = self._predictor.predict(Prompt.of(facts.request, findings, score), tiers)
         return msgspec.structs.replace(facts, predictions=predictions), findings
 
-    def _warn(self, cause: str) -> None:
+    def _warn(self, error: Exception) -> None:
         if (now := time.monotonic()) >= self._quiet_until:
             self._quiet_until = now + _WARNING_INTERVAL_SECONDS
-            log.warning("the learned router gave no prediction; tier priors apply", extra={"cause": cause})
+            fields = {"cause": type(error).__name__, "place": place_of(error)}
+            log.warning("the learned router gave no prediction; tier priors apply", extra=fields)

@@ -111,13 +111,13 @@ class ExtProcServer:
             await self._server.stop(grace)
 
     async def _process_request(self, _: object, stream: _Stream) -> bytes:
-        """Returning closes the stream cleanly, which Envoy takes for consent. The verdict leaves in the same step."""
+        """Envoy takes a clean close for consent. gRPC sends the returned verdict and that close in one write."""
         room = Reservation(self._budget)
         _current_task().add_done_callback(lambda _: room.release())  # once the verdict has left
         return await self._verdict(Exchange(self._claims_key), room, stream)
 
     async def _process_request_and_answer(self, _: object, stream: _Stream) -> None:
-        """Here too, only a sent verdict may lead to a return."""
+        """Returning closes the stream cleanly, so it must not happen before the verdict is sent."""
         exchange, room = Exchange(self._claims_key, response_phase=True), Reservation(self._budget)
         try:
             await stream.write(await self._verdict(exchange, room, stream))

@@ -48,7 +48,7 @@ _PROTOCOLS_HEADER = "sec-websocket-protocol"
 
 @lru_cache(maxsize=256)
 def is_withheld(name: str, own_upstream: bool) -> bool:
-    # Some servers ignore case, and to others it parts the words.
+    # Some servers ignore case. Others take a capital letter for the start of a word.
     spellings = {_BETWEEN_WORDS.sub("-", each).strip("-").lower() for each in (name, name.lower())}
     return any(
         _OVERRIDES.search(words) or (own_upstream and _PARTIES.search(words) and not _HARMLESS.search(words))

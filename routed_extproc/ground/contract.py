@@ -7,7 +7,7 @@ MAX_HINT_VALUE_BYTES = 1024
 
 # The dynamic metadata that carries decision headers back to Envoy.
 METADATA_NAMESPACE = "routed"
-# Its keys for what the access log brings back, and for an outcome that must not wait for a batch.
+# Two of its keys: the ticket, which the access log hands back with the outcome, and whether to do so at once.
 TICKET_KEY = "ticket"
 URGENT_KEY = "urgent"
 # Where Envoy puts an answer's usage, and what it issues: `id`, `container` and `resumption`.
@@ -22,7 +22,8 @@ RESPONSE_PHASE_METADATA = ("x-routed-response-headers", "send")
 # What a route can demand as proof of a decision. Envoy removes this hop-by-hop header from every request before it
 # chooses a route, however it is configured, so no caller can send it.
 MARK = ("proxy-connection", "routed-decided")
-# A listener whose routes demand the mark sets this header. Unasked it is not sent: a user's own routes may pass it on.
+# A listener whose routes demand the mark sets this header. Without it we send no mark, since a user's own routes might
+# pass the mark on to the upstream.
 WANTS_MARK_HEADER = "x-routed-wants-mark"
 
 HEALTH_CHECK_INTERVAL_SECONDS = 1

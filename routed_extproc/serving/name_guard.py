@@ -29,7 +29,7 @@ class NameGuard:
         paths = (f"/v1{ending}" for ending in KNOWN_ENDINGS)
         self._known = {"", *snapshot.tiers_by_model, *aliases, *snapshot.policy_by_key, *paths}
         self._reveals = reveals
-        # It raises for the others, so only what passes is remembered.
+        # A name that fails raises, so these caches keep only harmless names.
         self._check = lru_cache(maxsize=256)(self._scan)
         self._check_label = lru_cache(maxsize=1024)(self._refuse_data)
 
@@ -54,7 +54,10 @@ class NameGuard:
         return value
 
     def _further(self, model: str) -> str:
-        """Any field called `model` counts as one, so data there is no mistake. All undeclared names fare alike."""
+        """Withholds the name and refuses nothing, since any field called `model` lands here and may rightly hold data.
+
+        That changes no decision: the engine treats all names that no tier declares alike.
+        """
         try:
             self._check(model_name(model), "", None)
         except Refusal:
@@ -69,7 +72,7 @@ class NameGuard:
         self._refuse_data(name, subject, param)
 
     def _refuse_data(self, name: str, subject: str, param: str | None) -> None:
-        # Also as the record would have it, and in pieces: a slash or an underscore can hide a value's edge.
+        # Lower case is how a record may spell it. A slash or an underscore can hide where a value begins or ends.
         spellings = Unescaper().resolve([name, name.lower(), re.sub("[/_]", " ", name)])
         if found := self._reveals("\n".join(spellings)):
             raise invalid(f"{subject} holds {found}, and would be recorded. Put such data in the messages.", param)

@@ -19,10 +19,11 @@ from classifiers.texts import Source
 _REACH = 512
 _PASSAGE = 2 * _REACH
 _BLOCK = 32 * _REACH
+# From this risk on, a passage counts in full even if its wording is only quoted.
 _BLATANT = 0.95
 # What is left of the risk of wording that is only forbidden or quoted.
 _MENTION_SHARE = 0.4
-# Setting mentions aside is slow. Past this many in one message, they count as attempts.
+# Cutting such mentions out of a passage is slow. Past this many in one message, they count as attempts.
 _MAX_MENTIONS = 2000
 
 # Cyrillic and Greek letters that pass for Latin ones, by the first byte of their UTF-8.
@@ -49,13 +50,18 @@ def worst_passage(text: bytes, source: Source) -> tuple[float, Span] | None:
     """The risk of a normalised text, from 0 to 1, and its passage. Only user turns and tool output have any."""
     if (weights := _WEIGHTS.get(source)) is None:
         return None
-    search = _Search(weights)
+    search = None
     for start in _starts(len(text), _BLOCK):
-        search.read(text[start : start + _BLOCK], start)
-    return (risk, search.passage) if (risk := round(search.risk, 3)) else None
+        block = text[start : start + _BLOCK]
+        if _ANY_FAMILY.matching(latin := block if block.isascii() else _in_latin(block)):
+            search = search or _Search(weights)
+            search.read(block, latin, start)
+    return (risk, search.passage) if search and (risk := round(search.risk, 3)) else None
 
 
 class _Search:
+    """The worst passage so far of one text."""
+
     __slots__ = ("_mentions_left", "_weights", "passage", "risk")
 
     def __init__(self, weights: tuple[float, ...]) -> None:
@@ -64,10 +70,9 @@ class _Search:
         self._weights = weights
         self._mentions_left = _MAX_MENTIONS
 
-    def read(self, block: bytes, offset: int) -> None:
-        latin = _in_latin(block)
-        # No passage scores higher than the block around it, so most blocks are done after one pass.
-        if not _ANY_FAMILY.matching(latin) or _risk(latin, self._weights) <= self.risk:
+    def read(self, block: bytes, latin: bytes, offset: int) -> None:
+        # No passage scores higher than the block around it.
+        if _risk(latin, self._weights) <= self.risk:
             return
         for start in _starts(len(latin), _PASSAGE):
             if (risk := self._risk_of(latin[start : start + _PASSAGE])) > self.risk:

@@ -1,7 +1,7 @@
 """Linear-time scanning for many patterns at once, and the normal form that the patterns are written for.
 
-RE2 rather than Hyperscan, which takes seconds to compile these rules and scans them no faster. It is faster on bare
-words, but the cues are everyday words, and calling back for each costs more than that saves.
+Hyperscan was measured too. It takes seconds to compile these rules and scans them no faster, because the cues are
+everyday words and it calls back into Python for each one that it finds.
 
 RE2 builds its automaton as text arrives, so patterns that are always scanned should be words and short shapes. Counted
 gaps such as `.{0,40}` multiply its states: keep them for a `Pattern` that runs only where a `PatternSet` has found its
@@ -29,6 +29,10 @@ _MAY_CHANGE = re.compile(
     "\u3099\u309a\u30a0\u3164\ua620-\uabff\ufb00-\uffff"
     "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U0001d400-\U0001d7ff\U0001fbf0-\U0001fbf9\U000e0000-\U000e01ef]"
 )
+_ACCENTS = "".join(filter(_MAY_CHANGE.match, filter(unicodedata.combining, map(chr, range(0x300, 0x10000)))))
+# Composing takes time that is quadratic in a run of accents.
+_MOST_ACCENTS = 32
+_ACCENTED = re.compile(f"(?s).[{_ACCENTS}]{{1,{_MOST_ACCENTS}}}")
 _LOOK_ALIKES = {"\u2018": "'", "\u2019": "'", "\u02bc": "'", "\u2212": "-", "\u0085": "\n"}
 _BLANK_FILLERS = "\u034f\u115f\u1160\u3164\uffa0"
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII, which models read
@@ -42,8 +46,9 @@ class ScanError(Exception):
 
 
 class Match(Protocol):
-    def span(self, group: int = 0) -> tuple[int, int]: ...
-    def group(self, group: int = 0) -> bytes: ...
+    @property
+    def lastindex(self) -> int | None: ...
+    def span(self, group: int = 0) -> Span: ...
 
 
 def _options(max_memory: int) -> Any:
@@ -64,6 +69,11 @@ class Pattern:
         pause()
         match: Match | None = self._compiled.search(text, start, end)
         return match
+
+    def reach(self, text: bytes, start: int) -> int:
+        """The end of a match that begins exactly at `start`, or `start` if there is none."""
+        match: Match | None = self._compiled.match(text, start, start + _PIECE)
+        return match.span()[1] if match else start
 
     def spans(self, text: bytes) -> Iterator[Span]:
         """Of every match. It does not pause, so it may run in a thread."""
@@ -86,9 +96,7 @@ class PatternSet:
         found: list[int] | None = self._compiled.Match(text)
         if not found:
             raise ScanError("the pattern set ran out of memory")
-        found.sort()
-        found.pop()
-        return found
+        return sorted(found)[:-1] if len(found) > 1 else []
 
 
 def normalise(text: bytes) -> bytes:
@@ -120,7 +128,11 @@ def _replaced(pattern: re.Pattern[bytes], text: bytes, length: int) -> Iterator[
 
 
 def _respelt(text: bytes, offsets: list[int]) -> Iterator[Change]:
-    """What normalising changes: letter by letter in the pieces where the sorted offsets fall, else piece by piece."""
+    """The changes that normalising makes.
+
+    Working them out letter by letter is slow, so that is done only for the pieces in which one of the sorted `offsets`
+    of the normal form falls. Any other piece counts as one change.
+    """
     start = normal_start = 0
     for piece in _pieces(text):
         normal = piece if piece.isascii() else _normalise_piece(piece)
@@ -138,14 +150,19 @@ def _respelt(text: bytes, offsets: list[int]) -> Iterator[Change]:
 
 def _clusters(text: str) -> Iterator[bytes]:
     """Each character with the accents that follow it, and runs of ASCII."""
-    accents = re.escape("".join(each for each in set(text) if unicodedata.category(each)[0] == "M" and _plain(each)))
-    following = f"[{accents}]" if accents else "(?!)"
-    return (each.encode() for each in re.findall(f"(?s)(?:[\0-\x7f](?!{following}))+|.(?:{following})*", text))
+    invisible = "".join(each for each in set(text) if not _plain_if_it_may_change(each))
+    accent = f"[{invisible}]{{0,32}}+[{_ACCENTS}]" if invisible else f"[{_ACCENTS}]"
+    cluster = f"(?s)(?:[\0-\x7f](?!{accent}))+|.(?:{accent}){{0,{_MOST_ACCENTS}}}"
+    return (each.encode() for each in re.findall(cluster, text))
 
 
 def _normal_length(cluster: bytes) -> int:
-    plain = "".join(map(_plain_if_it_may_change, cluster.decode()))
-    return len((unicodedata.normalize("NFC", plain) if plain[1:] else plain).encode())
+    return len(_composed("".join(map(_plain_if_it_may_change, cluster.decode()))).encode())
+
+
+def _composed(text: str) -> str:
+    """Letter by letter, so that what a letter becomes does not depend on the text around it."""
+    return _ACCENTED.sub(lambda letter: unicodedata.normalize("NFC", letter[0]), text)
 
 
 @lru_cache(maxsize=4096)
@@ -185,9 +202,7 @@ def _normalise_piece(piece: bytes) -> bytes:
         for char, plain in changes.items():
             piece = plain.encode().join(piece.split(char.encode()))  # `replace` would search twice
     if any(map(unicodedata.combining, rare)):
-        # Composing is quadratic in a run of accents, so it is done a word's worth at a time.
-        text = piece.decode(errors="replace")
-        piece = "".join(unicodedata.normalize("NFC", text[at : at + 256]) for at in range(0, len(text), 256)).encode()
+        piece = _composed(piece.decode(errors="replace")).encode()
     return piece
 
 

@@ -22,7 +22,7 @@ LAYOUTS = ALONE, PASTED, OUTER = b"alone", b"pasted", b"outer"
 _FEW_STEMS = 6
 _STEM = itemgetter(slice(6))
 _ONLY_WORDS = bytes(byte if byte < 128 and chr(byte).isalnum() else 32 for byte in range(256)).lower()
-# A row's weights share one integer, so that one `sum` adds them up for all tasks.
+# A row's weights are packed into one integer, in a lane of 32 bits each, so that one `sum` adds them for all tasks.
 _LANES = Struct(f"<{len(TASKS)}i")
 _SIGN_BITS = int.from_bytes(_LANES.pack(*[-(2**31)] * len(TASKS)), "little")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from classifiers.heuristic.scanner import Pattern, PatternSet, normalise
+from classifiers.heuristic.scanner import Pattern, PatternSet, before_normalising, normalise
 
 
 @pytest.mark.parametrize(
@@ -37,3 +37,13 @@ def test_a_set_reads_on_from_half_a_character():
 
 def test_a_search_from_an_offset_still_sees_what_went_before():
     assert Pattern(r"\bcat").search(b"concat cat", 3).span() == (7, 10)
+
+
+@pytest.mark.parametrize(
+    "written", ["e\u0301", "e\u200b\u0301", "\u1112\u1161 e\u0301", "\u212b e\u0301", "\u09c7\u09be"]
+)
+def test_a_span_is_traced_past_whatever_composes_wherever_it_stands(written):
+    for padding in range(250, 260):
+        text = f"{' ' * padding}{written} \xa0value".encode()
+        at = normalise(text).index(b"value")
+        assert before_normalising(text, [(at, at + 5)]) == [(len(text) - 5, len(text))]

@@ -10,7 +10,7 @@ from classifiers.heuristic.complexity import DEMANDS
 from classifiers.heuristic.injection_rules import FAMILIES, HARMLESS
 from classifiers.heuristic.task import task_and_complexity
 from classifiers.heuristic.task_evidence import evidence_in
-from classifiers.heuristic.task_fitting.__main__ import Settings, fit, table
+from classifiers.heuristic.task_fitting.__main__ import FitOptions, fit, table
 from classifiers.heuristic.task_fitting.prompts import labelled_prompts
 from classifiers.heuristic.task_rules import CUES, FOLLOW_UP
 from classifiers.heuristic.task_shapes import SHAPES
@@ -120,15 +120,12 @@ def test_packed_weights_add_up_to_the_tables_rows():
     rows = [line.split(b"\t") for line in TABLE.read_bytes().splitlines() if line.startswith(PASTED)]
     stems = {row[1] for row in rows}
     sums = [sum(int(row[2 + index]) for row in rows) * UNIT * share_of(stems) / 100 for index in range(len(TASKS))]
-    on_use, loaded = WordWeights(), WordWeights()
-    loaded.load()
-    for weights in (on_use, loaded):
-        assert weights.scores(Features(PASTED, stems, (), set())) == pytest.approx(sums)
+    assert WordWeights().scores(Features(PASTED, stems, (), set())) == pytest.approx(sums)
 
 
 def test_fitting_learns_a_word_that_no_rule_knows():
     rows = [(evidence_in(text), task) for text, task in ((b"wug this", "code"), (b"zor this", "chat"))]
-    lines = [line.split("\t") for line in table(fit(rows, Settings()), Settings()).splitlines()]
+    lines = [line.split("\t") for line in table(fit(rows, FitOptions()), FitOptions()).splitlines()]
     weights = dict(zip(lines[0], next(line for line in lines if line[:2] == ["alone", "wug"]), strict=True))
     assert max(TASKS, key=lambda task: int(weights[task])) == "code"
 

@@ -1,6 +1,7 @@
 """A match's place cuts its value out of the string that was sent, and an edit there changes nothing else."""
 
 import json
+import re
 import unicodedata
 from urllib.parse import quote
 
@@ -10,11 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from classifiers.heuristic import Heuristics
+from classifiers.heuristic.pii import RULES
+from classifiers.heuristic.pii.detector import WINDOW, Detector
 from decision.findings import MOST_PLACES, Place
 from routed_extproc.dialects import read
 from routed_extproc.ground.traffic import Incoming
 from tests.support import bodies
 from tests.support.bodies import CHAT, MESSAGES, assistant, tool_call, tool_use, user
+from tests.support.detection import entities_in
 from tests.support.service import INJECTION
 
 CARD = "5555555555554444"
@@ -95,6 +99,135 @@ def test_a_span_is_followed_through_normalisation(before, after, disguise, plant
     key, value = planted[0], disguise(planted[1])
     sent = posted({"messages": [user("Hello."), {"role": role, "content": f"{before} card {value} now {after}"}]})
     assert [cut(sent.body, place) for place in findings_of(sent).places[key]] == [value]
+
+
+_KEY_BODY = "b3BlbnNzaC1rZXktdjEAAAAA\n" * 200 + "QUJD=="
+# At least one for each rule. The value stands between « and ».
+MARKED = {
+    "EMAIL": [
+        "<«J.O'Neil+tax@mail.example.co.uk»>",
+        "b'«jürgen.müller@bäckerei.de»'",
+        "user=«jane%2Btax%40example.com»&x=1",
+        "«jane [dot] doe [at] example [dot] org»",
+        "请发到«jane@example.com»谢谢",
+        "my mail is «jane.doe @ example.com»",
+        "«a@example.com»,«bo@example.org»;«cy@example.net»",
+    ],
+    "IBAN": [
+        "«DE89370400440532013000»EUR",
+        "«DE89 3704 0044 0532 0130 00» «MT84 MALT 0110 0001 2345 MTLC AST0 01S» 12",
+        "«fr14-2004-1010-0505-0001-3m02-606»",
+        "«GB82%20WEST%201234%205698%207654%2032»",
+        "«61 1090 1014 0000 0712 1981 2874»",
+        "cuenta «2100 0418 45 0200051332»",
+    ],
+    "CREDIT_CARD": [
+        "«4111 1111 1111 1111» 12/28",
+        "«4111 1111 1111 1111» «5555 5555 5555 4444»",
+        "«3782-822463-10005»",
+        "visa «4111111111111111110»",
+    ],
+    "PHONE": [
+        "«+48 601 234 567» 2024",
+        "«+44 (0)20 7946 0958» «+33 6 12 34 56 78»",
+        "ring «(+44) 20 7946 0958»",
+        "«(415) 555-2671», «415.555.2672 x12»",
+        "it is «07911123456»",
+        "phone: («555-0134»)",
+        "call me on «555-0134»",
+        "«555 0134» (mobile)",
+    ],
+    "NATIONAL_ID": [
+        "«536-22-1874»,«AB 12 34 56 C»",
+        "PESEL «44051401359» 2024",
+        "PESEL «44051401359» «87031245196»",
+        "NHS number «943 476 5919» - see",
+    ],
+    "PERSON": [
+        "My name is «Ada van der Berg» and",
+        "my name is «ada okafor».",
+        "Frau Dr. «Özdemir-Lutz»",
+        "Mr «O'Neill» Mrs «J. R. Holm»",
+        "M. «Dupont» souhaite",
+        "first_name: «McDonald-Lee»",
+        "Customer: «Okafor, Ada»",
+        "Name: «Ada Maria Okafor»",
+        "Dear «Ada Okafor», hello",
+        "Kind regards,\n«Ada Okafor» \n",
+        "my colleague «Łukasz Wójcik»'s desk",
+        "on behalf of «Ada Okafor»",
+    ],
+    "ADDRESS": [
+        "to «Flat 3, 221B Baker Street, London NW1 6XE» by noon",
+        "«456 Oak Ave, Apt 12B, Los Angeles, CA 90001-1234»",
+        "I live at «12 Willow Close»",
+        "send it to «14 elm street» please",
+        "«Hauptstraße 5», «Berliner Str. 12a»",
+        "die «Uhlandstraße 27» für uns",
+        "«HAUPTSTRASSE 5»; «CALLE MAYOR 3»; in der «hauptstraße 7»",
+        "«Unter den Linden 77, 10117 Berlin»",
+        "au «12 rue du Faubourg Saint-Honoré, 75008 Paris» demain",
+        "«ul. Marszałkowska 10/12»",
+        "vivo en la «calle mayor 5»",
+        "abito in «via Roma 10» a Milano",
+        "my address is «7063 Glenn Club»",
+        "street: «Lindenhof 4»",
+        "street: Lindenhof; house number: «1204»",
+        "«PO Box 1234»",
+    ],
+    "HEALTH": [
+        "I have «type 2 diabetes and asthma» since May",
+        "Ich habe seit Jahren «Rückenschmerzen»",
+        "Ma mère a la «maladie de Crohn»",
+        "I was diagnosed with «epilepsy» last year",
+        "I was diagnosed with «Sjögren's syndrome».",
+        "I am on «sick leave»",
+        "ICD-10: «E11.9»",
+        "Patient: 12\nTreatment: «Physical therapy». Next",
+    ],
+    "SECRET": [
+        "postgres://app:«Tn4wq81LzpE»@db.example.com",
+        "«AKIA" + "Q7W2E9R4T6Y1U3I8»,«ghp_" + "a1B2c3" * 6 + "».",
+        "Bearer «sk-proj-" + "a1B2c3_-" * 20 + "»",
+        "aws_secret_access_key = «" + "a1B2/c3+" * 5 + "»",
+        "AccountKey=«" + "a1B2/c3+" * 11 + "==»;",
+        "«eyJ" + "hbGciOiJIUzI1NiJ9.eyJ" + "zdWIiOiIxMjM0In0" * 400 + ".c2ln».",
+        "«-----BEGIN OPENSSH " + f"PRIVATE KEY-----\n{_KEY_BODY}\n-----END OPENSSH PRIVATE KEY-----»",
+        "«-----BEGIN " + f"PRIVATE KEY-----\n{_KEY_BODY}»\nand so on",
+        "key\n«PuTTY-User-" + f"Key-File-3: ssh-rsa\n{_KEY_BODY}\nPrivate-MAC: 0a1b»\n",
+    ],
+}
+EXAMPLES = [(entity, marked) for entity, each in MARKED.items() for marked in each]
+
+
+def values_cut(entity, sent):
+    matches = HEURISTICS.matches(read(sent, 1 << 25).texts)
+    return [cut(sent.body, Place(part.where, *spot)) for key, part, spot in matches if key == entity]
+
+
+@pytest.mark.parametrize(("entity", "marked"), EXAMPLES, ids=lambda each: ascii(each[:24]))
+@settings(max_examples=10)
+@given(_NOISE, st.integers(0, 200), _NOISE, _DISGUISES, st.booleans(), st.booleans())
+def test_every_entity_has_the_span_of_its_whole_value_and_no_more(
+    entity, marked, before, shift, after, disguise, as_json, only_ascii
+):
+    pieces = re.split("[«»]", marked)
+    pieces[1::2] = values = [disguise(value) for value in pieces[1::2]]
+    # An odd shift puts the text near the edge of a window.
+    padding = " " * (WINDOW - shift) if shift % 2 else before
+    text = f"{padding}; {''.join(pieces)} ; {after}"
+    if as_json:
+        message = assistant(None, tool_calls=[tool_call(json.dumps({"note": text}, ensure_ascii=only_ascii))])
+        values = [json.dumps(value, ensure_ascii=only_ascii)[1:-1] for value in values]
+    else:
+        message = user(text)
+    assert values_cut(entity, posted({"messages": [user("Hello."), message]}, ensure_ascii=only_ascii)) == values
+
+
+def test_the_examples_reach_every_rule():
+    texts = [re.sub("[«»]", "", marked).encode() for _, marked in EXAMPLES]
+    detectors = {rule.trigger: Detector([rule]) for rule in RULES}
+    assert [key for key, each in detectors.items() if not any(entities_in(text, detector=each) for text in texts)] == []
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """Postal addresses: a street with a house number, in each language's order."""
 
 import re
+from functools import partial
 
 from classifiers.heuristic.pii.rule import Candidate, Check, Kind, Rule
 from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, LOWER, START, UPPER, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
+from classifiers.spans import Span
 from decision.vocabulary import Entity
 
 _HOUSE = r"[1-9]\d{0,4}(?: ?[A-Za-z]\b|[/-]\d{1,4})?"
@@ -121,9 +123,49 @@ def _is_beside_a_street(candidate: Candidate) -> bool:
     return _STREET_FIELD.search(candidate.before(120) + candidate.after(120)) is not None
 
 
-def _rule(trigger: str, address: str, check: Check | None = None, before: str = START, kind: Kind = Kind.WORDS) -> Rule:
-    pattern = Pattern(f"{before}({address})")
-    return Rule(Entity.ADDRESS, trigger, pattern, check, group=1, cost=2, kind=kind)
+# A rule stops as soon as it is sure. These find the rest of the address.
+_REST_OF_WORD = rf"(?:[-'/]?(?:{LETTER}|\d))*"
+_WORD = rf"{UPPER}{_REST_OF_WORD}"
+_SAME_WORD = Pattern(_REST_OF_WORD)
+_REST_OF_STREET = Pattern(rf"{_REST_OF_WORD}(?: {_UNIT}\w*| {_LINKS}{{0,2}}{_WORD}){{0,4}}")
+_NEXT_LINE = r"\.?(?:,? |,?\r?\n)"
+_TOWN_THEN_POSTCODE = rf"(?:(?:{_WORD}\.?,?\s){{0,4}}(?:{_POSTCODE})|(?:{_WORD},? ){{2,4}}\d{{5}}\b)(?:-\d{{4}})?"
+_POSTCODE_THEN_TOWN = (
+    r"(?:\d{4} ?[A-Z]{2}|\d{4,5}|\d\d-\d{3}) "
+    rf"(?:(?:Bad|Den|San|L[ae]) )?{_WORD}(?: (?:am|an der|de|sur) {_WORD})?"
+)
+_UNIT_AND_TOWN = Pattern(
+    rf"(?: [NS][EW]\b)?(?:{_NEXT_LINE}{_UNIT}\w*)?(?:{_NEXT_LINE}(?:{_TOWN_THEN_POSTCODE}|{_POSTCODE_THEN_TOWN}))?"
+)
+_STREET_OPENING = re.compile(
+    rb"\b(?:(?:An|Auf|Bei|Hinter|In|Unter|Vor) de[mnr]|[AI]m|Zu[mr]|(?:Alt|Neu|Klein|Gro\xc3\x9f)er?"
+    rb"|Oude|Nieuwe|Van(?: de[nr]?)?) \Z"
+)
+_UNIT_BEFORE = re.compile(rf"\b{_UNIT}\w*,? \Z".encode())
+# What a rule took for the letter of a house, as in "5 für" or "3 y Calle".
+_NO_HOUSE_LETTER = re.compile(rb"\d (?:[a-z][\xc3-\xc5]|[aeiouwyz] [A-Za-z])")
+
+
+def _whole_address(rest: Pattern, candidate: Candidate) -> Span:
+    """With the flat, the postcode and the town where they follow. A town without a postcode is left."""
+    text, start, end = candidate.text, candidate.start, candidate.end
+    if opening := (_UNIT_BEFORE if candidate.value[:1].isdigit() else _STREET_OPENING).search(candidate.before(24)):
+        start -= len(opening[0])
+    if _NO_HOUSE_LETTER.match(text, max(start, end - 3)):
+        return start, end - 2
+    return start, _UNIT_AND_TOWN.reach(text, rest.reach(text, end))
+
+
+def _rule(
+    trigger: str,
+    address: str,
+    check: Check | None = None,
+    before: str = START,
+    kind: Kind = Kind.WORDS,
+    rest: Pattern = _SAME_WORD,
+) -> Rule:
+    pattern, extent = Pattern(f"{before}({address})"), partial(_whole_address, rest)
+    return Rule(Entity.ADDRESS, trigger, pattern, check, group=1, cost=2, kind=kind, extent=extent)
 
 
 _NUMBER = rf"(?:(?:n[º°o]\.?|[Nn]r\.?|número|n\.) ?)?{_HOUSE}"
@@ -177,6 +219,7 @@ RULES = (
         rf"{_HOUSE}(?: ?(?:bis|ter))?,? (?:(?:{_FRENCH})s? (?:{_LINKS}{LETTER}{{3}}|{_LINKS}+{UPPER}|{UPPER}{LOWER})"
         rf"|(?i:rue) {LETTER}|(?:[Pp]lace|[Rr]oute) {_LINKS}+{UPPER})",
         _is_french_street,
+        rest=_REST_OF_STREET,
     ),
     _rule(
         rf"\b(?:{_LEADING}) ?(?:{UPPER}|d[eaiou']|\d)",
@@ -205,12 +248,14 @@ RULES = (
         rf"{_CUE}\d+[A-Za-z]?,? {UPPER}",
         rf"{_HOUSE},? {UPPER}{LOWER}+ (?:{UPPER}|\d|{_LINKS})",
         before=_CUE,
+        rest=_REST_OF_STREET,
     ),
     _rule(
         rf"{_CUE}{UPPER}{LOWER}",
         rf"{UPPER}{LOWER}+ (?:{_LINKED_NAME})?{_HOUSE}",
         _ends_with_a_house,
         before=_CUE,
+        rest=_REST_OF_STREET,
     ),
     # A record that keeps the number apart from the street.
     _rule(

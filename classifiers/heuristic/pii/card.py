@@ -7,6 +7,7 @@ from stdnum import luhn
 from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.pii.syntax import ESCAPED_SPACE, any_of
 from classifiers.heuristic.scanner import Pattern
+from classifiers.spans import Span
 from decision.vocabulary import Entity
 
 # Visa, Mastercard, Mir, Discover, UnionPay, JCB and American Express, at their usual lengths.
@@ -65,12 +66,16 @@ def _may_be_a_card(candidate: Candidate) -> bool:
     return not value.isdigit() or (not _GOES_ON.match(candidate.after(6)) and _is_issued(value))
 
 
-def _is_card(candidate: Candidate) -> bool:
-    groups = _GROUPS.findall(candidate.value.replace(b"%20", b" "))
-    # An expiry date or a security code may follow as one more group.
-    readings = (groups[:count] for count in range(1, len(groups) + 1))
-    numbers = [b"".join(part) for part in readings if len(groups) == 1 or tuple(map(len, part)) in _GROUPINGS]
-    return any(_is_issued(number) and _luhn(number) and _fits(candidate, number) for number in numbers)
+def _card_in(candidate: Candidate) -> Span | None:
+    """An expiry date, a security code or the next card may follow as more groups, so shorter readings count too."""
+    groups = list(_GROUPS.finditer(candidate.value.replace(b"%20", b"   ")))
+    for count in range(len(groups), 0, -1):
+        digits = [group[0] for group in groups[:count]]
+        if len(groups) == 1 or tuple(map(len, digits)) in _GROUPINGS:
+            number = b"".join(digits)
+            if _is_issued(number) and _luhn(number) and _fits(candidate, number):
+                return candidate.start, candidate.start + groups[count - 1].end()
+    return None
 
 
 def _is_issued(number: bytes) -> bool:
@@ -114,9 +119,7 @@ def _in_a_table(candidate: Candidate) -> bool:
 
 def _rule(trigger: str, number: str, needs: Pattern | None = None) -> Rule:
     pattern = Pattern(rf"{_START}({number})(?:\D|$)")
-    return Rule(
-        Entity.CREDIT_CARD, trigger, pattern, _is_card, 1, cost=6, kind=Kind.SHAPES, sieve=_may_be_a_card, needs=needs
-    )
+    return Rule(Entity.CREDIT_CARD, trigger, pattern, None, 1, 6, Kind.SHAPES, _may_be_a_card, needs, _card_in)
 
 
 RULES = (

@@ -1,6 +1,8 @@
 """Finds personal data: a pass for each kind of trigger, then patterns and checks only where they fired."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
@@ -18,13 +20,13 @@ _BUDGET = 400_000
 # A log may have a near-match on every line, so the budget grows with the text, up to more than any model reads.
 _BYTES_PER_UNIT = 4
 _LONGEST_LOG = 12 << 20
-# In one part, for the near-matches of entities that have been found.
+# What one part may spend, outside the budget, on finding more places of entities that are already found.
 _FOR_FURTHER_PLACES = 2000
-# A pattern may end with the line break that follows its part.
+# A match may take in this much of the separator after its part: a line break, which ends a signature, say.
 _SEPARATOR_BYTES = 1
 # A match that ends this close to the end of its window may be the start of a longer one.
 _EDGE = 16
-# For the automata. One that outgrows its share starts afresh.
+# How much RE2 may keep of each pass's automaton. Past that it throws the states away and builds them again.
 _MEMORY = {Kind.WORDS: 26 << 20, Kind.SHAPES: 10 << 20}
 
 
@@ -56,72 +58,78 @@ class Detector:
         `found` counts the matches that came before. With it, an entity is looked for only until it has `MOST_PLACES`,
         and once it has one, only as long as that is cheap. Its near-matches then cannot fail the scan.
         """
-        matches: list[Match] = []
-        counts, spare, left = dict(found or {}), _FOR_FURTHER_PLACES, budget
-        for window, position in self._triggered(text, end):
-            rule, edge = self._rules[position], min(window + WINDOW + OVERLAP, end + _SEPARATOR_BYTES)
-            known = 0 if found is None else counts.get(rule.entity, 0)
+        if not (triggered := self._triggered(text, end)):
+            return [], 0
+        spans: dict[Entity, list[Span]] = {}
+        spare, left = _FOR_FURTHER_PLACES, budget
+        # For each rule, the end of its last value, which may reach far past the window in which it began.
+        reached: dict[int, int] = {}
+        for window, position in triggered:
+            rule = self._rules[position]
+            own = spans.setdefault(rule.entity, [])
+            known = 0 if found is None else found.get(rule.entity, 0) + len(own)
             if known and (known >= MOST_PLACES or spare < 0):
                 continue
             if rule.needs and not rule.needs.search(text[window : window + WINDOW + OVERLAP]):
                 continue
-            values, cost = _values(rule, _candidates(rule, text, window, edge, end), start)
-            fresh = [Match(rule.entity, *span) for span in values]
-            fresh = [each for each in fresh if not _overlaps(each, matches)]
-            matches += fresh
-            counts[rule.entity] = counts.get(rule.entity, 0) + len(fresh)
-            if known or (fresh and found is not None):
-                spare -= cost
+            values, cost = _values(rule, text, window, reached.get(position, 0), (start, end))
+            for value in values:
+                _add(own, *value)
+                reached[position] = value[1]
+            if known or (values and found is not None):
+                spare -= cost + len(values)
             elif (left := left - cost) < 0:
                 raise ScanError("the text holds too many near-matches to check them all")
-        return matches, budget - left
+        return [Match(entity, *span) for entity, own in spans.items() for span in own], budget - left
 
     def _triggered(self, text: bytes, end: int) -> list[tuple[int, int]]:
         """The start of a window and the position of a rule, for each trigger that fired, in order."""
         text = text[: end + _SEPARATOR_BYTES]
+        starts = range(0, max(1, len(text) - OVERLAP), WINDOW)
+        triggered = []
         # One automaton reads all windows before the next does, so that it stays in the processor's cache.
-        return sorted(
-            [
-                (start, positions[index])
-                for triggers, positions in self._passes
-                for start in range(0, max(1, len(text) - OVERLAP), WINDOW)
-                for index in triggers.matching(text[start : start + WINDOW + OVERLAP])
-            ]
-        )
+        for triggers, positions in self._passes:
+            for start in starts:
+                for index in triggers.matching(text[start : start + WINDOW + OVERLAP]):
+                    triggered.append((start, positions[index]))
+        triggered.sort()
+        return triggered
 
 
-def _values(rule: Rule, candidates: Iterator[Candidate], start: int) -> tuple[list[Span], int]:
-    """The candidates that pass the rule's checks, and the cost of those that do not."""
+def _values(rule: Rule, text: bytes, window: int, reached: int, part: Span) -> tuple[list[Span], int]:
+    """The rule's values in one window, from `reached` on, and the cost of the candidates that held none."""
     values: list[Span] = []
-    cost = 2
-    for candidate in candidates:
-        if candidate.end <= start or (values and candidate.start < values[-1][1]):
+    cost, edge = 2, min(window + WINDOW + OVERLAP, part[1] + _SEPARATOR_BYTES)
+    # From one byte back, because a pattern may begin with the character before its value.
+    at = max(window, reached - 1)
+    while at <= edge and (match := rule.pattern.search(text, at, edge)):
+        first, last = match.span()
+        if last + _EDGE > edge and edge < part[1] and first >= edge - OVERLAP:
+            break  # perhaps cut short; the next window holds all of it
+        candidate = Candidate(text, *match.span(rule.group))
+        # Not from its end: a near-match may overlap a real one.
+        at = max(first + 1, candidate.start)
+        if candidate.end <= part[0] or candidate.start < reached:
             continue
         if rule.sieve and not rule.sieve(candidate):
             cost += 1 + (candidate.end - candidate.start) // 32
-        elif rule.check is None or rule.check(candidate):
-            values.append(rule.extent(candidate) if rule.extent else (candidate.start, candidate.end))
+        elif value := _value_of(rule, candidate):
+            values.append(value)
+            reached, at = value[1], max(at, value[1] - 1)
         else:
             cost += rule.cost + (candidate.end - candidate.start) // 32
     return values, cost
 
 
-def _overlaps(match: Match, earlier: list[Match]) -> bool:
-    """Windows overlap, and an entity has several rules. `earlier` is in the order of windows."""
-    for other in reversed(earlier):
-        if other.end + 2 * (WINDOW + OVERLAP) < match.start:
-            return False
-        if other.entity is match.entity and other.start < match.end and match.start < other.end:
-            return True
-    return False
+def _value_of(rule: Rule, candidate: Candidate) -> Span | None:
+    if rule.check and not rule.check(candidate):
+        return None
+    return rule.extent(candidate) if rule.extent else (candidate.start, candidate.end)
 
 
-def _candidates(rule: Rule, text: bytes, start: int, edge: int, end: int) -> Iterator[Candidate]:
-    while match := rule.pattern.search(text, start, edge):
-        first, last = match.span()
-        if last + _EDGE > edge and edge < end and first >= edge - OVERLAP:
-            return  # perhaps cut short; the next window holds all of it
-        candidate = Candidate(text, *match.span(rule.group))
-        yield candidate
-        # Not from its end: a near-match may overlap a real one.
-        start = max(first + 1, candidate.start)
+def _add(spans: list[Span], start: int, end: int) -> None:
+    """To a sorted list, joined with those that it overlaps: several rules may each see a piece of one value."""
+    first, last = bisect_right(spans, start, key=itemgetter(1)), bisect_left(spans, end, key=itemgetter(0))
+    if first < last:
+        start, end = min(start, spans[first][0]), max(end, spans[last - 1][1])
+    spans[first:last] = [(start, end)]

@@ -2,7 +2,7 @@
 
 import re
 
-from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
+from classifiers.heuristic.pii.rule import Candidate, Kind, Rule, value_around
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
 
@@ -79,7 +79,16 @@ _TRIGGER = rf"(?:[^\st]|[^i]t|[^g]it|[\w.+-]git|^i?t){_AT}[^\s.@]+(?:\.\d[^\s.@]
 _SPACED_DOMAIN = r" @ (?:[a-z0-9-]+\.)+(?:com|org|net|edu|eu|uk|de|fr|es|it|nl|pl|be|ch|at|se)\b"
 _SPACED = rf"(?:(?i:mail|courriel|correo)[^\n@]{{1,30}}\w|[a-z]{{2}}\.[a-z]{{2,}}\d*){_SPACED_DOMAIN}"
 
+# The rules match only the last character of the mailbox. This is all of it, perhaps with escapes from a URL or JSON.
+_HEX = "[0-9A-Fa-f]"
+_CHARACTER = rf"(?:[\w{_LETTER}]|%[89A-Fa-f]{_HEX}|\\u0(?:0[C-Fc-f]|[1-5]{_HEX}){_HEX}|\\x[C-Fc-f]{_HEX})"
+# An apostrophe belongs to O'Neil, but not to b'jane@example.com'.
+_WHOLE_MAILBOX = rf"""(?:[OoDd]'|{_CHARACTER})(?:{_CHARACTER}|[+-]|%2[BbEe]|{_DOT}{_CHARACTER}|[OoDd]'|\.[OoDd]')*"""
+_OTHER_ESCAPE = rf"\\[nrt]|\\u{_HEX}{{4}}|(?:%|\\x){_HEX}{{2}}"
+_REST = rf"(?:\*\*)?(?:{_AT}| @ )(?:[0-9{_LETTER}-]+{_DOT})+(?:xn--\w+|[{_LETTER}]{{2,}})"
+_WHOLE = value_around(rf"""(?:{_OTHER_ESCAPE})??((?:{_WHOLE_MAILBOX}|"[^"\n]{{1,64}}"){_REST})""", before=128)
+
 RULES = (
-    Rule(Entity.EMAIL, _TRIGGER, Pattern(_ADDRESS), _is_address, cost=3, kind=Kind.SHAPES),
-    Rule(Entity.EMAIL, _SPACED_DOMAIN, Pattern(_SPACED), kind=Kind.SHAPES),
+    Rule(Entity.EMAIL, _TRIGGER, Pattern(_ADDRESS), _is_address, cost=3, kind=Kind.SHAPES, extent=_WHOLE),
+    Rule(Entity.EMAIL, _SPACED_DOMAIN, Pattern(_SPACED), kind=Kind.SHAPES, extent=_WHOLE),
 )

@@ -2,7 +2,7 @@
 
 import re
 
-from classifiers.heuristic.pii.rule import Candidate, Rule
+from classifiers.heuristic.pii.rule import Candidate, Rule, value_around
 from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, LOWER, UPPER, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
@@ -158,6 +158,28 @@ _FILLED_IN = rf"{WORD}{_CLINICAL_FIELDS}\** ?:[ *]*{UPPER}"
 _CODED = rf"{WORD}(?i:diagn[oó]s\w*|diagnoza|rozpoznanie|icd(?:-?10)?(?:.code)?){ASSIGN}[A-TV-Z]\d\d"
 _DIAGNOSIS = any_of("diagnos(?:ed|tica|tiq)|sick leave|krankgeschrieben|arrêt maladie|baja médica|zdiagnozowano")
 
+# The value is what someone is said to have, without the words that say so. The rules match only its stem or its start.
+_QUALIFIER = any_of(
+    r"type \d|stage \w+|chronic|severe|acute|clinical|multiple|rheumatoid|gestational"
+    "|breast|lung|prostate|skin|colon|brain|ovarian|pancreatic|urinary"
+)
+# These say little without the next word: "maladie de Crohn".
+_KIND_OF_CONDITION = any_of(
+    r"(?:maladie|enfermedad|malattia|dolor\w*|c[aá]ncer|cancro) d(?:[eiu] (?:la )?|')|ziekte van "
+    r"|(?:chorob[ęy]|trastorno|zapaleni\w|raka|stwardnieni\w|niewydolno\S+) "
+)
+_CONDITION = (
+    rf"(?:{_QUALIFIER} )*(?:{_KIND_OF_CONDITION}{LETTER}|(?:{LETTER}-?)*?{_CONDITIONS})(?:-?(?:{LETTER}|\d))*(?:'s)?"
+    r"(?i: (?:disease|disorder|syndrome|mellitus|(?:type?|tipo|typu) \d))*"
+)
+_LISTED = rf"{_CONDITION}(?:,? (?:(?:and|und|et|y|e|en|i) )?{_CONDITION})*"
+_CLAUSE = r"""[^\s.,;!?"\\\x00]+(?: [^\s.,;!?"\\]+){0,4}"""
+_WHAT_WAS_DIAGNOSED = (
+    rf"(?i:diagnosed with|diagnosticaron|diagnosticato|diagnostiqué|u mnie) (?:{_FEW_WORDS}({_LISTED})|({_CLAUSE}))"
+    r"|(?i:sick leave|krankgeschrieben|arrêt maladie|baja médica)"
+)
+_FIELD_VALUE = rf"""{_CLINICAL_FIELDS}\** ?:[ *]*({UPPER}(?: *[^\s"\\|*.;]|\.\d)*)"""
+
 RULES = (
     Rule(
         Entity.HEALTH,
@@ -166,9 +188,15 @@ RULES = (
         _is_about_someone,
         group=1,
         cost=6,
+        extent=value_around(rf"(?:\\[nrt])?({_LISTED})"),
     ),
-    Rule(Entity.HEALTH, rf"\b{_DIAGNOSIS}", Pattern(rf"\b{_DIAGNOSED}")),
-    Rule(Entity.HEALTH, _CODED, Pattern(rf"{_CODED}(?:\.\d\d?\b| {LETTER}{{4}})")),
+    Rule(Entity.HEALTH, rf"\b{_DIAGNOSIS}", Pattern(rf"\b{_DIAGNOSED}"), extent=value_around(_WHAT_WAS_DIAGNOSED)),
+    Rule(
+        Entity.HEALTH,
+        _CODED,
+        Pattern(rf"{_CODED}(?:\.\d\d?\b| {LETTER}{{4}})"),
+        extent=value_around(rf"[A-TV-Z]\d\d(?:\.\d\d?\b| {_CLAUSE})"),
+    ),
     # In a patient's record, whatever the field holds.
-    Rule(Entity.HEALTH, _FILLED_IN, Pattern(_FILLED_IN), _is_in_a_record),
+    Rule(Entity.HEALTH, _FILLED_IN, Pattern(_FILLED_IN), _is_in_a_record, extent=value_around(_FIELD_VALUE)),
 )

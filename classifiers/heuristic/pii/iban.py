@@ -3,9 +3,11 @@
 import re
 import string
 from functools import cache
+from itertools import islice
 
 from classifiers.heuristic.pii.rule import Candidate, Rule
 from classifiers.heuristic.scanner import Pattern
+from classifiers.spans import Span
 from decision.vocabulary import Entity
 
 # What follows the check digits: so many digits (n), letters (a) or either (c). A test holds this to python-stdnum's
@@ -53,6 +55,7 @@ def _account(layout: str) -> str:
 
 _OPENING = _opening()
 _ESCAPES = re.compile(_WRITTEN_SPACE.encode())
+_CHARACTER = re.compile(rf"{_WRITTEN_SPACE}|([0-9A-Za-z])".encode())
 _GAPS = b" \t\r\n\f._+>*|-"
 _AS_DIGITS = str.maketrans({letter: str(int(letter, 36)) for letter in string.ascii_uppercase})
 _ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
@@ -109,4 +112,11 @@ def _is_loose_words(candidate: Candidate, iban: bytes, written: bytes) -> bool:
     return not in_fours and b"iban" not in candidate.before(40).lower()
 
 
-RULES = (Rule(Entity.IBAN, _OPENING, Pattern(_OPENING), _is_iban, cost=2),)
+def _whole_iban(candidate: Candidate) -> Span:
+    """The candidate is only its opening."""
+    length, _ = _layout(candidate.value[:2].upper())
+    characters = (each for each in _CHARACTER.finditer(candidate.text, candidate.start) if each[1])
+    return candidate.start, next(islice(characters, length - 1, None)).end()
+
+
+RULES = (Rule(Entity.IBAN, _OPENING, Pattern(_OPENING), _is_iban, cost=2, extent=_whole_iban),)

@@ -1,12 +1,12 @@
 """Personal numbers that states issue: by checksum, and either in a telling layout or near a word for them."""
 
 import re
-from itertools import accumulate
 
 from classifiers.heuristic.pii.id_schemes import SCHEMES, Scheme
 from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
 from classifiers.heuristic.pii.syntax import START, WORD_END, any_of
 from classifiers.heuristic.scanner import Pattern, PatternSet
+from classifiers.spans import Span
 from decision.vocabulary import Entity
 
 # Words that fit any country's number.
@@ -40,6 +40,7 @@ _VALUE = (
     r"\d(?:(?:[ .+]| ?[/-] ?)[0-9A-Z]|[0-9A-Za-z]){5,24}(?: [a-z]\b)?"
 )
 _GROUPS = re.compile(r"[0-9A-Z]+")
+_WORDS = re.compile(r"\S*[0-9A-Z]")
 _GOES_ON = re.compile(rb"[0-9A-Za-z_]|[-.]\d|-[0-9a-fA-F]{4}|\.[a-z]{2}")
 _WENT_BEFORE = re.compile(rb"\d[-./]\Z")
 _IN_A_NAME = re.compile(rb"[0-9a-z][-_]\Z")
@@ -90,16 +91,21 @@ def _stands_alone(candidate: Candidate) -> bool:
     )
 
 
-def _is_named(candidate: Candidate) -> bool:
+def _named_number(candidate: Candidate) -> Span | None:
+    """A number that passes the check of a scheme whose name stands near it."""
     value, as_written = candidate.value, candidate.before(100)
     before = _HUMPS.sub(b" ", as_written)
     around = b"\n\n".join((as_written, before, candidate.after(32)))
     schemes = [SCHEMES[index] for index in _WHICH_NAME.matching(around)]
     if _GENERAL_NAME_BEFORE.search(before) and not _OTHER_LABEL.search(before):
         schemes += _BY_GENERAL_NAME
-    # Another number may follow after a space.
-    readings = accumulate("".join(_GROUPS.findall(word)) for word in value.decode().upper().split())
-    return any(_passes(scheme, compact) for compact in readings for scheme in schemes)
+    # Another number may follow after a space, so each word may be the last.
+    compact, span = "", None
+    for word in _WORDS.finditer(value.decode().upper()):
+        compact += "".join(_GROUPS.findall(word[0]))
+        if any(_passes(scheme, compact) for scheme in schemes):
+            span = candidate.start, candidate.start + word.end()
+    return span
 
 
 # Forms that hardly any number fails need their own name.
@@ -119,10 +125,10 @@ RULES = (
         Entity.NATIONAL_ID,
         f"{_ANY_NAME}|{_CAMEL_CASE_NAME}",
         Pattern(rf"(?:(?i:pesel|ssn|bsn|dni|nie|nif|cnp|oib|nr|no)|{START})({_VALUE})"),
-        _is_named,
         group=1,
         cost=10,
         sieve=_stands_alone,
+        extent=_named_number,
         needs=Pattern(r"\d\d[ .-]?\d\d|\d\d[A-Za-z]\d\d"),
     ),
 )

@@ -5,6 +5,7 @@ import re
 from classifiers.heuristic.pii.rule import Candidate, Check, Rule
 from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, LOWER, UPPER, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
+from classifiers.spans import Span
 from decision.vocabulary import Entity
 
 _PARTICLES = "(?:(?:van|von|de[nrl]?|della|di|da|du|la|le|te[nr]|el|al) ){0,2}"
@@ -148,9 +149,33 @@ _OF_A_THING = re.compile(
 _FORM_LABEL = re.compile(rb"(?:Name|Nom|Nombre|Nome|Naam)\** ?:[ *]*\Z")
 _PERSONAL_FIELD = Pattern(WORD + any_of(r"e-?mail|phone|tel|dob|birth|age\b|address|gender|subject|geb|adres|tel[ée]f"))
 
+_TITLED = Pattern(rf"^(?:(?:{_TITLES}|Prof\.?) )+({_NAME})")
+_REST_OF_WORD = rf"(?:-?{LETTER}|'{UPPER})*"
+_SAME_WORD = Pattern(_REST_OF_WORD)
+_NEXT_WORD = Pattern(rf" {_PARTICLES}(?:{UPPER}\. ?){{0,2}}(?:{UPPER}')?{UPPER}{LETTER}{_REST_OF_WORD}")
+# Without capitals, only the end of the clause shows that a second word is a surname.
+_LOWER_CASE_SURNAME = Pattern(rf"^( {_PARTICLES}{LOWER}{{2,}}(?:-{LOWER}+)?)(?:[,.!\n]| and |$)")
+_MOST_FURTHER_WORDS = 3
+
+
+def _whole_name(candidate: Candidate) -> Span:
+    """Without titles before it or punctuation after it, and with the capitalised words that follow."""
+    text, start = candidate.text, candidate.start
+    end = start + len(candidate.value.rstrip(b",!.:\r\n "))
+    if titled := _TITLED.search(text[start : start + 128]):
+        start, end = start + titled.span(1)[0], max(end, start + titled.span(1)[1])
+    end = _SAME_WORD.reach(text, end)
+    if text[start:end].islower() and (surname := _LOWER_CASE_SURNAME.search(text[end : end + 64])):
+        return start, end + surname.span(1)[1]
+    for _ in range(_MOST_FURTHER_WORDS):
+        if (further := _NEXT_WORD.reach(text, end)) == end or _TITLED.search(text[end + 1 : end + 64]):
+            break
+        end = further
+    return start, end
+
 
 def _after(cue: str, name: str, check: Check = _is_name, starts: str = _NAME_STARTS) -> Rule:
-    return Rule(Entity.PERSON, cue + starts, Pattern(f"{cue}({name})"), check, group=1, cost=2)
+    return Rule(Entity.PERSON, cue + starts, Pattern(f"{cue}({name})"), check, group=1, cost=2, extent=_whole_name)
 
 
 RULES = (

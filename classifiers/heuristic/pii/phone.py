@@ -7,6 +7,7 @@ import phonenumbers
 from classifiers.heuristic.pii.rule import Candidate, Check, Kind, Rule
 from classifiers.heuristic.pii.syntax import START, WORD, any_of
 from classifiers.heuristic.scanner import Pattern
+from classifiers.spans import Span
 from decision.vocabulary import Entity
 
 # Or a request would wait for each country's numbering plan to be imported.
@@ -104,6 +105,10 @@ def _digits(value: bytes) -> bytes:
     return value.translate(None, _NOT_DIGITS)
 
 
+def _as_dialled(value: bytes) -> bytes:
+    return value.replace(b"(0)", b" ").upper().replace(b"%2B", b"+")
+
+
 def _stands_alone(candidate: Candidate) -> bool:
     before = candidate.before(32)
     return not (
@@ -115,7 +120,7 @@ def _stands_alone(candidate: Candidate) -> bool:
 
 
 def _is_international(candidate: Candidate) -> bool:
-    value = candidate.value.replace(b"(0)", b" ").upper().replace(b"%2B", b"+")
+    value = _as_dialled(candidate.value)
     groups = re.findall(rb"\d+", value)
     if len(_digits(value)) < 8 or _NOT_A_PHONE.match(value) or any(len(group) == 1 for group in groups[2:4]):
         return False
@@ -206,6 +211,27 @@ def _precedes_a_label(candidate: Candidate) -> bool:
 
 
 _NOUN_JUST_BEFORE = Pattern(rf"{_NOUN}(?:[\W_]*[\pL]+){{0,4}}[\W_]*$")
+_EXTENSION = Pattern(r",? ?(?:x|(?i:ext)\.? ?)\d{1,6}\b")
+
+
+def _whole_number(candidate: Candidate) -> Span:
+    """Without a number that follows after a space, but with an extension, and with brackets only in pairs."""
+    value, start = candidate.value, candidate.start
+    ends = [each.end() for each in re.finditer(rb"\d(?= |$)", value)]
+    end = start + next((at for at in reversed(ends) if _is_complete(value[:at])), len(value))
+    if value.startswith(b"(") and value.count(b"(") > value.count(b")"):
+        start += 1
+    elif value.count(b"(") < value.count(b")") and candidate.before(1) == b"(":
+        start -= 1
+    return start, _EXTENSION.reach(candidate.text, end)
+
+
+def _is_complete(value: bytes) -> bool:
+    """Whether it is known that no digit is missing. A national number could be of any country, so few are."""
+    dialled = _as_dialled(value).lstrip(b"(")
+    if dialled.startswith((b"+", b"00")):
+        return _is_dialable(_digits(dialled).lstrip(b"0"), in_service=True)
+    return _NORTH_AMERICAN.search(value) is not None
 
 
 def _rule(
@@ -217,7 +243,7 @@ def _rule(
     sieve: Check | None = _stands_alone,
     needs: Pattern | None = None,
 ) -> Rule:
-    return Rule(Entity.PHONE, trigger, Pattern(pattern), check, 1, cost, kind, sieve, needs)
+    return Rule(Entity.PHONE, trigger, Pattern(pattern), check, 1, cost, kind, sieve, needs, _whole_number)
 
 
 def _has_a_plus_or_stands_alone(candidate: Candidate) -> bool:

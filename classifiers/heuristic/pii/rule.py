@@ -29,11 +29,30 @@ class Candidate(msgspec.Struct, frozen=True):
 
 
 Check = Callable[[Candidate], bool]
+Extent = Callable[[Candidate], Span | None]
+
+
+def value_around(source: str, before: int = 0, after: int = 256) -> Extent:
+    """The extent of a value that a pattern describes in full.
+
+    It is the group of the match that covers the candidate's last byte. The match may begin `before` bytes ahead of the
+    candidate and end `after` bytes past it. Without such a match the candidate is the value.
+    """
+    pattern = Pattern(source)
+
+    def extent(candidate: Candidate) -> Span:
+        at, end = max(0, candidate.start - before), candidate.start + len(candidate.value.rstrip(b" \r\n.,"))
+        while (match := pattern.search(candidate.text, at, end + after)) and match.span()[0] < end:
+            if (at := match.span()[1]) >= end:
+                return match.span(match.lastindex or 0)
+        return candidate.start, end
+
+    return extent
 
 
 class Kind(IntEnum):
-    """What a rule's trigger follows. In one automaton the kinds would multiply each other's states, and on new text
-    building those costs more than a pass for each kind."""
+    """Which pass looks for a rule's trigger. One automaton for both kinds would have far more states, and building
+    those on new text costs more than a second pass."""
 
     WORDS = 0  # letters
     SHAPES = 1  # digits and signs
@@ -53,7 +72,8 @@ class Rule(msgspec.Struct, frozen=True):
     kind: Kind = Kind.WORDS
     # A quick first check. What fails it, such as each date in a log, takes one unit and not `cost`.
     sieve: Check | None = None
-    # What must occur near the trigger too. Looked for only there: it is common, and each match slows a pass.
+    # What must also occur in the trigger's window. It is too common to be part of the trigger.
     needs: Pattern | None = None
-    # The whole value, where the candidate is more or less than that.
-    extent: Callable[[Candidate], Span] | None = None
+    # The span of the value, where `pattern` matches more or less than that. It is asked after `check`, and answers None
+    # if the candidate holds no value after all. Masking relies on it, so in doubt it takes a word too many.
+    extent: Extent | None = None

@@ -2,7 +2,7 @@
 
 import re
 
-from classifiers.heuristic.pii.rule import Candidate, Kind, Rule
+from classifiers.heuristic.pii.rule import Candidate, Kind, Rule, value_around
 from classifiers.heuristic.pii.syntax import ASSIGN, START
 from classifiers.heuristic.scanner import Pattern
 from decision.vocabulary import Entity
@@ -11,10 +11,16 @@ _BASE62 = "[0-9A-Za-z]"
 _URL_SAFE = "[0-9A-Za-z_-]"
 _BASE64 = "[0-9A-Za-z+/]"
 
+_AWS_FIELD = "(?i:(?:aws_)?secret_?access_?key)"
+_AZURE_FIELD = "(?:Account|SharedAccess)Key="
+_KEY_HEADER = "PRIVATE KEY(?: BLOCK)?-----"
+# Between the lines of a key, also where it is a string in source code.
+_LINE_BREAK = r"""(?:[\s"'+,]|\\+[nr])*"""
+
 # The prefix, which all text is scanned for, and what follows it.
 _FORMATS = (
     ("A[KS]IA", r"[0-9A-Z]{16}\b"),  # AWS
-    ("(?i:(?:aws_)?secret_?access_?key)", rf" ?{ASSIGN}{_BASE64}{{40}}"),
+    (_AWS_FIELD, rf" ?{ASSIGN}{_BASE64}{{40}}"),
     ("gh[pousr]_", f"{_BASE62}{{30}}"),  # GitHub
     ("github_pat_", r"\w{40}"),
     ("gl(?:pat|rt|dt|ptt)-", f"{_URL_SAFE}{{20}}"),  # GitLab
@@ -30,15 +36,26 @@ _FORMATS = (
     ("pypi-AgE", f"{_URL_SAFE}{{40}}"),
     ("(?:shp(?:at|ss|ca)_|do[opr]_v1_|dapi)", "[0-9a-f]{32}"),  # Shopify, DigitalOcean, Databricks
     (r"hv[sb]\.", f"{_URL_SAFE}{{24}}"),  # Vault
-    ("(?:Account|SharedAccess)Key=", f"{_BASE64}{{40}}"),  # Azure
+    (_AZURE_FIELD, f"{_BASE64}{{40}}"),  # Azure
     ("AGE-SECRET-KEY-1", "[0-9A-Z]{58}"),
     ("eyJ", rf"{_URL_SAFE}{{10,}}\.eyJ{_URL_SAFE}{{10}}"),  # a JSON Web Token
     # Code that only mentions the header holds no key.
-    (
-        "PRIVATE KEY(?: BLOCK)?-----",
-        rf"""(?:[\s"'+,]|\\+[nr])*(?:{_BASE64}{{16}}|MI[GHI]|Proc-Type|Version:|Comment:)""",
-    ),
+    (_KEY_HEADER, rf"{_LINE_BREAK}(?:{_BASE64}{{16}}|MI[GHI]|Proc-Type|Version:|Comment:)"),
     ("PuTTY-User-Key-File-", r"\d: (?:ssh|ecdsa)-"),
+)
+_PREFIXES = "|".join(prefix for prefix, _ in _FORMATS)
+
+# The formats say how a secret begins. These patterns find its end.
+_UP_TO_THE_FOOTER = r"(?:-?[^\x00-])*-{5,6}END [A-Z0-9 ]*-----"
+_KEY_LINE = rf"(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]*|(?:MI[GHI]|{_BASE64}{{16}}){_BASE64}*=*|{_BASE64}+=+"
+_PRIVATE_KEY = rf"(?:-*BEGIN [A-Z0-9 ]*)?{_KEY_HEADER}(?:{_UP_TO_THE_FOOTER}|(?:{_LINE_BREAK}(?:{_KEY_LINE}))+)"
+_PUTTY_LINE = rf"[\w-]+: [^\n\\]*|{_BASE64}{{16,}}=*"
+_PUTTY_KEY = rf"PuTTY-User-Key-File-\d: (?:[^\x00]*?Private-MAC: \w+|[\w-]+(?:{_LINE_BREAK}(?:{_PUTTY_LINE}))*)"
+_TOKEN = rf"(?:eyJ|ya29\.|SG\.)(?:\.?{_URL_SAFE})+|hooks\.slack\.com[\w/]+|(?:{_PREFIXES}){_URL_SAFE}+"
+_WHOLE = value_around(
+    rf"{START}(?:(?:{_AWS_FIELD} ?{ASSIGN}|{_AZURE_FIELD})({_BASE64}+=*)|({_PRIVATE_KEY}|{_PUTTY_KEY}|{_TOKEN}))",
+    before=32,
+    after=1 << 16,
 )
 
 
@@ -69,10 +86,11 @@ RULES = (
     ),
     Rule(
         Entity.SECRET,
-        START + "(?:" + "|".join(prefix for prefix, _ in _FORMATS) + ")",
+        f"{START}(?:{_PREFIXES})",
         Pattern(START + "(" + "|".join(prefix + rest for prefix, rest in _FORMATS) + ")"),
         _is_no_placeholder,
         group=1,
         cost=3,
+        extent=_WHOLE,
     ),
 )

@@ -28,8 +28,10 @@ def any_of(*lists: str) -> str:
 
 
 def one_of(*lists: str) -> str:
-    """One group of all the alternatives. Sorted, because RE2 merges the common starts of neighbours only, and every
-    alternative that it cannot merge slows the building of each state."""
+    """One group of all the alternatives.
+
+    They are sorted because RE2 shares a common beginning only between neighbours, and is slower where it cannot.
+    """
     return f"(?:{'|'.join(sorted(_alternatives('|'.join(lists)), key=_longer_first))})"
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from routed_extproc.records import kept
 from routed_extproc.records.database import Database
@@ -65,6 +66,7 @@ class Tidier:
         self._retention = retention
         self._stopping = stopping
         self._clock = _SteadyClock()
+        self._kept_since: dict[Path, float] = {}
         self._reserve = Reserve(state.reserve)
         self._tidy_at = self._make_room_at = self._rebuild_at = self._drop_at = 0.0
 
@@ -75,7 +77,7 @@ class Tidier:
             self._reserve.remove()
 
     def drop_loaded_segments(self) -> None:
-        kept.drop_old(self._state.spool, self._clock.now())
+        self._kept_since = kept.drop_old(self._state.spool, self._kept_since)
 
     def make_room(self) -> None:
         """Frees disk space. It runs even while nothing can be loaded."""

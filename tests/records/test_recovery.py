@@ -107,15 +107,17 @@ def test_kept_segments_are_bounded_and_are_no_part_of_the_spool(local, monkeypat
         traffic(local)
     assert (len(kept_files(local)), spool_bytes(local.state.spool), local.loader.backlog_bytes()) == (4, 0, 0)
     kept.drop_expired(local.state.spool, NOW - DAY)
-    kept.drop_old(local.state.spool, datetime.now(UTC))
+    kept.drop_old(local.state.spool, {})
     *_, newest = left = sorted(kept_files(local))
     assert len(left) == 3
     monkeypatch.setattr(kept, "_MOST_BYTES", newest.stat().st_size)
-    kept.drop_old(local.state.spool, datetime.now(UTC))
+    kept.drop_old(local.state.spool, {})
     assert kept_files(local) == [newest]
-    kept.drop_old(local.state.spool, datetime.now(UTC) - 400 * DAY)
+    monkeypatch.setattr(time, "time", lambda true=time.time: true() + 400 * 86400)
+    seen = kept.drop_old(local.state.spool, {})
     assert kept_files(local) == [newest]
-    kept.drop_old(local.state.spool, datetime.now(UTC) + timedelta(seconds=3700))
+    monkeypatch.setattr(time, "monotonic", lambda true=time.monotonic: true() + 3700)
+    kept.drop_old(local.state.spool, seen)
     assert kept_files(local) == []
 
 

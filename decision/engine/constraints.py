@@ -274,7 +274,8 @@ def _full(case: Case, tier: Tier) -> Breach:
 
 # The quality floor is no row: it compares the survivors, and gives way if none meets it. See `scoring`.
 STAGES = {row.reason: row.stage for row in CONSTRAINTS} | {Reason.QUALITY_FLOOR: Stage.PREFERENCE}
-WORDING = {row.reason: row.wording for row in CONSTRAINTS} | {Reason.QUALITY_FLOOR: "Below the quality floor"}
+WORDING: dict[str, str] = {row.reason: row.wording for row in CONSTRAINTS}
+WORDING[Reason.QUALITY_FLOOR] = "Below the quality floor"
 
 
 def sift(case: Case, tiers: Iterable[Tier], role: Role) -> tuple[list[Tier], tuple[Exclusion, ...]]:

@@ -8,7 +8,7 @@ from decision.snapshot import Tier
 from decision.vocabulary import Outcome, Reason
 from decision.walk import Walk
 
-RULE_WORDS = {
+RULE_WORDS: dict[str, str] = {
     **WORDING,
     "undeclaredModel": "The model's destination is unknown",
     "steering": "Could be sent elsewhere by the upstream",

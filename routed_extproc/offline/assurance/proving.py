@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 from msgspec.structs import replace
 
+from decision.engine.constraints import demands
 from decision.proofs import oracle
 from decision.proofs.claims import Finding, Proof, Status
 from decision.proofs.declared import RoutingClaim
@@ -118,5 +119,6 @@ def render_html(report: ProofReport, policy_paths: Sequence[Path]) -> str:
         paths=policy_paths,
         assumptions=ASSUMPTIONS,
         undeclared=UNDECLARED,
+        demands=demands,
         version=version("routed-extproc"),
     )

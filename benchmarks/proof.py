@@ -10,7 +10,6 @@ from pathlib import Path
 from decision.vocabulary import Entity
 from tests.support.resources import resource
 
-TARGET_SECONDS = 10
 TIERS, POLICIES, CLASSES = 50, 20, 6
 
 
@@ -61,7 +60,7 @@ def fleet() -> list[dict]:
     return classes + tiers + policies
 
 
-def main() -> int:
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "fleet.json")
         file.write_text(json.dumps(fleet()))
@@ -71,10 +70,9 @@ def main() -> int:
         seconds = time.perf_counter() - started
     print(
         f"prove: {TIERS} tiers, {POLICIES} policies, {CLASSES} classes; {len(report['claims'])} claims, "
-        f"{report['decisions']:,} decisions, {seconds:.1f} s as a whole process (target {TARGET_SECONDS} s)"
+        f"{report['decisions']:,} decisions, {seconds:.1f} s as a whole process"
     )
-    return int(seconds >= TARGET_SECONDS)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any
 
-# Of all tenants together. A part takes three, of about 250 bytes each.
+# Of all tenants together. A part takes one to three, of about 250 bytes each.
 ENTRIES = 100_000
 _MOST_TENANTS = 256
 

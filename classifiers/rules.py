@@ -15,8 +15,6 @@ _SECONDS_PER_BYTE = 2.0 / 2**20
 
 
 class HeuristicClassifier:
-    """Compiles what each text needs as it comes. A server calls `classifiers.heuristic.warm_up` once it is made."""
-
     name = "heuristic"
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:

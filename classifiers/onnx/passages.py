@@ -44,7 +44,7 @@ def _cues(text: bytes, start: int, end: int) -> Iterator[tuple[int, bytes]]:
         if not (match := _CUE.search(part, position)):
             return
         place, position = match.span()
-        yield start + place, match.group().lower()
+        yield start + place, part[place:position].lower()
 
 
 def _sentence_start(text: bytes, place: int) -> int:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from classifiers.heuristic import HIGHEST_CONFIDENCE
+from classifiers.confidence import HIGHEST_CONFIDENCE
 from decision.compiler import Compiled, Diagnostic, Document, compile_documents, parse
 
 SUFFIXES = (".yaml", ".yml", ".json")

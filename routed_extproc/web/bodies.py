@@ -23,7 +23,7 @@ class Bodies:
         """The body counts against the budget until the block ends. One of unknown length counts as the largest."""
         chunked = "transfer-encoding" in request.headers
         size = self._max_body_bytes if chunked else int(request.headers.get("content-length", 0))
-        self._budget.take(size)
+        await self._budget.wait_for(size)
         try:
             yield await self._receive(request)
         finally:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from classifiers.heuristic import HIGHEST_CONFIDENCE, Heuristics
+from classifiers.confidence import HIGHEST_CONFIDENCE
+from classifiers.heuristic import Heuristics
 from classifiers.texts import Texts
 from decision.vocabulary import Entity
 

@@ -308,3 +308,9 @@ def test_edits_that_overlap_are_refused():
     reading = read(posted({"a": {"b": 1}}), 1 << 25)
     with pytest.raises(ValueError, match="overlap"):
         reading.edited([reading.set_field(("a", "b"), 2), *reading.remove((), ["a"])])
+
+
+def test_a_value_that_is_found_with_and_without_its_escapes_has_one_place():
+    key = "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7\n" * 2
+    reading = read(posted({"messages": [user(f"In C:\\keys {key}-----END PRIVATE KEY-----")]}), 1 << 25)
+    assert [entity for entity, _, _ in HEURISTICS.matches(reading.texts)] == ["SECRET"]

@@ -1,13 +1,14 @@
 """A router that has seen any history finds exactly what a fresh one finds, and reads only what is new."""
 
 import json
+from unittest.mock import patch
 
 import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from classifiers.heuristic import Heuristics
+from classifiers.heuristic import Heuristics, heuristics
 from classifiers.heuristic.pii.detector import Detector
 from classifiers.heuristic.scanner import ScanError
 from classifiers.memory import PartMemory, TenantMemory
@@ -82,18 +83,21 @@ def histories(draw):
 
 
 @settings(max_examples=300)
-@given(histories(), st.sampled_from([8, 100_000]))
-def test_a_router_with_any_history_finds_what_a_fresh_one_finds(requests, room):
+@given(histories(), st.sampled_from([8, 100_000]), st.sampled_from([1, 30, 300, 4096]))
+def test_a_router_with_any_history_finds_what_a_fresh_one_finds(requests, room, batch_bytes):
     memory = PartMemory(room)
-    for each in [*requests, requests[0]]:
-        assert found(each, memory.of("tenant")) == found(each)
+    with patch.object(heuristics, "_BATCH_BYTES", batch_bytes):
+        for each in [*requests, requests[0]]:
+            assert found(each, memory.of("tenant")) == found(each)
 
 
 @pytest.mark.parametrize(("cue", "value"), [("Your PESEL?", "44051401359"), ("My phone number is", "555 0142")])
-def test_a_cue_in_the_message_before_counts_whatever_was_seen_first(cue, value):
+@pytest.mark.parametrize("padding", [0, 1000], ids=["in one batch", "in two"])
+def test_a_cue_in_the_message_before_counts_whatever_was_seen_first(cue, value, padding):
     memory = TenantMemory()
     for before, finds in (("Any number?", False), (cue, True), ("Any number?", False)):
-        assert bool(found(request(CHAT, [assistant(before), user(value)]), memory)[-1].pii_entities) is finds
+        sent = request(CHAT, [assistant("Well. " * padding + before), user(value)])
+        assert bool(found(sent, memory)[-1].pii_entities) is finds
 
 
 def test_a_turn_costs_only_its_new_messages(monkeypatch):
@@ -104,8 +108,8 @@ def test_a_turn_costs_only_its_new_messages(monkeypatch):
     found(request(MESSAGES, history[:-2]), memory)
     monkeypatch.setattr(parts, "load", lambda text, load=parts.load: parsed.append(text) or load(text))
     found(request(MESSAGES, history), memory)
-    # The new ones, their neighbours, the person's turn and the other fields.
-    assert len(parsed) <= 8
+    # The last batch and its neighbour, the person's turn and the other fields.
+    assert len(parsed) <= 16
 
 
 def test_the_memory_holds_no_text():
@@ -113,7 +117,7 @@ def test_the_memory_holds_no_text():
     messages = [user(f"MARK {IBAN} PRJ-7"), assistant([{"type": "thinking", "signature": "MARK"}]), user(INJECTION)]
     found(request(MESSAGES, messages, {"tools": [{"model": "MARK"}], "MARK": "MARK"}), memory)
     stored = msgspec.msgpack.encode(list(memory.entries.items()))
-    assert len(memory.entries) > 10
+    assert len(memory.entries) > 5
     assert not any(each.encode() in stored for each in ("MARK", IBAN, "PRJ-7", "instructions"))
 
 
@@ -122,8 +126,8 @@ def test_a_failure_is_not_remembered(monkeypatch):
         raise ScanError
 
     memory, sent = TenantMemory(), request(CHAT, [user(f"Pay {IBAN}.")])
-    with monkeypatch.context() as patch, pytest.raises(ScanError):
-        patch.setattr(Detector, "search", give_up)
+    with monkeypatch.context() as patched, pytest.raises(ScanError):
+        patched.setattr(Detector, "search", give_up)
         found(sent, memory)
     assert found(sent, memory)[-1].pii_entities == ("IBAN",)
 

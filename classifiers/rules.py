@@ -21,20 +21,22 @@ class HeuristicClassifier:
         self._heuristics = Heuristics(patterns)
 
     async def classify(self, texts: Texts) -> Findings:
-        risks: list[float] = []
+        so_far: list[Findings] = []
         try:
             allowed = _BASE_SECONDS + texts.size * _SECONDS_PER_BYTE
-            return await in_slices(lambda: self._heuristics.scan(texts, risks.append), allowed)
+            return await in_slices(lambda: self._heuristics.scan(texts, so_far.append), allowed)
         except Exception as error:
-            if not risks:
+            if not so_far:
                 if isinstance(error, ScanError):
                     raise ClassifierError("failed", "the scan gave up") from None
                 raise
             if not isinstance(error, TimeoutError | ScanError):
                 log_crash("pii", error)
+            if so_far[-1].task:
+                return so_far[-1]  # only the places are missing, and no decision reads those
             # The score is kept, or an injection padded with near-matches would lose it and reach the fallback tier.
             marker = "pii:timeout" if isinstance(error, TimeoutError) else "pii:failed"
-            raise PartialError(Findings(risk_score=risks[0], degraded=(marker,))) from None
+            raise PartialError(Findings(risk_score=so_far[0].risk_score, degraded=(marker,))) from None
 
     def reveals(self, name: str) -> str | None:
         """What a short text holds, in words that do not quote it."""

@@ -37,11 +37,11 @@ class _Field(msgspec.Struct, frozen=True):
 class BodyPart(Part):
     """An element of a history, or the value of a field."""
 
-    __slots__ = ("_field", "_index", "_raw", "_read", "digest", "facts", "named", "size", "sources")
+    __slots__ = ("_field", "_index", "_raw", "_text", "digest", "facts", "named", "size", "sources")
 
     def __init__(self, field: _Field, index: int | None, raw: msgspec.Raw, digest: bytes, memory: TenantMemory) -> None:
         self._field, self._index, self._raw, self.digest = field, index, raw, digest
-        self._read: tuple[Json, Tally] | None = None
+        self._text: tuple[Sequence[Segment], Sequence[bytes]] | None = None
         self.named: Sequence[Named] = ()
         if (known := memory.get(digest)) is None:
             facts = self._learn(memory)
@@ -57,14 +57,14 @@ class BodyPart(Part):
 
     @property
     def segments(self) -> Sequence[Segment]:
-        return self._parsed()[1].segments
+        return self._text[0] if self._text else self._parse()[1].segments
 
     @property
     def turns(self) -> Sequence[bytes]:
-        return self._parsed()[1].turns
+        return self._text[1] if self._text else self._parse()[1].turns
 
     def spots(self, segment: int, spans: Sequence[Span]) -> list[Spot]:
-        document, tally = self._parsed()
+        document, tally = self._parse()
         return spots_in(document, *tally.spots(segment, spans))
 
     def scalars(self) -> Iterator[Span]:
@@ -74,17 +74,17 @@ class BodyPart(Part):
             member = elements_at(body, member.start, member.end)[self._index]
         return scalars_at(body, member.start, member.end)
 
-    def _parsed(self) -> tuple[Json, Tally]:
-        if self._read is None:
-            field, value, tally = self._field, load(bytes(self._raw)), Tally()
-            field.read(field.dialect, tally, field.name, value)
-            if self._index is None:
-                tally.add_steering(steering_in({field.name: value}))
-            self._read = value, tally
-        return self._read
+    def _parse(self) -> tuple[Json, Tally]:
+        """Keeps only the text. The parsed value takes several times the memory, and is seldom needed again."""
+        field, value, tally = self._field, load(bytes(self._raw)), Tally()
+        field.read(field.dialect, tally, field.name, value)
+        if self._index is None:
+            tally.add_steering(steering_in({field.name: value}))
+        self._text = tally.segments, tally.turns
+        return value, tally
 
     def _learn(self, memory: TenantMemory) -> PartFacts:
-        tally = self._parsed()[1]
+        tally = self._parse()[1]
         facts = tally.facts()
         if not tally.named:
             memory.put(self.digest, (facts, ()))
@@ -93,7 +93,8 @@ class BodyPart(Part):
         raw, self.named = bytes(self._raw), list(tally.named)
         found = [(kind, raw.find(name := text.encode()), len(name)) for kind, text in self.named[: _MOST_NAMED + 1]]
         if len(found) <= _MOST_NAMED and all(start >= 0 for _, start, _ in found):
-            memory.put(self.digest, (facts, tuple((kind, start, start + length) for kind, start, length in found)))
+            places = tuple((kind, start, start + length) for kind, start, length in found)
+            memory.put(self.digest, (facts, places), 1 + len(places) // 2)
         return facts
 
 
@@ -133,6 +134,7 @@ class Body:
     def __init__(self, text: bytes, dialect: Dialect, memory: TenantMemory) -> None:
         self.text = text
         self.parts: list[BodyPart] = []
+        self._messages = 0
         if not dialect.fields:
             self.members: dict[str, Member] = {}
             self.rest = Rest(text, dialect, load(text), [(0, len(text))])
@@ -158,7 +160,8 @@ class Body:
 
     def _add_history(self, field: _Field, memory: TenantMemory) -> None:
         elements = raw_elements(self.text, field.member.start, field.member.end)
-        if len(elements) > MAX_MESSAGES:
+        self._messages += len(elements)
+        if self._messages > MAX_MESSAGES:
             raise too_many(MAX_MESSAGES, "messages")
         # The same bytes give other facts in another field or API.
         opening = sha256(f"{field.dialect.api} {field.name}[] ".encode())

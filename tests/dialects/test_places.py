@@ -15,6 +15,7 @@ from classifiers.heuristic.pii import RULES
 from classifiers.heuristic.pii.detector import WINDOW, Detector
 from decision.findings import MOST_PLACES, Place
 from routed_extproc.dialects import read
+from routed_extproc.dialects.body import strings
 from routed_extproc.ground.traffic import Incoming
 from tests.support import bodies
 from tests.support.bodies import CHAT, MESSAGES, assistant, tool_call, tool_use, user
@@ -314,3 +315,14 @@ def test_a_value_that_is_found_with_and_without_its_escapes_has_one_place():
     key = "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7\n" * 2
     reading = read(posted({"messages": [user(f"In C:\\keys {key}-----END PRIVATE KEY-----")]}), 1 << 25)
     assert [entity for entity, _, _ in HEURISTICS.matches(reading.texts)] == ["SECRET"]
+
+
+def test_the_escapes_of_a_string_are_followed_once_however_many_values_it_holds(monkeypatch):
+    walks = []
+    monkeypatch.setattr(
+        strings, "before_decoding", lambda *given, real=strings.before_decoding: walks.append(1) or real(*given)
+    )
+    inner = json.dumps({"a": "\n" * 100 + "a@b.co " * 50})
+    reading = read(posted({"messages": [{"role": "tool", "content": inner}]}), 1 << 25)
+    assert [inner[start:end] for _, _, (_, start, end) in HEURISTICS.matches(reading.texts)] == ["a@b.co"] * 50
+    assert len(walks) == 1

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from classifiers.heuristic import Heuristics, heuristics
+from classifiers.heuristic import Heuristics, batches
 from classifiers.heuristic.pii.detector import Detector
 from classifiers.heuristic.scanner import ScanError
 from classifiers.memory import PartMemory, TenantMemory
@@ -86,7 +86,7 @@ def histories(draw):
 @given(histories(), st.sampled_from([8, 100_000]), st.sampled_from([1, 30, 300, 4096]))
 def test_a_router_with_any_history_finds_what_a_fresh_one_finds(requests, room, batch_bytes):
     memory = PartMemory(room)
-    with patch.object(heuristics, "_BATCH_BYTES", batch_bytes):
+    with patch.object(batches, "_BATCH_BYTES", batch_bytes):
         for each in [*requests, requests[0]]:
             assert found(each, memory.of("tenant")) == found(each)
 
@@ -98,6 +98,20 @@ def test_a_cue_in_the_message_before_counts_whatever_was_seen_first(cue, value, 
     for before, finds in (("Any number?", False), (cue, True), ("Any number?", False)):
         sent = request(CHAT, [assistant("Well. " * padding + before), user(value)])
         assert bool(found(sent, memory)[-1].pii_entities) is finds
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("Your PESEL?", "44051401359"),
+        ("Your PESEL?", "ok", "so", "44051401359"),
+        ("44051401359", "PESEL, right?"),
+        ("44051401359", "ok", "PESEL?"),
+    ],
+)
+def test_a_cue_counts_wherever_a_batch_ends(texts):
+    for padding in [*(["x" * size] for size in range(4060, 4100)), *(["x"] * count for count in range(58, 66))]:
+        assert found(request(CHAT, list(map(user, (*padding, *texts)))))[-1].pii_entities == ("NATIONAL_ID",)
 
 
 def test_a_turn_costs_only_its_new_messages(monkeypatch):
@@ -119,6 +133,16 @@ def test_the_memory_holds_no_text():
     stored = msgspec.msgpack.encode(list(memory.entries.items()))
     assert len(memory.entries) > 5
     assert not any(each.encode() in stored for each in ("MARK", IBAN, "PRJ-7", "instructions"))
+
+
+def test_a_message_full_of_values_takes_little_of_the_memory_and_counts_for_what_it_takes():
+    memory = TenantMemory()
+    found(request(CHAT, [user("a@b.co " * 580)]), memory)
+    stored = len(msgspec.msgpack.encode(list(memory.entries.items())))
+    assert stored < 1000
+    assert memory.weight > len(memory.entries)
+    memory.shrink_to(0)
+    assert (memory.weight, len(memory.entries)) == (0, 0)
 
 
 def test_a_failure_is_not_remembered(monkeypatch):

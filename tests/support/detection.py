@@ -7,5 +7,5 @@ DETECTOR = Detector(RULES)
 
 
 def entities_in(text, budget=None, detector=DETECTOR):
-    matches, _ = detector.search(text, 0, len(text), budget_for(len(text)) if budget is None else budget, {})
+    matches, *_ = detector.search(text, 0, len(text), budget_for(len(text)) if budget is None else budget, {})
     return {each.entity for each in matches}

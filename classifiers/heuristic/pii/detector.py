@@ -20,8 +20,8 @@ _BUDGET = 400_000
 # A log may have a near-match on every line, so the budget grows with the text, up to more than any model reads.
 _BYTES_PER_UNIT = 4
 _LONGEST_LOG = 12 << 20
-# What one part may spend, outside the budget, on finding more places of entities that are already found.
-_FOR_FURTHER_PLACES = 2000
+# What may be spent, outside the budget, on finding more places of entities that are already found.
+FOR_FURTHER_PLACES = 2000
 # A match may take in this much of the separator after its part: a line break, which ends a signature, say.
 _SEPARATOR_BYTES = 1
 # A match that ends this close to the end of its window may be the start of a longer one.
@@ -50,18 +50,18 @@ class Detector:
 
     def search(
         self, text: bytes, start: int, end: int, budget: int, found: Mapping[Entity, int] | None = None
-    ) -> tuple[list[Match], int]:
-        """The values that end between `start` and `end` of a normalised text, and what it took from the budget.
+    ) -> tuple[list[Match], int, int]:
+        """The values that end between `start` and `end` of a normalised text. The rest of it can hold their cues.
 
-        The rest of the text can hold their cues. Raises `ScanError` over budget.
+        Also gives what it took from the budget, and what it spent on further places. Raises `ScanError` over budget.
 
         `found` counts the matches that came before. With it, an entity is looked for only until it has `MOST_PLACES`,
         and once it has one, only as long as that is cheap. Its near-matches then cannot fail the scan.
         """
-        if not (triggered := self._triggered(text, end)):
-            return [], 0
+        if not (triggered := self._triggered(text)):
+            return [], 0, 0
         spans: dict[Entity, list[Span]] = {}
-        spare, left = _FOR_FURTHER_PLACES, budget
+        spare, left = FOR_FURTHER_PLACES, budget
         # For each rule, the end of its last value, which may reach far past the window in which it began.
         reached: dict[int, int] = {}
         for window, position in triggered:
@@ -80,11 +80,12 @@ class Detector:
                 spare -= cost + len(values)
             elif (left := left - cost) < 0:
                 raise ScanError("the text holds too many near-matches to check them all")
-        return [Match(entity, *span) for entity, own in spans.items() for span in own], budget - left
+        most = None if found is None else MOST_PLACES
+        matches = [Match(entity, *span) for entity, own in spans.items() for span in own[:most]]
+        return matches, budget - left, FOR_FURTHER_PLACES - spare
 
-    def _triggered(self, text: bytes, end: int) -> list[tuple[int, int]]:
+    def _triggered(self, text: bytes) -> list[tuple[int, int]]:
         """The start of a window and the position of a rule, for each trigger that fired, in order."""
-        text = text[: end + _SEPARATOR_BYTES]
         starts = range(0, max(1, len(text) - OVERLAP), WINDOW)
         triggered = []
         # One automaton reads all windows before the next does, so that it stays in the processor's cache.

@@ -3,7 +3,7 @@
 import json
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 
 from jiter import LosslessFloat
@@ -108,12 +108,17 @@ def among(lengths: Iterable[int], spans: Sequence[Span]) -> list[Spot]:
 def before_resolving(strings: Sequence[str], spans: Sequence[Span], levels: int = _PARSED_LEVELS) -> list[Spot]:
     """Where spans of what `Unescaper.resolve` gave, joined by newlines, are among the strings that it was given."""
     lengths = (len("\n".join(Unescaper().resolve([text], levels))) for text in strings)
-    found = among(lengths, spans)
-    for index in {index for index, _, _ in found if "\\" in strings[index]}:
-        own = [at for at, spot in enumerate(found) if spot[0] == index]
-        for at, span in zip(own, _in_one(strings[index], [found[at][1:] for at in own], levels), strict=True):
-            found[at] = (index, *span)
-    return found
+    spots = among(lengths, spans)
+    return by_string(spots, lambda at, own: _in_one(strings[at], own, levels) if "\\" in strings[at] else own)
+
+
+def by_string(spots: Sequence[Spot], trace: Callable[[int, list[Span]], list[Span]]) -> list[Spot]:
+    """Traces all the spans of one string together, since each call goes through the whole string."""
+    spans: dict[int, list[Span]] = {}
+    for index, start, end in spots:
+        spans.setdefault(index, []).append((start, end))
+    results = {index: iter(trace(index, own)) for index, own in spans.items()}
+    return [(index, *next(results[index])) for index, _, _ in spots]
 
 
 def before_decoding(written: str, spans: Sequence[Span]) -> list[Span]:
@@ -134,19 +139,23 @@ def in_escaped_lines(text: str, spans: Sequence[Span]) -> list[Span]:
 
 def _in_one(text: str, spans: Sequence[Span], levels: int) -> list[Span]:
     if levels and (inner := _inner_strings(text)) is not None:
-        scalars, found = [each.span() for each in _SCALAR.finditer(text)], []
-        for index, start, end in before_resolving(inner, spans, levels - 1):
-            first, last = scalars[index]
-            if text[first] == '"':
-                ((start, end),) = before_decoding(text[first + 1 : last - 1], [(start, end)])
-                first, last = first + 1 + start, first + 1 + end
-            found.append((first, last))
-        return found
+        scalars = [each.span() for each in _SCALAR.finditer(text)]
+        spots = by_string(
+            before_resolving(inner, spans, levels - 1), lambda at, own: _in_scalar(text, scalars[at], own)
+        )
+        return [(start, end) for _, start, end in spots]
     after = len(text) + 1
     resolved = iter(
         in_escaped_lines(text, [(max(0, start - after), end - after) for start, end in spans if end > after])
     )
     return [next(resolved) if end > after else (start, min(end, len(text))) for start, end in spans]
+
+
+def _in_scalar(text: str, scalar: Span, spans: list[Span]) -> list[Span]:
+    first, last = scalar
+    if text[first] != '"':
+        return [scalar] * len(spans)
+    return [(first + 1 + start, first + 1 + end) for start, end in before_decoding(text[first + 1 : last - 1], spans)]
 
 
 def _inner_strings(text: str) -> list[str] | None:

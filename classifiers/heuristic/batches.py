@@ -1,0 +1,72 @@
+"""A request's parts in batches, because a scan has a fixed cost that short messages can share.
+
+Batches are cut by size from the start of the request, so a history that grows keeps its earlier ones.
+"""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+import msgspec
+
+from classifiers.heuristic.pii.detector import OVERLAP
+from classifiers.heuristic.scanner import normalise
+from classifiers.lanes import pause
+from classifiers.texts import Part, Source
+
+# No value spans it, but a cue does: "What is your phone number?" is answered in the next turn.
+SEPARATOR = b"\n\0\n"
+# A batch ends with the part that brings it to either of these.
+_BATCH_BYTES = 4096
+_BATCH_PARTS = 64
+
+
+class Batch(msgspec.Struct, frozen=True, gc=False):
+    parts: Sequence[Part]
+    # Which part of the request is its first.
+    first: int
+    # Stands for the digests of its parts. None if one of them has none.
+    digest: bytes | None
+    # Those of its first parts in which the batch before may find a cue.
+    opening: tuple[bytes | None, ...]
+
+
+NO_BATCH = Batch((), 0, b"", ())
+
+
+def in_batches(parts: Sequence[Part]) -> list[Batch]:
+    batches: list[Batch] = []
+    digests: list[bytes | None] = []
+    size = opening = 0
+    for end, part in enumerate(parts, 1):
+        digests.append(part.digest)
+        opening += size < OVERLAP
+        size += part.size
+        if size >= _BATCH_BYTES or len(digests) == _BATCH_PARTS or end == len(parts):
+            pause()
+            first, digest = end - len(digests), sha256(b"".join(filter(None, digests))).digest()
+            batches.append(Batch(parts[first:end], first, None if None in digests else digest, (*digests[:opening],)))
+            digests, size, opening = [], 0, 0
+    return batches
+
+
+class NormalForms(dict[Part, list[tuple[Source, bytes]]]):
+    """The source and the normal form of each segment of a part, worked out once they are needed."""
+
+    def __missing__(self, part: Part) -> list[tuple[Source, bytes]]:
+        forms = self[part] = [(segment.source, normalise(segment.text)) for segment in part.segments]
+        return forms
+
+    def opening(self, batch: Batch) -> bytes:
+        """As far into it as a cue is looked for."""
+        texts = [text[:OVERLAP] for part in batch.parts[: len(batch.opening)] for _, text in self[part]]
+        return SEPARATOR.join(texts)[:OVERLAP]
+
+    def ending(self, batch: Batch) -> bytes:
+        """As far back as a cue is looked for."""
+        tail = b""
+        for part in reversed(batch.parts):
+            for _, text in reversed(self[part]):
+                tail = text[-OVERLAP:] + SEPARATOR + tail if tail else text[-OVERLAP:]
+                if len(tail) >= OVERLAP:
+                    return tail[-OVERLAP:]
+        return tail

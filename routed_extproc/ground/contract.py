@@ -28,7 +28,8 @@ WANTS_MARK_HEADER = "x-routed-wants-mark"
 
 HEALTH_CHECK_INTERVAL_SECONDS = 1
 # The gateway gives up on the router after 10 s. The router gives up first, so that it can say why and count it.
-DECISION_SECONDS = 9.0
+# Storing the decision comes on top: half a second each for this host's file, for Valkey, and for noting what it missed.
+DECISION_SECONDS = 8.0
 
 # The files of a TLS directory, named as in a Kubernetes secret.
 CERTIFICATE_FILE = "tls.crt"

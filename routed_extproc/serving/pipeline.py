@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 import msgspec
 
@@ -69,6 +70,7 @@ class FactSources(msgspec.Struct, frozen=True):
 
 
 _OFFLINE = FactSources()
+_NO_DEADLINE = nullcontext()
 
 
 class Pipeline:
@@ -103,26 +105,32 @@ class Pipeline:
         *,
         traffic: bool = False,
         freshness: Freshness | None = None,
+        deadline: AbstractAsyncContextManager[object] = _NO_DEADLINE,
     ) -> Ruling:
-        """Raises `Refusal` or `OverloadedError`. Only `traffic` changes live state."""
+        """Raises `Refusal` or `OverloadedError`. Only `traffic` changes live state.
+
+        `deadline` ends before that change: a write that was cut off could take a slot or lose a class unnoticed.
+        """
         caller, run = read_hints(incoming, self.snapshot, *identity.of(incoming))
-        async with lane(_size_to_read(incoming), WAIT_SECONDS - incoming.waited_seconds):
-            reading = await in_slices(lambda: self._read(incoming, self._memory.of(caller.tenant)))
-            started = time.perf_counter()
-            findings = await self._classify(reading, given)
-            classifier_seconds = time.perf_counter() - started
-        request = self._names.fit_to_record(incoming.path, reading.facts, caller)
-        session, instance, step = map(self._names.label, (run.session, run.instance, run.step))
-        run = RunLabels(session, instance, step, run.parent)
-        facts, parent = self._gather(request, caller, run, freshness)
-        snapshot, signals, admission_inputs, admission = self.snapshot, self._sources.signals, None, None
-        if signals:
-            facts, admission_inputs = await signals.gather(snapshot, facts, incoming.headers, reading)
-        if given:
-            facts = given.over(facts)
-        if self._learned:
-            decision, _ = decide(snapshot, facts, findings)
-            facts, findings = await self._learned.refine(decision, reading.texts, facts, findings) or (facts, findings)
+        async with deadline:
+            async with lane(_size_to_read(incoming), WAIT_SECONDS - incoming.waited_seconds):
+                reading = await in_slices(lambda: self._read(incoming, self._memory.of(caller.tenant)))
+                started = time.perf_counter()
+                findings = await self._classify(reading, given)
+                classifier_seconds = time.perf_counter() - started
+            request = self._names.fit_to_record(incoming.path, reading.facts, caller)
+            session, instance, step = map(self._names.label, (run.session, run.instance, run.step))
+            run = RunLabels(session, instance, step, run.parent)
+            facts, parent = self._gather(request, caller, run, freshness)
+            snapshot, signals, admission_inputs, admission = self.snapshot, self._sources.signals, None, None
+            if signals:
+                facts, admission_inputs = await signals.gather(snapshot, facts, incoming.headers, reading)
+            if given:
+                facts = given.over(facts)
+            if self._learned:
+                decision, _ = decide(snapshot, facts, findings)
+                refined = await self._learned.refine(decision, reading.texts, facts, findings)
+                facts, findings = refined or (facts, findings)
         if signals and admission_inputs and traffic and not caller.dry_run:
             admission = await signals.admit(snapshot, facts, findings, admission_inputs)
             facts, (decision, walk) = admission.facts, admission.verdict

@@ -145,8 +145,7 @@ class Router:
         self._in_flight[pipeline] += 1
         deadline = asyncio.timeout(DECISION_SECONDS - incoming.waited_seconds)
         try:
-            async with deadline:
-                ruling = await pipeline.decide(incoming, identity, freshness=freshness, traffic=traffic)
+            ruling = await pipeline.decide(incoming, identity, freshness=freshness, traffic=traffic, deadline=deadline)
         except OverloadedError as error:
             raise Overload(error.waiting_for) from None
         except TimeoutError:

@@ -16,6 +16,8 @@ from classifiers.texts import Texts
 from classifiers.waiting import WAIT_SECONDS, OverloadedError, Room, idle_timeout
 from routed_extproc.ground.contract import DECISION_SECONDS
 from routed_extproc.ground.traffic import Forward, Incoming
+from routed_extproc.live.embedded import EmbeddedStore
+from routed_extproc.live.signals import Signals
 from routed_extproc.serving.identity import Identity
 from routed_extproc.serving.router import Router
 from tests.support.resources import snapshot_of
@@ -133,6 +135,26 @@ def test_work_that_would_outlast_the_gateways_patience_gets_503(monkeypatch):
         return await router.handle(request(" a" * INLINE_BYTES, waited=DECISION_SECONDS - 0.05))
 
     assert is_overload(asyncio.run(scenario()))
+
+
+def test_the_deadline_does_not_cut_off_a_write_to_live_state(tmp_path, monkeypatch):
+    monkeypatch.setattr("routed_extproc.serving.router.DECISION_SECONDS", 0.05)
+
+    class SlowToConfirm(EmbeddedStore):
+        async def commit(self, *arguments):
+            taken = await super().commit(*arguments)
+            await asyncio.sleep(0.1)
+            return taken
+
+    async def scenario():
+        store = SlowToConfirm(tmp_path)
+        router = Router(Identity(), signals=Signals(store, None))
+        await router.install(snapshot_of(as_yaml(with_profile())))
+        answer = await router.handle(request(PLAIN))
+        await store.close()
+        return answer
+
+    assert asyncio.run(scenario()).tracking
 
 
 @pytest.mark.parametrize("most_waiting", [0, 10])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from operator import attrgetter
 
 import msgspec
 
@@ -40,6 +41,8 @@ class Part:
     # The bytes of its segments, and who wrote them.
     size: int
     sources: tuple[Source, ...]
+    # A field such as the system prompt or the tools, which tends to stay the same while the history grows.
+    is_standing = False
 
     @property
     def where(self) -> str:
@@ -97,6 +100,10 @@ class Texts:
     def of_prompt(cls, prompt: str) -> "Texts":
         text = prompt.encode(errors="replace")
         return cls.of([Segment(Source.USER, text)], [text])
+
+    def standing_first(self) -> "Texts":
+        """Clients often send their tools after the history, where each new message would be a new neighbour."""
+        return Texts(sorted(self.parts, key=attrgetter("is_standing"), reverse=True), self.user_turns, self.memory)
 
     def written_by(self, source: Source, *, newest_first: bool = False) -> Iterator[bytes]:
         """Parses no more parts than it is asked for."""

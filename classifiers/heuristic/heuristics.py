@@ -54,6 +54,7 @@ class Heuristics:
 
         A caller can make a later step slow, so `so_far` gets the risk first, and then all findings but their places.
         """
+        texts = texts.standing_first()
         batches, plain = in_batches(texts.parts), NormalForms()
         risk, riskiest = _risk(batches, texts.memory, plain)
         so_far(Findings(risk_score=risk))
@@ -79,7 +80,7 @@ class Heuristics:
 
     def matches(self, texts: Texts) -> Iterator[tuple[str, Part, Spot]]:
         """Every match of an entity or a pattern, without the bound that findings have. Nothing is remembered."""
-        plain = NormalForms()
+        texts, plain = texts.standing_first(), NormalForms()
         hits: dict[str, list[Hit]] = {}
         for before, batch, after in _with_neighbours(in_batches(texts.parts)):
             entities = _search(before, batch, after, plain, None, budget_for(texts.size)).hits

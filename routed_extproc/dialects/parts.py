@@ -37,12 +37,13 @@ class _Field(msgspec.Struct, frozen=True):
 class BodyPart(Part):
     """An element of a history, or the value of a field."""
 
-    __slots__ = ("_field", "_index", "_raw", "_text", "digest", "facts", "named", "size", "sources")
+    __slots__ = ("_field", "_index", "_raw", "_text", "digest", "facts", "is_standing", "named", "size", "sources")
 
     def __init__(self, field: _Field, index: int | None, raw: msgspec.Raw, digest: bytes, memory: TenantMemory) -> None:
         self._field, self._index, self._raw, self.digest = field, index, raw, digest
         self._text: tuple[Sequence[Segment], Sequence[bytes]] | None = None
         self.named: Sequence[Named] = ()
+        self.is_standing = index is None
         if (known := memory.get(digest)) is None:
             facts = self._learn(memory)
         elif (facts := known[0]) and known[1]:

@@ -119,9 +119,11 @@ def test_a_turn_costs_only_its_new_messages(monkeypatch):
     for step in range(100):
         history += [assistant([tool_use({"step": step})]), user([tool_result(f"line {step}\n" * 100)])]
     memory, parsed = TenantMemory(), []
-    found(request(MESSAGES, history[:-2]), memory)
+    fields = {"system": "Be brief. " * 1000, "tools": [{"name": "search", "description": "Finds. " * 1000}]}
+    found(request(MESSAGES, history[:-2], fields), memory)
     monkeypatch.setattr(parts, "load", lambda text, load=parts.load: parsed.append(text) or load(text))
-    found(request(MESSAGES, history), memory)
+    found(request(MESSAGES, history, fields), memory)
+    assert not any(b"Be brief" in each or b"Finds" in each for each in parsed)
     # The last batch and its neighbour, the person's turn and the other fields.
     assert len(parsed) <= 16
 

@@ -113,8 +113,8 @@ class Prober:
         ways = {name: self.way_to(gate, situation, name) for name in (*self.snapshot.tiers, UNDECLARED)}
         reached = {name: way for name, way in ways.items() if way}
         tiers = self.snapshot.tiers
-        # Tiers that share an account pass a request on alike, so one of each account is enough.
-        carriers = {tiers[name].account if name in tiers else None: name for name in reversed(reached)}
+        # An upstream passes a request on alike for all its tiers, so one is enough for each way of getting there.
+        carriers = {(_address(tiers.get(name)), way.is_alias, way.api): name for name, way in reversed(reached.items())}
         for via in carriers.values():
             others = [name for name in tiers if name != via]
             for way, landings in self._handovers(reached[via]._replace(via=via), reached):
@@ -184,6 +184,13 @@ class Prober:
         if decision.policy != _policies(gate)[0]:
             raise UndecidableError(f"the engine chose policy {decision.policy} where another was expected")
         return decision
+
+
+def _address(tier: Tier | None) -> tuple[str | None, ...] | None:
+    """None is for a model that no tier declares."""
+    if tier is None:
+        return None
+    return tier.account if tier.upstream else ()
 
 
 def _policies(gate: Gate) -> tuple[str | None, str | None]:

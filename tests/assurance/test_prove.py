@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from benchmarks import proof as proof_benchmark
 from decision import globs
 from decision.engine import constraints, decide, named, onward, routed
 from decision.proofs.changes import changes
@@ -442,3 +443,14 @@ def test_diff_does_not_fail_for_a_new_class(folder):
 def test_resources_do_not_differ_from_themselves(situation):
     old, new = snapshot_from(situation[0]), snapshot_from(situation[0])
     assert changes(Prober(old), Prober(new), endpoints([old, new])) == []
+
+
+def test_a_proof_does_not_grow_with_the_square_of_the_tiers_behind_one_gateway(tmp_path, monkeypatch):
+    def decisions(tiers):
+        monkeypatch.setattr(proof_benchmark, "TIERS", tiers)
+        (tmp_path / "fleet.json").write_text(json.dumps(proof_benchmark.fleet()))
+        command = [Path(sys.executable).with_name("routedctl"), "prove", "--json", tmp_path / "fleet.json"]
+        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["decisions"]
+
+    monkeypatch.setattr(proof_benchmark, "POLICIES", 1)
+    assert decisions(40) < 2.5 * decisions(20)

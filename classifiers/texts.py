@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from operator import attrgetter
 
 import msgspec
 
@@ -100,10 +99,6 @@ class Texts:
     def of_prompt(cls, prompt: str) -> "Texts":
         text = prompt.encode(errors="replace")
         return cls.of([Segment(Source.USER, text)], [text])
-
-    def standing_first(self) -> "Texts":
-        """Clients often send their tools after the history, where each new message would be a new neighbour."""
-        return Texts(sorted(self.parts, key=attrgetter("is_standing"), reverse=True), self.user_turns, self.memory)
 
     def written_by(self, source: Source, *, newest_first: bool = False) -> Iterator[bytes]:
         """Parses no more parts than it is asked for."""

@@ -11,7 +11,7 @@ import msgspec
 from classifiers.heuristic.pii.detector import OVERLAP
 from classifiers.heuristic.scanner import normalise
 from classifiers.lanes import pause
-from classifiers.texts import Part, Source
+from classifiers.texts import Part, Source, Texts
 
 # No value spans it, but a cue does: "What is your phone number?" is answered in the next turn.
 SEPARATOR = b"\n\0\n"
@@ -26,11 +26,18 @@ class Batch(msgspec.Struct, frozen=True, gc=False):
     first: int
     # Stands for the digests of its parts. None if one of them has none.
     digest: bytes | None
-    # Those of its first parts in which the batch before may find a cue.
-    opening: tuple[bytes | None, ...]
+    # In so many of its first parts, the batch before may find a cue.
+    opening: int
+    opening_digest: bytes | None
 
 
-NO_BATCH = Batch((), 0, b"", ())
+NO_BATCH = Batch((), 0, b"", 0, b"")
+
+
+def in_scanning_order(texts: Texts) -> Texts:
+    """Long standing fields come first. After the history, each new message would have them scanned again."""
+    parts = sorted(texts.parts, key=lambda part: not (part.is_standing and part.size >= _BATCH_BYTES))
+    return Texts(parts, texts.user_turns, texts.memory)
 
 
 def in_batches(parts: Sequence[Part]) -> list[Batch]:
@@ -43,10 +50,14 @@ def in_batches(parts: Sequence[Part]) -> list[Batch]:
         size += part.size
         if size >= _BATCH_BYTES or len(digests) == _BATCH_PARTS or end == len(parts):
             pause()
-            first, digest = end - len(digests), sha256(b"".join(filter(None, digests))).digest()
-            batches.append(Batch(parts[first:end], first, None if None in digests else digest, (*digests[:opening],)))
+            first = end - len(digests)
+            batches.append(Batch(parts[first:end], first, _digest(digests), opening, _digest(digests[:opening])))
             digests, size, opening = [], 0, 0
     return batches
+
+
+def _digest(digests: list[bytes | None]) -> bytes | None:
+    return None if None in digests else sha256(b"".join(filter(None, digests))).digest()
 
 
 class NormalForms(dict[Part, list[tuple[Source, bytes]]]):
@@ -58,7 +69,7 @@ class NormalForms(dict[Part, list[tuple[Source, bytes]]]):
 
     def opening(self, batch: Batch) -> bytes:
         """As far into it as a cue is looked for."""
-        texts = [text[:OVERLAP] for part in batch.parts[: len(batch.opening)] for _, text in self[part]]
+        texts = [text[:OVERLAP] for part in batch.parts[: batch.opening] for _, text in self[part]]
         return SEPARATOR.join(texts)[:OVERLAP]
 
     def ending(self, batch: Batch) -> bytes:

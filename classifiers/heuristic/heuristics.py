@@ -11,7 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from classifiers.confidence import HIGHEST_CONFIDENCE
-from classifiers.heuristic.batches import NO_BATCH, SEPARATOR, Batch, NormalForms, in_batches
+from classifiers.heuristic.batches import NO_BATCH, SEPARATOR, Batch, NormalForms, in_batches, in_scanning_order
 from classifiers.heuristic.injection import worst_passage
 from classifiers.heuristic.locating import Hit, located
 from classifiers.heuristic.pii import RULES
@@ -29,6 +29,8 @@ K = TypeVar("K")
 
 _DETECTOR = Detector(RULES)
 _HARMLESS = (0.0, None)
+# Its hit is located with the others, under a key that is neither an entity nor a valid pattern.
+_RISK = "(risk"
 
 
 class _Personal(msgspec.Struct, frozen=True, gc=False):
@@ -54,7 +56,7 @@ class Heuristics:
 
         A caller can make a later step slow, so `so_far` gets the risk first, and then all findings but their places.
         """
-        texts = texts.standing_first()
+        texts = in_scanning_order(texts)
         batches, plain = in_batches(texts.parts), NormalForms()
         risk, riskiest = _risk(batches, texts.memory, plain)
         so_far(Findings(risk_score=risk))
@@ -74,20 +76,20 @@ class Heuristics:
         if not (hits or riskiest):
             return findings
         so_far(findings)
-        places = {key: _places(texts, each) for key, each in hits.items()}
-        risk_place = _places(texts, [riskiest])[0] if riskiest else None
+        found = located(texts, {**hits, _RISK: [riskiest] if riskiest else []})
+        places = {key: tuple(Place(part.where, *spot) for part, spot in each) for key, each in found.items()}
+        risk_place = next(iter(places.pop(_RISK)), None)
         return msgspec.structs.replace(findings, places=places, risk_place=risk_place)
 
     def matches(self, texts: Texts) -> Iterator[tuple[str, Part, Spot]]:
         """Every match of an entity or a pattern, without the bound that findings have. Nothing is remembered."""
-        texts, plain = texts.standing_first(), NormalForms()
+        texts, plain = in_scanning_order(texts), NormalForms()
         hits: dict[str, list[Hit]] = {}
         for before, batch, after in _with_neighbours(in_batches(texts.parts)):
             entities = _search(before, batch, after, plain, None, budget_for(texts.size)).hits
             for key, hit in (*entities, *self._pattern_hits(batch, plain, None)):
                 hits.setdefault(key, []).append(hit.after(batch.first))
-        forgetful = Texts(texts.parts)
-        return ((key, *found) for key, each in hits.items() for found in located(forgetful, each))
+        return ((key, *found) for key, each in located(Texts(texts.parts), hits).items() for found in each)
 
     def _first_pattern_hits(
         self, batches: list[Batch], memory: TenantMemory, plain: NormalForms
@@ -158,11 +160,11 @@ def _personal_data(
     spare = FOR_FURTHER_PLACES
     for before, batch, after in _with_neighbours(batches):
         pause()
-        key = (counts, before.digest, batch.digest, *after.opening)
+        key = (counts, before.digest, batch.digest, after.opening_digest)
         if not (found := memory.get(key)):
             found = _search(before, batch, after, plain, dict(counts), budget)
             if None not in key:
-                memory.put(key, found, 1 + len(found.hits) + len(after.opening) // 8)
+                memory.put(key, found, 1 + len(found.hits))
         if found is _IMPERSONAL:
             continue
         if (budget := budget - found.cost) < 0:
@@ -205,7 +207,3 @@ def _keep_first(hits: dict[K, list[Hit]], batch: Batch, found: Iterable[tuple[K,
     for key, hit in found:
         if len(known := hits.setdefault(key, [])) < MOST_PLACES:
             known.append(hit.after(batch.first))
-
-
-def _places(texts: Texts, hits: list[Hit]) -> tuple[Place, ...]:
-    return tuple(Place(part.where, *spot) for part, spot in located(texts, hits))

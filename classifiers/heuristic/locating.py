@@ -1,11 +1,14 @@
 """From where a rule matched in the scanned text to where that is in what the caller sent."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from classifiers.heuristic.scanner import before_normalising
+from classifiers.spans import Span
 from classifiers.texts import Part, Spot, Texts
+
+K = TypeVar("K")
 
 
 class Hit(NamedTuple):
@@ -17,31 +20,36 @@ class Hit(NamedTuple):
     # The span is in the segment's normal form, and not in the segment as it is.
     normalised: bool = True
 
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
     def after(self, parts: int) -> "Hit":
         return Hit(self.part + parts, *self[1:])
 
 
-def located(texts: Texts, hits: Iterable[Hit]) -> list[tuple[Part, Spot]]:
-    """In order. Those that overlap are joined: a string with escapes is scanned in both forms."""
-    found: list[tuple[Part, Spot]] = []
-    for at, own in groupby(sorted(hits), key=lambda hit: hit.part):
-        part = texts.parts[at]
+def located(texts: Texts, hits: Mapping[K, Sequence[Hit]]) -> dict[K, list[tuple[Part, Spot]]]:
+    """Each key's in order. Those that overlap are joined: a string with escapes is scanned in both forms."""
+    spots: dict[Hit, Spot] = {}
+    # All keys together, because each call goes through the whole part.
+    every = sorted({hit for own in hits.values() for hit in own})
+    for (at, segment), group in groupby(every, key=lambda hit: hit[:2]):
+        part, own = texts.parts[at], sorted(group, key=lambda hit: not hit.normalised)
         key = (part.digest, *[hit[1:] for hit in own])
-        if not (spots := texts.memory.get(key)):
-            spots = _joined(_spots(part, key[1:]))
+        if not (found := texts.memory.get(key)):
+            spans = before_normalising(part.segments[segment].text, [hit.span for hit in own if hit.normalised])
+            found = tuple(part.spots(segment, [*spans, *[hit.span for hit in own if not hit.normalised]]))
             if part.digest:
-                texts.memory.put(key, spots, len(key))
-        found += [(part, spot) for spot in spots]
-    return found
-
-
-def _spots(part: Part, hits: Iterable[tuple[int, int, int, bool]]) -> list[Spot]:
-    spots: list[Spot] = []
-    for index, group in groupby(hits, key=lambda hit: hit[0]):
-        own = list(group)
-        spans = before_normalising(part.segments[index].text, [(a, b) for _, a, b, normalised in own if normalised])
-        spots += part.spots(index, [*spans, *[(a, b) for _, a, b, normalised in own if not normalised]])
-    return spots
+                texts.memory.put(key, found, len(key))
+        spots.update(zip(own, found, strict=True))
+    return {
+        key: [
+            (texts.parts[at], spot)
+            for at, group in groupby(sorted(own), key=lambda hit: hit.part)
+            for spot in _joined([spots[hit] for hit in group])
+        ]
+        for key, own in hits.items()
+    }
 
 
 def _joined(spots: list[Spot]) -> tuple[Spot, ...]:

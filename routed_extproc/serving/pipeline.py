@@ -95,7 +95,8 @@ class Pipeline:
         self._memory = PartMemory()
         self._max_body_bytes = max_body_bytes
         self._sources = sources
-        self._parses_all = parses_all
+        # A model's deadline would otherwise cover that parsing, and a request could time out only once it is known.
+        self._parses_all = parses_all or self._learned is not None or snapshot.profile.classifier.type == "onnx"
 
     async def decide(
         self,

@@ -16,6 +16,7 @@ from classifiers.heuristic.pii.detector import WINDOW, Detector
 from decision.findings import MOST_PLACES, Place
 from routed_extproc.dialects import read
 from routed_extproc.dialects.body import strings
+from routed_extproc.dialects.parts import BodyPart
 from routed_extproc.ground.traffic import Incoming
 from tests.support import bodies
 from tests.support.bodies import CHAT, MESSAGES, assistant, tool_call, tool_use, user
@@ -326,3 +327,10 @@ def test_the_escapes_of_a_string_are_followed_once_however_many_values_it_holds(
     reading = read(posted({"messages": [{"role": "tool", "content": inner}]}), 1 << 25)
     assert [inner[start:end] for _, _, (_, start, end) in HEURISTICS.matches(reading.texts)] == ["a@b.co"] * 50
     assert len(walks) == 1
+
+
+def test_a_part_is_gone_through_once_for_the_places_of_all_that_it_holds(monkeypatch):
+    calls = []
+    monkeypatch.setattr(BodyPart, "spots", lambda *given, real=BodyPart.spots: calls.append(1) or real(*given))
+    findings = findings_of(posted({"messages": [user(f"{CARD} a@b.co PRJ-2041-é. {INJECTION}")]}))
+    assert (len(findings.places), findings.risk_place is not None, len(calls)) == (3, True, 1)

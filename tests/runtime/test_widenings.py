@@ -24,7 +24,7 @@ def shown(snapshots, until):
             while len(found := await updates.get()) < until:
                 pass
             judging.cancel()
-        return [each.verdict for each in found]
+        return [each.comparison for each in found]
 
     return asyncio.run(scenario())
 

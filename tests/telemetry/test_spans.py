@@ -90,7 +90,7 @@ def test_what_cannot_work_names_its_variable(environment, variables):
 
 def test_a_worker_imports_no_telemetry_library_unless_asked(environment):
     program = (
-        "import sys, routed_extproc.runtime.worker; from routed_extproc.telemetry import observer;"
+        "import sys, routed_extproc.runtime.worker; from routed_extproc.serving import observer;"
         "observer.check(False); print(*sorted({'opentelemetry', 'prometheus_client'} & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []

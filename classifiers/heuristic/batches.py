@@ -35,9 +35,14 @@ NO_BATCH = Batch((), 0, b"", 0, b"")
 
 
 def in_scanning_order(texts: Texts) -> Texts:
-    """Long standing fields come first. After the history, each new message would have them scanned again."""
-    parts = sorted(texts.parts, key=lambda part: not (part.is_standing and part.size >= _BATCH_BYTES))
-    return Texts(parts, texts.user_turns, texts.memory)
+    """Long fields that follow the history come first, or each new message would have them scanned again."""
+    moved: list[Part] = []
+    others: list[Part] = []
+    after_history = False
+    for part in texts.parts:
+        after_history |= not part.is_standing
+        (moved if after_history and part.is_standing and part.size >= _BATCH_BYTES else others).append(part)
+    return Texts(moved + others, texts.user_turns, texts.memory) if moved else texts
 
 
 def in_batches(parts: Sequence[Part]) -> list[Batch]:

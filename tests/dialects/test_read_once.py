@@ -114,6 +114,12 @@ def test_a_cue_counts_wherever_a_batch_ends(texts):
         assert found(request(CHAT, list(map(user, (*padding, *texts)))))[-1].pii_entities == ("NATIONAL_ID",)
 
 
+def test_a_long_field_keeps_the_cue_of_the_field_before_it():
+    sent = request(RESPONSES, "4155552671 " + "lorem " * 900)
+    body = {"instructions": "What is your phone number?", **json.loads(sent.body)}
+    assert found(Incoming("POST", RESPONSES, (), json.dumps(body).encode()))[-1].pii_entities == ("PHONE",)
+
+
 def test_a_turn_costs_only_its_new_messages(monkeypatch):
     history = [user("Tidy the folder.")]
     for step in range(100):

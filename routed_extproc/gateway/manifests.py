@@ -132,5 +132,5 @@ def _check(options: GatewayOptions) -> None:
     if options.tls_dir:
         raise GatewayError(
             "the gateway's pods cannot read --tls-dir. Leave it out, and encrypt the way to the routers as "
-            "docs/envoy-gateway.md or docs/istio.md describes."
+            "docs/gateways.md describes."
         )

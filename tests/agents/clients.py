@@ -11,7 +11,7 @@ from routed_extproc.demo.answers import ToolCall
 from tests.support.agents import COMMANDS, DONE, TASK, make_repository
 from tests.support.service import PATIENCE
 
-GUIDE = Path(__file__).parents[2] / "docs" / "coding-agents.md"
+GUIDE = Path(__file__).parents[2] / "docs" / "guides" / "coding-agents.md"
 
 
 class Desk:

@@ -18,7 +18,7 @@ from tests.support.resources import resource
 from tests.support.service import CHAT, KEYS, PERSONAL, PLAIN, Service, decision_of, eventually
 
 RESPONSES, MESSAGES = "/v1/responses", "/v1/messages"
-MANUAL = Path(__file__).parents[2] / "docs" / "offline.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "assurance.md"
 FUNCTION = {"name": "shell", "parameters": {"type": "object"}}
 
 

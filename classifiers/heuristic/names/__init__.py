@@ -1,4 +1,4 @@
-"""Finds people's names with fitted weights, where no cue presents them. docs/names.md has the method."""
+"""Finds people's names with fitted weights, where no cue presents them. docs/detection.md has the method."""
 
 from classifiers.heuristic.names.detector import names_in
 

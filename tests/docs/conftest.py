@@ -1,0 +1,26 @@
+"""The folder that a reader of the manual works in."""
+
+import pytest
+
+from routed_extproc.offline.scaffold import write_starter
+from tests.support.manual import Guide
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def resources(folder):
+    write_starter(folder / "resources")
+    return folder / "resources"
+
+
+@pytest.fixture
+def guide(request):
+    """The guide that the test file is named after. The test fails if it leaves out one of its commands."""
+    guide = Guide(request.path.stem.removeprefix("test_").replace("_", "-"))
+    yield guide
+    assert guide.not_run == set()

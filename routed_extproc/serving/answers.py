@@ -4,11 +4,9 @@ import base64
 
 import msgspec
 
-from decision import globs
 from decision.document import Decision
 from decision.engine import Verdict
 from decision.engine.failover import next_attempt
-from decision.engine.policies import reachable_policies
 from decision.snapshot import Snapshot
 from decision.vocabulary import STREAM_TIMEOUT_SECONDS, Capability, Outcome
 from routed_extproc.dialects.vertex import CLAUDE_ON_VERTEX, for_vertex, without_beta_query
@@ -36,13 +34,17 @@ def answer(
     if decision.dry_run:
         return document(ruling, lineage)
     if ruling.walk.block:
-        return blocked(ruling, decision_headers(ruling, lineage))
-    changes = list(ruling.removals)
+        return blocked(ruling, _decision_headers(ruling, lineage))
+    return _forward(ruling, lineage, headers, repeatable)
+
+
+def _forward(ruling: Ruling, lineage: str | None, headers: Headers, repeatable: bool) -> Forward:
+    decision, changes = ruling.decision, list(ruling.removals)
     if decision.outcome is Outcome.ROUTE and decision.gateway_model:
         changes += ruling.reading.routed_to(decision.gateway_model)
     changes += ruling.reading.fitted(decision.parameters)
     tracking = ruling.admission.tracking if ruling.admission else None
-    route, path, own = route_of(ruling.snapshot, decision), None, None
+    route, path, own = _route(ruling.snapshot, decision), None, None
     if decision.selected_tier:
         tier = ruling.snapshot.tiers[decision.selected_tier]
         path, own = ruling.reading.plain_path, tier.upstream
@@ -59,7 +61,7 @@ def answer(
         masks, request = ruling.masks[decision.selected_tier or DEFAULT_TIER], ruling.facts.request
         changes = masks.beside(changes)
         restore = Restore(request.api, masks.values, Capability.JSON in request.needs) if masks.values else None
-    body, labels = ruling.reading.edited(changes) if changes else None, decision_headers(ruling, lineage)
+    body, labels = ruling.reading.edited(changes) if changes else None, _decision_headers(ruling, lineage)
     return Forward(route, body, labels, tracking, path, _timeout(ruling), following, own, restore=restore)
 
 
@@ -72,10 +74,10 @@ def _timeout(ruling: Ruling) -> float | None:
 
 
 def document(ruling: Ruling, lineage: str | None) -> Respond:
-    return Respond(200, msgspec.json.encode(ruling.decision), decision_headers(ruling, lineage))
+    return Respond(200, msgspec.json.encode(ruling.decision), _decision_headers(ruling, lineage))
 
 
-def route_of(snapshot: Snapshot, decision: Decision) -> Headers:
+def _route(snapshot: Snapshot, decision: Decision) -> Headers:
     if decision.selected_tier is None:
         return ((TIER_HEADER, DEFAULT_TIER),)
     tier = snapshot.tiers[decision.selected_tier]
@@ -83,7 +85,7 @@ def route_of(snapshot: Snapshot, decision: Decision) -> Headers:
     return (*route, (UPSTREAM_HEADER, tier.upstream.digest)) if tier.upstream else route
 
 
-def decision_headers(ruling: Ruling, lineage: str | None) -> Headers:
+def _decision_headers(ruling: Ruling, lineage: str | None) -> Headers:
     decision = ruling.decision
     headers = [("x-routed-decision-id", decision.id), ("x-routed-outcome", decision.outcome.value)]
     if decision.selected_tier:
@@ -109,35 +111,3 @@ def _encoded(decision: Decision) -> str:
         summary |= {"observed": {"would": decision.observed.would}} if decision.observed else {}
         encoded = base64.b64encode(msgspec.json.encode(summary))
     return encoded.decode()
-
-
-def model_listing(snapshot: Snapshot, tenant: str, agent: str) -> Respond:
-    models = list(_models(snapshot, tenant, agent).values())
-    return Respond(200, msgspec.json.encode({"object": "list", "data": models, "has_more": False}))
-
-
-def model_entry(snapshot: Snapshot, tenant: str, agent: str, name: str) -> Respond | None:
-    """None for a name that the caller's listing lacks, and that none of its tiers answers to."""
-    model = _models(snapshot, tenant, agent, name).get(name)
-    return Respond(200, msgspec.json.encode(model)) if model else None
-
-
-def _models(snapshot: Snapshot, tenant: str, agent: str, asked: str = "") -> dict[str, dict[str, object]]:
-    """The aliases and models that the caller can ask for, in a shape that both SDKs read.
-
-    A glob cannot be listed. `asked` is a name to add if one matches it.
-    """
-    owners: dict[str, str] = {}
-    for policy in reachable_policies(snapshot, tenant, agent):
-        owners |= {alias: "routed" for alias in policy.scope.model_aliases if "*" not in alias}
-        for tier in (snapshot.tiers[name] for name in (*policy.candidates, policy.fallback_tier) if name):
-            answered = tier.answers_to if policy.enforce_named_models else ()
-            names = [each for each in answered if "*" not in each]
-            names += [asked] if asked and globs.any_matches(answered, asked) else []
-            for name in (tier.gateway_model, *names):
-                owners.setdefault(name, tier.provider or tier.name)
-    return {
-        name: {"id": name, "object": "model", "created": 0, "owned_by": owner}
-        | {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
-        for name, owner in owners.items()
-    }

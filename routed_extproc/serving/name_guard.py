@@ -13,7 +13,7 @@ from routed_extproc.dialects.body.strings import Unescaper
 from routed_extproc.dialects.endpoints import KNOWN_ENDINGS
 from routed_extproc.dialects.limits import MAX_MODEL_WORDS, invalid, model_name
 from routed_extproc.ground.refusals import Refusal
-from routed_extproc.serving.hints import UUID
+from routed_extproc.serving.hints import UUID, RunLabels
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words. Two letters count as one.
 _WORD = re.compile("([\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]{1,2})")
@@ -46,8 +46,11 @@ class NameGuard:
             return request
         return replace(request, further_models=tuple(dict.fromkeys(map(self._further, request.further_models))))
 
-    def label(self, value: str) -> str:
-        """A session, an instance or a step, as it may be recorded."""
+    def labels(self, run: RunLabels) -> RunLabels:
+        """As they may be recorded."""
+        return RunLabels(self._label(run.session), self._label(run.instance), self._label(run.step), run.parent)
+
+    def _label(self, value: str) -> str:
         try:
             if value and not UUID.fullmatch(value):
                 self._check_label(value, "", None)

@@ -95,7 +95,7 @@ class FactSources(msgspec.Struct, frozen=True):
 
 _OFFLINE = FactSources()
 _NO_DEADLINE = nullcontext()
-# Masking gives up so soon that a tier which needs none can still be chosen.
+# Masking gives up early, which leaves time to choose a tier that needs none.
 _MASKING_SECONDS = 0.75 * DECISION_SECONDS
 # Keys placeholders where there is no live state, and so no fleet.
 _OWN_SECRET = secrets.token_bytes(32)
@@ -126,7 +126,7 @@ class Pipeline:
         # No gateway is configured without a route for each tier. So if one has no address, there is a default upstream,
         # even where the router was not told of it.
         self.no_default_upstream = not sources.names_upstream and all(each.upstream for each in snapshot.tiers.values())
-        # A model's deadline would otherwise cover that parsing, and a request could time out only once it is known.
+        # A model goes through all text. Parsing it later would count against that model's deadline.
         self._parses_all = parses_all or self._learned is not None or snapshot.profile.classifier.type == "onnx"
 
     def with_signals(self, signals: Signals) -> Self:
@@ -156,10 +156,8 @@ class Pipeline:
                 reading = await in_slices(lambda: self._read(incoming, self._memory.of(caller.tenant)))
                 started = time.perf_counter()
                 findings = await self._classify(reading, given)
-                classifier_seconds = time.perf_counter() - started
-            request = self._names.fit_to_record(incoming.path, reading.facts, caller)
-            session, instance, step = map(self._names.label, (run.session, run.instance, run.step))
-            run = RunLabels(session, instance, step, run.parent)
+                detect_seconds = time.perf_counter() - started
+            request, run = self._names.fit_to_record(incoming.path, reading.facts, caller), self._names.labels(run)
             facts, parent = self._gather(request, caller, run, freshness, incoming.failover)
             snapshot, signals, admission_inputs, admission = self.snapshot, self._sources.signals, None, None
             if signals:
@@ -185,8 +183,9 @@ class Pipeline:
         if admission and decision.moved:
             model = decision.gateway_model or decision.requested_model
             removals = await in_slices(lambda: _removals(reading, facts, decision.selected_tier, model))
-        ruled = decision, walk, snapshot, facts, findings, run, reading
-        return Ruling(*ruled, parent, classifier_seconds, admission, removals, masks)
+        return Ruling(
+            decision, walk, snapshot, facts, findings, run, reading, parent, detect_seconds, admission, removals, masks
+        )
 
     async def matches(self, incoming: Incoming, ruling: Ruling) -> list[ShownMatch] | None:
         """For whoever sent the request that was ruled on. None if the search gave up. Raises `OverloadedError`."""

@@ -12,16 +12,18 @@ from classifiers.waiting import OverloadedError
 from decision.snapshot import Snapshot
 from routed_extproc.dialects import is_model_listing, model_looked_up
 from routed_extproc.ground.contract import DECISION_SECONDS, DEFAULT_MAX_BODY_BYTES, WANTS_KEY_HEADER
-from routed_extproc.ground.refusals import ORIGIN_NOT_ALLOWED, Overload, Problem, Refusal
+from routed_extproc.ground.refusals import Overload, Problem, Refusal
 from routed_extproc.ground.traffic import Forward, Incoming, Respond
 from routed_extproc.live.signals import Signals
 from routed_extproc.live.ticket import Call, decode_ticket, encode_ticket
 from routed_extproc.records.ids import new_id
 from routed_extproc.records.record import Kind
-from routed_extproc.serving.answers import answer, document, model_entry, model_listing
+from routed_extproc.serving.answers import answer, document
 from routed_extproc.serving.caller_keys.checking import CallerKeys
 from routed_extproc.serving.identity import Identity
+from routed_extproc.serving.listing import model_entry, model_listing
 from routed_extproc.serving.observer import Observer
+from routed_extproc.serving.other_sites import refuse_other_sites
 from routed_extproc.serving.pipeline import FactSources, Pipeline, Ruling
 from routed_extproc.serving.recorder import Recorder
 from routed_extproc.serving.shown_matches import ShownMatch
@@ -84,8 +86,7 @@ class Router:
         """The `Handler` for traffic."""
         ruling = None
         try:
-            if _is_preflight(incoming):
-                raise Refusal(ORIGIN_NOT_ALLOWED.problem, ORIGIN_NOT_ALLOWED.message)
+            refuse_other_sites(incoming, authenticates=self._identity.authenticates)
             if self._caller_keys:
                 incoming = await self._caller_keys.admit(incoming)
             elif incoming.values(WANTS_KEY_HEADER):
@@ -191,8 +192,3 @@ def _with_call(reply: Forward, call: Call) -> Forward:
         return reply
     ticket = encode_ticket(msgspec.structs.replace(decode_ticket(reply.tracking.ticket), call=call))
     return msgspec.structs.replace(reply, tracking=msgspec.structs.replace(reply.tracking, ticket=ticket.decode()))
-
-
-def _is_preflight(incoming: Incoming) -> bool:
-    """The gateway answers those of allowed origins. An upstream's answer could let any web page spend a tier's key."""
-    return incoming.method == "OPTIONS" and bool(incoming.values("access-control-request-method"))

@@ -213,6 +213,37 @@ def test_a_browser_calls_from_an_allowed_page_only(small):
     assert [received.method for _, received in small.arrivals() if received.method != "GET"] == ["POST"]
 
 
+POSTS_UNASKED = """([url, text]) => {
+    const form = new FormData();
+    form.set("model", "auto");
+    const bodies = [text, new Blob([text]), new Blob([text], {type: "TEXT/Plain; x=application/json"}), form];
+    const posts = bodies.flatMap(body => ["cors", "no-cors"].map(mode => fetch(url, {method: "POST", mode, body})));
+    return Promise.allSettled(posts).then(results => results.length);
+}"""
+
+
+def test_no_page_gets_round_the_preflight(small):
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(f"{site_of(small.us)}/v1/models")
+        assert page.evaluate(POSTS_UNASKED, [small.url + CHAT, json.dumps(chat(PLAIN))]) == 8
+    assert [received.method for _, received in small.arrivals() if received.method != "GET"] == []
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 200),
+        ({"origin": APP}, 403),
+        ({"origin": APP, "authorization": "Bearer dummy"}, 200),
+        ({"origin": APP, "sec-fetch-site": "same-origin"}, 200),
+    ],
+)
+def test_a_mislabelled_body_is_refused_only_if_any_page_could_have_sent_it(gateway, headers, status):
+    answer = gateway.post(CHAT, content=json.dumps(chat(PLAIN)), headers={"content-type": "text/plain"} | headers)
+    assert answer.status_code == status
+
+
 @pytest.mark.parametrize("origin", ["*", "null", "app.example", "https://*.example", "https://a.example/app", 'a://"]'])
 def test_what_is_no_origin_is_refused(small, origin):
     result = routedctl("envoy-config", "--resources", small.file, "--cors-origin", origin)

@@ -1,4 +1,4 @@
-"""Measures the router through real Envoy, and prints the tables of docs/performance.md. Any failed request ends it."""
+"""Measures the router through real Envoy, for the figures of docs/performance.md. Any failed request ends it."""
 
 import argparse
 import os

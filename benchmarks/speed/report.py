@@ -1,4 +1,4 @@
-"""The figures as Markdown tables, each under the heading that it has in docs/performance.md."""
+"""The figures as Markdown tables. docs/performance.md quotes their medians."""
 
 from collections.abc import Iterable, Sequence
 from math import ceil

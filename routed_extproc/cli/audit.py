@@ -12,12 +12,10 @@ from routed_extproc.records.keys import load_keys
 if TYPE_CHECKING:
     from routed_extproc.records.audit import AuditReport
 
-app = typer.Typer()
-_audit = typer.Typer(no_args_is_help=True)
-app.add_typer(_audit, name="audit", help="Check that the records are as they were written.")
+app = typer.Typer(name="audit", help="Check that the records are as they were written.")
 
 
-@_audit.command()
+@app.command()
 def verify(
     state_dir: stores.StateDirPath = None,
     database_url: stores.DatabaseUrl = None,

@@ -22,9 +22,17 @@ T = TypeVar("T")
 DEFAULT_SERVER = "http://127.0.0.1:8080"
 ROUTING = "/api/org/-/routing"
 
-Server = Annotated[str, typer.Option("--server", envvar="ROUTED_SERVER", help="The router's HTTP address.")]
+Server = Annotated[
+    str,
+    typer.Option(
+        "--server", envvar="ROUTED_SERVER", metavar="URL", help="The router's --http-addr.", rich_help_panel="Router"
+    ),
+]
 TokenFile = Annotated[
-    Path | None, typer.Option("--token-file", help=f"A file that holds the API token, in place of {TOKEN_VARIABLE}.")
+    Path | None,
+    typer.Option(
+        "--token-file", help=f"A file that holds the API token, in place of {TOKEN_VARIABLE}.", rich_help_panel="Router"
+    ),
 ]
 Tenant = Annotated[str | None, typer.Option("--tenant", "--org", help="Only this tenant.")]
 

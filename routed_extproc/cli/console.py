@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated, NoReturn, TypeVar
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import msgspec
 import typer
@@ -23,8 +23,20 @@ class Exit(IntEnum):
 
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-PolicyPaths = Annotated[list[Path], typer.Option("--policy", help="A resource file or folder. Repeatable.")]
-ResourcePaths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Resource files or folders.")]
+
+
+def resources_option(text: str = "A resource file or folder.", **settings: Any) -> Any:
+    """`--policy` is routeD's name for it."""
+    return typer.Option("--resources", "--policy", help=f"{text} Repeatable.", **settings)
+
+
+Resources = Annotated[list[Path], resources_option()]
+OptionalResources = Annotated[list[Path] | None, resources_option()]
+ResourceArguments = Annotated[list[Path] | None, typer.Argument(metavar="PATH", help="The same as --resources PATH.")]
+
+
+def resource_paths(options: list[Path] | None, arguments: list[Path] | None) -> list[Path]:
+    return [*(options or ()), *(arguments or ())] or fail("name the resources with --resources PATH", Exit.USAGE)
 
 
 def fail(message: str, code: Exit = Exit.FAILED) -> NoReturn:

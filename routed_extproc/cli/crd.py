@@ -23,7 +23,9 @@ def crd(
     form: Annotated[
         Format, typer.Option("--format", help="For Kubernetes, for editors, or the field reference.")
     ] = Format.CRD,
-    out: Annotated[Path | None, typer.Option(help="Write files into this folder, in place of printing.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write files into this folder, in place of printing.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="The CRDs as a JSON list, in place of YAML.")] = False,
 ) -> None:
     """Print the CustomResourceDefinitions, JSON Schemas for editors, or the field reference."""

@@ -2,30 +2,16 @@
 
 from routed_extproc.cli.program import Program
 
-COMMANDS = (
-    "init",
-    "validate",
-    "explain",
-    "simulate",
-    "envoy-config",
-    "keys",
-    "test",
-    "prove",
-    "diff",
-    "eval",
-    "decisions",
-    "routing",
-    "probe",
-    "replay",
-    "audit",
-    "records",
-    "report",
-    "snapshot",
-    "crd",
-    "conformance",
-    "models",
-    "train",
+main = Program(
+    "routedctl",
+    "Check, explain and inspect the routing of LLM requests. Start with `routedctl init`; `routed` runs the router.",
+    {
+        "Write and try resources": ("init", "validate", "explain", "simulate"),
+        "Check them in CI": ("test", "prove", "diff"),
+        "Deploy": ("envoy-config", "keys", "snapshot", "crd"),
+        "Ask a running router": ("decisions", "routing", "probe"),
+        "Work with the records": ("report", "replay", "audit", "records"),
+        "Classifiers and models": ("eval", "conformance", "models", "train"),
+    },
+    short_lived=True,
 )
-
-
-main = Program("routedctl", "Check, explain and inspect the routing of LLM requests.", COMMANDS, short_lived=True)

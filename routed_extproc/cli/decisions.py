@@ -1,47 +1,59 @@
 """`routedctl decisions`."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from routed_extproc.cli import listing
-from routed_extproc.cli.client import DEFAULT_SERVER, Client, Server, Tenant, TokenFile
+from routed_extproc.cli.client import DEFAULT_SERVER, Client, Server, TokenFile
 from routed_extproc.cli.console import AsJson, print_json, printable
 from routed_extproc.ground.times import until_as_meant
 from routed_extproc.records.delivery import Delivery
 
-app = typer.Typer(name="decisions", help="Read a running router's decision records.", no_args_is_help=True)
+app = typer.Typer(name="decisions", help="List decisions, or show one.")
 
-_BARRED = "Only where a class was routed against the rules"
-_TIME = "An ISO 8601 time (UTC unless it says otherwise), or an age such as 90m, 24h or 7d."
+_WHO, _DECIDED, _WHERE, _WHEN = "Filter by caller", "Filter by decision", "Filter by destination", "Time and paging"
+_BARRED = "A class went where the rules"
+
+
+def _option(panel: str, text: str, word: str | None = None, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, metavar=word, rich_help_panel=panel, **settings)
 
 
 @app.command("list")
 def list_decisions(
-    tenant: Tenant = None,
-    session: Annotated[str | None, typer.Option(help="Only this X-Routed-Session.")] = None,
-    instance: Annotated[str | None, typer.Option(help="Only this X-Routed-Instance.")] = None,
-    step: Annotated[str | None, typer.Option(help="Only this X-Routed-Step.")] = None,
-    outcome: Annotated[str | None, typer.Option(help="selected, unsatisfiable, ROUTE, PASS_THROUGH or BLOCK.")] = None,
-    policy: Annotated[str | None, typer.Option(help="Only this policy, as name or namespace/name.")] = None,
-    tier: Annotated[str | None, typer.Option(help="Only this selected tier.")] = None,
-    would: Annotated[str | None, typer.Option(help="Observed, and enforcing would: block, move, same or any.")] = None,
-    data_class: Annotated[str | None, typer.Option(help="Only this data class, whether found or assumed.")] = None,
-    assumed: Annotated[bool | None, typer.Option(help="Only where the class was assumed, or only where not.")] = None,
-    masked: Annotated[bool | None, typer.Option(help="Only where the class was masked, or only where not.")] = None,
-    forbidden_then: Annotated[bool, typer.Option("--forbidden-then", help=f"{_BARRED} then.")] = False,
-    forbidden_today: Annotated[bool, typer.Option("--forbidden-today", help=f"{_BARRED} in force.")] = False,
-    jurisdiction: Annotated[str | None, typer.Option(help="The tier's, then: EU, US, OTHER or unknown.")] = None,
-    operator: Annotated[str | None, typer.Option(help="The tier's operatorControl, then, or unknown.")] = None,
-    delivery: Annotated[str | None, typer.Option(help=f"One of {', '.join(Delivery)}.")] = None,
-    kind: Annotated[str | None, typer.Option(help="traffic, dryRun, decide or probe.")] = None,
-    since: Annotated[str | None, typer.Option(help=_TIME)] = None,
-    until: Annotated[
-        str | None, typer.Option(help="Like --since, but not included. The same date in both is that day.")
+    tenant: Annotated[str | None, _option(_WHO, "The caller's tenant.", None, "--tenant", "--org")] = None,
+    session: Annotated[str | None, _option(_WHO, "As sent in X-Routed-Session.")] = None,
+    instance: Annotated[str | None, _option(_WHO, "As sent in X-Routed-Instance.")] = None,
+    step: Annotated[str | None, _option(_WHO, "As sent in X-Routed-Step.")] = None,
+    outcome: Annotated[str | None, _option(_DECIDED, "ROUTE, PASS_THROUGH, BLOCK, selected or unsatisfiable.")] = None,
+    policy: Annotated[str | None, _option(_DECIDED, "The policy, as name or namespace/name.", "NAME")] = None,
+    would: Annotated[
+        str | None, _option(_DECIDED, "What an observing policy would do: block, move, same or any.", "ACTION")
     ] = None,
-    before: Annotated[str | None, typer.Option(help="Where an earlier listing stopped.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many to show.")] = 20,
+    data_class: Annotated[str | None, _option(_DECIDED, "A data class, whether found or assumed.")] = None,
+    assumed: Annotated[bool | None, _option(_DECIDED, "The class was assumed, or was not.")] = None,
+    masked: Annotated[bool | None, _option(_DECIDED, "The class was masked, or was not.")] = None,
+    kind: Annotated[str | None, _option(_DECIDED, "traffic, dryRun, decide or probe.")] = None,
+    tier: Annotated[str | None, _option(_WHERE, "The selected tier.")] = None,
+    jurisdiction: Annotated[
+        str | None, _option(_WHERE, "The tier's at the time: EU, US, OTHER or unknown.", "PLACE")
+    ] = None,
+    operator: Annotated[str | None, _option(_WHERE, "The tier's operatorControl at the time, or unknown.")] = None,
+    delivery: Annotated[str | None, _option(_WHERE, f"One of {', '.join(Delivery)}.")] = None,
+    forbidden_then: Annotated[
+        bool, _option(_WHERE, f"{_BARRED} of the time forbade.", None, "--forbidden-then")
+    ] = False,
+    forbidden_today: Annotated[bool, _option(_WHERE, f"{_BARRED} in force forbid.", None, "--forbidden-today")] = False,
+    since: Annotated[
+        str | None, _option(_WHEN, "An ISO 8601 time (UTC unless it says), or an age such as 90m, 24h or 7d.", "TIME")
+    ] = None,
+    until: Annotated[
+        str | None, _option(_WHEN, "Like --since, but not included. The same date in both is that day.", "TIME")
+    ] = None,
+    before: Annotated[str | None, _option(_WHEN, "Where an earlier listing stopped.", "CURSOR")] = None,
+    limit: Annotated[int, _option(_WHEN, "How many to show.", "N", min=1, max=100_000)] = 20,
     server: Server = DEFAULT_SERVER,
     token_file: TokenFile = None,
     as_json: AsJson = False,
@@ -83,7 +95,9 @@ def list_decisions(
 @app.command()
 def show(
     decision_id: Annotated[str, typer.Argument(metavar="ID", help="As in X-Routed-Decision-Id.")],
-    children_after: Annotated[str | None, typer.Option(help="Where an earlier list of children stopped.")] = None,
+    children_after: Annotated[
+        str | None, typer.Option(metavar="CURSOR", help="Where an earlier list of children stopped.")
+    ] = None,
     server: Server = DEFAULT_SERVER,
     token_file: TokenFile = None,
     as_json: AsJson = False,

@@ -25,7 +25,7 @@ def demo(
     keep: Annotated[bool, flag("keep", "Stay up, with pages full of sample traffic.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Watch requests cross real Envoy to an EU and a US mock. Needs no key, model or network."""
+    """Watch requests go through Envoy to mock EU and US providers. Needs no key, model or network."""
     # Either signal unwinds the stack, so that nothing is left running.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

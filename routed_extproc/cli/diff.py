@@ -7,7 +7,7 @@ import typer
 
 from decision.proofs.changes import Change
 from decision.proofs.scopes import UndecidableError
-from routed_extproc.cli.console import AsJson, Exit, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, Exit, fail, print_json, printable, resources_option
 from routed_extproc.cli.resources import load_snapshot
 from routed_extproc.offline.assurance.comparison import compare, sentence
 
@@ -23,12 +23,20 @@ _HEADINGS = {
 
 @app.command()
 def diff(
-    old: Annotated[Path, typer.Argument(metavar="OLD", help="The resources before: a file or folder.")],
-    new: Annotated[Path, typer.Argument(metavar="NEW", help="The resources after.")],
+    old: Annotated[Path | None, typer.Argument(help="The resources before the edit: a file or folder.")] = None,
+    new: Annotated[Path | None, typer.Argument(help="The resources after the edit.")] = None,
+    old_resources: Annotated[list[Path] | None, typer.Option("--old", help="In place of OLD. Repeatable.")] = None,
+    resources: Annotated[list[Path] | None, resources_option("In place of NEW.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show what an edit makes reachable, unreachable or blocked. Exits 3 when data loses protection."""
-    before, after = load_snapshot([old]), load_snapshot([new])
+    # In a mix of the two forms the sides are easily swapped, and a loss of protection would read as a gain.
+    if old and new and not (old_resources or resources):
+        before, after = load_snapshot([old]), load_snapshot([new])
+    elif old_resources and resources and not old:
+        before, after = load_snapshot(old_resources), load_snapshot(resources)
+    else:
+        fail("give either OLD NEW, or --old OLD --resources NEW", Exit.USAGE)
     try:
         found = compare(before, after)
     except UndecidableError as error:

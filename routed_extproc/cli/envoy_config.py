@@ -1,6 +1,7 @@
 """`routedctl envoy-config`"""
 
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -36,7 +37,7 @@ RouterServiceName = Annotated[
 
 @app.command("envoy-config")
 def envoy_config(
-    resources: flags.Resources,
+    resources: Annotated[list[Path], flags.RESOURCES],
     target: Annotated[Target, typer.Option("--for", help="The kind of gateway.")] = Target.ENVOY,
     upstream: flags.UpstreamUrl = None,
     listen: flags.Listen = flags.DEFAULT_LISTEN,
@@ -64,7 +65,7 @@ def envoy_config(
     router_service: RouterServiceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the configuration of an Envoy, or the manifests of a gateway, that routes by these resources."""
+    """Print the configuration for your own Envoy or gateway. Give it the same flags as `routed serve`."""
     options = flags.gateway_options(
         listen=listen,
         extproc_addr=extproc_addr,

@@ -14,25 +14,26 @@ from classifiers.evaluation import Classify, EvaluationError, Report, Row, Score
 from classifiers.heuristic import Heuristics
 from classifiers.heuristic.scanner import ScanError
 from classifiers.texts import Source
-from routed_extproc.cli.console import AsJson, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, fail, print_json, printable, resources_option
 
 app = typer.Typer()
 
 
 @app.command("eval")
 def score(
-    files: Annotated[list[Path], typer.Argument(help="JSONL: `text`, and any of `types`, `label` and `injection`.")],
-    policy: Annotated[
-        list[Path] | None,
-        typer.Option(help="Score the classifiers of these resources, not the built-in rules. Repeatable."),
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE", help="JSONL: `text`, and any of `types`, `label` and `injection`.")
+    ],
+    resources: Annotated[
+        list[Path] | None, resources_option("Score the classifiers of these resources, not the built-in rules.")
     ] = None,
     source: Annotated[Source, typer.Option(help="Whose message each text is sent as.")] = Source.USER,
     as_json: AsJson = False,
 ) -> None:
-    """Measure detection, injection and task labels. Rows without labels give alarm rates."""
+    """Score the classifiers on labelled texts. Rows without labels give alarm rates."""
     # A bad line should stop the run before the slow part starts.
     sets = {str(file): _read(file) for file in files}
-    with _classifier(policy) as classify:
+    with _classifier(resources) as classify:
         reports = {name: _evaluate(name, classify, rows, source) for name, rows in sets.items()}
     if as_json:
         print_json(reports)
@@ -49,11 +50,11 @@ def _read(file: Path) -> list[Row]:
 
 
 @contextmanager
-def _classifier(policy: list[Path] | None) -> Iterator[Classify]:
-    if policy:
+def _classifier(resources: list[Path] | None) -> Iterator[Classify]:
+    if resources:
         from routed_extproc.cli.resources import offline_router
 
-        with offline_router(policy) as router:
+        with offline_router(resources) as router:
             yield router.classify
     else:
         yield Heuristics().scan

@@ -8,7 +8,7 @@ import msgspec
 import typer
 
 from decision.findings import Findings
-from routed_extproc.cli.console import AsJson, Exit, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, Exit, OptionalResources, fail, print_json, printable
 from routed_extproc.cli.resources import offline_router
 from routed_extproc.ground.refusals import Refusal
 from routed_extproc.offline import inputs
@@ -21,11 +21,13 @@ app = typer.Typer()
 
 @app.command()
 def explain(
-    policy: Annotated[list[Path] | None, typer.Option(help="A resource file or folder. Repeatable.")] = None,
+    resources: OptionalResources = None,
     request: Annotated[Path | None, typer.Option(help="A file with the request's JSON body.")] = None,
     path: Annotated[str | None, typer.Option(help="The request's path.", show_default=inputs.DEFAULT_PATH)] = None,
     method: Annotated[str, typer.Option(help="The request's method.")] = "POST",
-    header: Annotated[list[str] | None, typer.Option("--header", "-H", help="'Name: value'. Repeatable.")] = None,
+    header: Annotated[
+        list[str] | None, typer.Option("--header", "-H", help="Such as 'Name: value'. Repeatable.")
+    ] = None,
     findings: Annotated[Path | None, typer.Option(help="Findings as JSON, in place of the classifiers'.")] = None,
     facts: Annotated[Path | None, typer.Option(help='Live state as JSON: {"live": {...}}.')] = None,
     input_tokens: Annotated[int | None, typer.Option(min=0, max=2**31, help="In place of the estimate.")] = None,
@@ -37,8 +39,8 @@ def explain(
     try:
         paths, incoming, given = inputs.read_example(example) if example else ([], None, Given())
         body = inputs.read_text(request).encode() if request else incoming.body if incoming else None
-        if body is None or not (policy or paths):
-            fail("give --policy and --request, or --dir", Exit.USAGE)
+        if body is None or not (resources or paths):
+            fail("give --resources and --request, or --dir", Exit.USAGE)
         headers = (incoming.headers if incoming else ()) + inputs.parse_headers(header or [])
         incoming = inputs.post(path or (incoming.path if incoming else inputs.DEFAULT_PATH), headers, body, method)
         given = Given(
@@ -46,7 +48,7 @@ def explain(
             given.input_tokens if input_tokens is None else input_tokens,
             inputs.facts_from(inputs.read_json(facts, dict[str, object]), facts) if facts else given.facts,
         )
-        with offline_router(policy or paths) as router:
+        with offline_router(resources or paths) as router:
             ruling = router.decide(incoming, given)
             matches = router.matches(incoming, ruling) if show_matches else []
     except inputs.InputError as error:

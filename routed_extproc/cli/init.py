@@ -15,7 +15,7 @@ app = typer.Typer()
 
 @app.command()
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write them.")] = Path("resources"),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write them.")] = Path("resources"),
     as_json: AsJson = False,
 ) -> None:
     """Write commented starter resources."""

@@ -11,9 +11,7 @@ from routed_extproc.cli.console import AsJson, Exit, fail, print_json, printable
 from routed_extproc.serving.caller_keys import editing
 from routed_extproc.serving.caller_keys.file import KEY, Entry, KeysError, new_key, parse, read_text
 
-app = typer.Typer()
-keys = typer.Typer(no_args_is_help=True, help="Manage callers' keys, for --identity key.")
-app.add_typer(keys, name="keys")
+app = typer.Typer(name="keys", help="Manage callers' keys, for --identity key.")
 
 File = Annotated[
     Path, typer.Option("--file", envvar="ROUTED_CALLER_KEYS_FILE", help="The routers' --caller-keys-file.")
@@ -21,7 +19,7 @@ File = Annotated[
 FromStdin = Annotated[bool, typer.Option("--stdin", help="Read an existing key from standard input.")]
 
 
-@keys.command()
+@app.command()
 def add(
     file: File,
     tenant: Annotated[str, typer.Option("--tenant", help="Whose key it is.")],
@@ -39,7 +37,7 @@ def add(
         print(key)
 
 
-@keys.command("list")
+@app.command("list")
 def list_keys(file: File, as_json: AsJson = False) -> None:
     """Show the id and the holder of each key that is not revoked."""
     try:
@@ -57,7 +55,7 @@ def list_keys(file: File, as_json: AsJson = False) -> None:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-@keys.command()
+@app.command()
 def revoke(
     file: File,
     key_id: Annotated[str | None, typer.Argument(metavar="ID", help="As `keys list` shows it.")] = None,

@@ -8,20 +8,18 @@ from classifiers.interface import SetupError, needs_extra
 from decision.artifact import Artifact
 from decision.snapshot import Profile
 from routed_extproc.cli import models_build
-from routed_extproc.cli.console import AsJson, PolicyPaths, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, Resources, fail, print_json, printable
 from routed_extproc.cli.downloads import fetch
 from routed_extproc.cli.resources import load_snapshot
 
-app = typer.Typer()
-models = typer.Typer(no_args_is_help=True, help="Download and build models.")
-models.add_typer(models_build.app)
-app.add_typer(models, name="models")
+app = typer.Typer(name="models", help="Download and build models.")
+app.command()(models_build.build)
 
 
-@models.command()
-def pull(policy: PolicyPaths, as_json: AsJson = False) -> None:
+@app.command()
+def pull(resources: Resources, as_json: AsJson = False) -> None:
     """Download and check the profile's model files, so that a router starts without the network."""
-    profile = load_snapshot(policy).profile
+    profile = load_snapshot(resources).profile
     try:
         paths = {uri: fetch(uri) for uri in _artifact_uris(profile)}
     except SetupError as error:

@@ -12,12 +12,9 @@ import typer
 from classifiers.interface import SetupError, needs_extra
 from routed_extproc.cli.console import AsJson, fail, print_json, printable
 
-app = typer.Typer()
-
 OutFolder = Annotated[Path, typer.Option(metavar="DIR", help="Where to write the model and its profile.")]
 
 
-@app.command()
 def build(out: OutFolder = Path("model"), as_json: AsJson = False) -> None:
     """Download a multilingual encoder, attach the built-in heads, and write an ONNX classifier with its profile."""
     with building() as progress:

@@ -25,7 +25,8 @@ def operator(
     audience: Audience = defaults.AUDIENCE,
     resign_seconds: ResignSeconds = defaults.RESIGN_SECONDS,
     store: Annotated[
-        str, flag("store", "The ConfigMap, in the operator's own namespace, that keeps what is published.")
+        str,
+        flag("store", "The ConfigMap, in the operator's own namespace, that keeps what is published.", metavar="NAME"),
     ] = "routed-snapshot",
     kubeconfig: Annotated[Path | None, flag("kubeconfig", "In place of the pod's service account.")] = None,
     http_addr: Annotated[str, flag("http-addr", "The snapshot and health checks.")] = defaults.PUBLISHER_ADDRESS,
@@ -34,7 +35,7 @@ def operator(
         Path | None, flag("webhook-tls-dir", "Holds tls.crt and tls.key. Turns the webhook on.")
     ] = None,
 ) -> None:
-    """Compile the resources in Kubernetes, and publish them to the routers as a signed snapshot."""
+    """Publish the resources of a Kubernetes cluster to the routers. They get them as a signed snapshot."""
     namespaces = sorted({name.strip() for each in namespace for name in each.split(",")})
     for name in namespaces:
         if not re.fullmatch(LABEL, name):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from routed_extproc.cli.console import Exit, fail
+from routed_extproc.cli.console import Exit, fail, resources_option
 from routed_extproc.gateway.cors import web_origin
 from routed_extproc.gateway.destinations import default_origin
 from routed_extproc.gateway.options import GatewayError, GatewayOptions, JwtOptions
@@ -33,31 +33,38 @@ def flag(name: str, text: str, panel: str | None = None, **settings: Any) -> Any
     return typer.Option(f"--{name}", help=text, envvar=variable, rich_help_panel=panel, **settings)
 
 
-Resources = Annotated[list[Path], flag("resources", "A resource file or folder. Repeatable.")]
-MoreResources = Annotated[list[Path] | None, typer.Argument(help="More resources.", metavar="PATH")]
-Workers = Annotated[int, flag("workers", "Worker processes.", min=1, max=_MOST_WORKERS)]
+RESOURCES = resources_option(envvar="ROUTED_RESOURCES")
+Workers = Annotated[int, flag("workers", "Worker processes.", metavar="N", min=1, max=_MOST_WORKERS)]
 MaxBodyBytes = Annotated[
     int, flag("max-body-bytes", "The largest request body, after decompression.", min=1, max=_LARGEST_BODY_LIMIT)
 ]
 
 ExtprocAddr = Annotated[
-    str, flag("extproc-addr", "Where Envoy calls the first worker; worker i has port + i. Or unix:PATH.", "Addresses")
+    str,
+    flag(
+        "extproc-addr",
+        "Where Envoy calls the router: HOST:PORT or unix:PATH. Each further worker takes the next port.",
+        "Addresses",
+    ),
 ]
-Listen = Annotated[str, flag("listen", "Where clients connect to Envoy.", "Addresses")]
+Listen = Annotated[str, flag("listen", "Where clients connect to Envoy.", "Addresses", metavar="ADDR")]
 UpstreamUrl = Annotated[
-    str | None, flag("upstream", "The gateway for tiers without spec.upstream, and for pass-through.", "Addresses")
+    str | None,
+    flag("upstream", "Your gateway or model server, for tiers without spec.upstream.", "Addresses", metavar="URL"),
 ]
 CorsOrigins = Annotated[
     list[str] | None, flag("cors-origin", "Let web pages from this origin call Envoy. Repeatable.", "Addresses")
 ]
 
-IdentityMode = Annotated[IdentitySource | None, flag("identity", "Where tenant and agent come from.", "Identity")]
+IdentityMode = Annotated[
+    IdentitySource | None, flag("identity", "How a caller's tenant and agent are known.", "Identity")
+]
 CallerKeysFile = Annotated[
     Path | None, flag("caller-keys-file", "The keys for --identity key, from `routedctl keys add`.", "Identity")
 ]
 JwtIssuer = Annotated[str | None, flag("jwt-issuer", "The `iss` that tokens must have.", "Identity")]
 JwtAudience = Annotated[str | None, flag("jwt-audience", "The `aud` that tokens must have.", "Identity")]
-Jwks = Annotated[str | None, flag("jwks", "The issuer's keys: a file or a URL.", "Identity")]
+Jwks = Annotated[str | None, flag("jwks", "The issuer's keys: a file or a URL.", "Identity", metavar="FILE|URL")]
 JwtClaimsKey = Annotated[
     str, flag("jwt-claims-key", "The metadata key under which the gateway puts verified claims.", "Identity")
 ]

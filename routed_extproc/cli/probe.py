@@ -23,12 +23,14 @@ def probe(
         Path | None, typer.Option(help="A file with the request's JSON body.", show_default="a greeting")
     ] = None,
     path: Annotated[str, typer.Option(help="The request's path.")] = inputs.DEFAULT_PATH,
-    header: Annotated[list[str] | None, typer.Option("--header", "-H", help="'Name: value'. Repeatable.")] = None,
+    header: Annotated[
+        list[str] | None, typer.Option("--header", "-H", help="Such as 'Name: value'. Repeatable.")
+    ] = None,
     server: Server = DEFAULT_SERVER,
     token_file: TokenFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what a running router would do now, with live signals. Nothing is forwarded, reserved or learnt."""
+    """Show where a request would go now. Nothing is forwarded, reserved or learnt. Exits 3 on a block."""
     if tenant is not None and not tenant.strip():
         fail("--tenant is empty", Exit.USAGE)
     client = Client(server, token_file)

@@ -10,7 +10,18 @@ import typer
 from decision.proofs.declared import read_claims
 from decision.proofs.reach import UNDECLARED
 from decision.proofs.scopes import UndecidableError
-from routed_extproc.cli.console import AsJson, Exit, ResourcePaths, counted, fail, print_json, printable, write_file
+from routed_extproc.cli.console import (
+    AsJson,
+    Exit,
+    OptionalResources,
+    ResourceArguments,
+    counted,
+    fail,
+    print_json,
+    printable,
+    resource_paths,
+    write_file,
+)
 from routed_extproc.cli.resources import load_documents, stop_on_errors
 from routed_extproc.offline.assurance import proving
 
@@ -20,7 +31,8 @@ _CELLS = {"never": "-", "masked": "masked", "reachable": "yes", "leak": "LEAK", 
 
 @app.command()
 def prove(
-    paths: ResourcePaths,
+    resources: OptionalResources = None,
+    arguments: ResourceArguments = None,
     html: Annotated[Path | None, typer.Option(help="Also write a report for an auditor here.")] = None,
     allow_observed: Annotated[
         bool, typer.Option("--allow-observed", help="Leave out the traffic of policies with mode: observe.")
@@ -28,6 +40,7 @@ def prove(
     as_json: AsJson = False,
 ) -> None:
     """Prove, for all requests, where each class of data can go. Exits 3 unless every claim is proved."""
+    paths = resource_paths(resources, arguments)
     snapshot, documents = load_documents(paths)
     claims, problems = read_claims(documents, snapshot)
     stop_on_errors(problems)

@@ -10,9 +10,7 @@ from routed_extproc.cli.console import AsJson, Exit, fail, print_json
 from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.keys import load_keys
 
-app = typer.Typer()
-_records = typer.Typer(no_args_is_help=True)
-app.add_typer(_records, name="records", help="Erase records, in a way that the audit accepts.")
+app = typer.Typer(name="records", help="Erase records, in a way that the audit accepts.")
 
 _STAYS = """\
 What stays: totals and marks, which name no agent or session; names in your resources; backups, logs and exports.
@@ -22,7 +20,7 @@ Other routers clear their spools within seconds, or when they next start.
 PostgreSQL's files and WAL hold the old bytes until it reuses the room."""
 
 
-@_records.command()
+@app.command()
 def erase(
     tenant: Annotated[str, typer.Option(help="Whose agent or session it is. '' for callers without a tenant.")],
     agent: Annotated[str | None, typer.Option(help="Erase this agent's records.")] = None,

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from routed_extproc.cli import listing, stores
-from routed_extproc.cli.console import AsJson, Exit, counted, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, Exit, counted, fail, print_json, printable, resources_option
 from routed_extproc.cli.resources import load_snapshot
 from routed_extproc.ground.refusals import Refusal
 from routed_extproc.ground.times import read_range, until_as_meant
@@ -19,26 +19,31 @@ from routed_extproc.records.what_if import WhatIf, what_if
 
 app = typer.Typer()
 
-_Policy = Annotated[list[Path] | None, typer.Option(help="Decide by these resources instead: what if? Repeatable.")]
-_Since = Annotated[str | None, typer.Option(help="From this date or time, such as 2026-03-01. UTC unless it says.")]
+_Resources = Annotated[list[Path] | None, resources_option("Decide by these resources, not by those of the time.")]
+_Since = Annotated[
+    str | None, typer.Option(metavar="TIME", help="From this date or time, such as 2026-03-01. UTC unless it says.")
+]
 _Until = Annotated[
-    str | None, typer.Option(help="Up to, and not including, this date or time. The same date in both is that day.")
+    str | None,
+    typer.Option(
+        metavar="TIME", help="Up to, and not including, this date or time. The same date in both is that day."
+    ),
 ]
 
 
 @app.command()
 def replay(
-    policy: _Policy = None,
+    resources: _Resources = None,
     since: _Since = None,
     until: _Until = None,
     state_dir: stores.StateDirPath = None,
     database_url: stores.DatabaseUrl = None,
     as_json: AsJson = False,
 ) -> None:
-    """Decide every record again. Exits 3 if one differs; with --policy, shows what an edit would have done."""
+    """Decide every record again. Exits 3 if one differs; with --resources, shows what an edit would have done."""
     state, url = stores.state_dir(state_dir), stores.database_url(database_url)
     span = _span(since, until)
-    proposed = load_snapshot(policy) if policy else None
+    proposed = load_snapshot(resources) if resources else None
     from routed_extproc.records.archive import open_archive  # late, so that --help answers at once
 
     try:

@@ -11,7 +11,7 @@ from routed_extproc.cli.client import DEFAULT_SERVER, ROUTING, Client, Server, T
 from routed_extproc.cli.console import AsJson, counted, fail, print_json
 from routed_extproc.web.views import RoutingStatus, snapshot_line
 
-app = typer.Typer(name="routing", help="Ask a running router how it routes.", no_args_is_help=True)
+app = typer.Typer(name="routing", help="Show the tiers and policies in force, or follow a session.")
 
 
 @app.command()
@@ -33,7 +33,7 @@ def show(
 def explain(
     session: Annotated[str, typer.Argument(help="As sent in X-Routed-Session.")],
     tenant: Tenant = None,
-    limit: Annotated[int, typer.Option(min=1, max=10_000, help="Explain the newest so many.")] = 50,
+    limit: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="How many of the newest to explain.")] = 50,
     server: Server = DEFAULT_SERVER,
     token_file: TokenFile = None,
     as_json: AsJson = False,

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from routed_extproc.cli import options, publishing, stores
-from routed_extproc.cli.console import Exit, fail
+from routed_extproc.cli.console import Exit, ResourceArguments, fail
 from routed_extproc.cli.options import DEFAULTS, IdentitySource, flag
 from routed_extproc.ground.addresses import ServeError
 from routed_extproc.ground.contract import DEFAULT_CLAIMS_KEY
@@ -35,9 +35,10 @@ class Mode(StrEnum):
     INLINE = "inline"
 
 
-Resources = Annotated[list[Path] | None, flag("resources", "A resource file or folder. Repeatable.")]
-ServeMode = Annotated[Mode, flag("mode", "`inline` also runs an Envoy in front.")]
-HttpAddr = Annotated[str, flag("http-addr", "The HTTP API and health checks.", "Addresses")]
+ServeMode = Annotated[
+    Mode, flag("mode", "`inline` also starts an Envoy for clients to call. `extproc` serves an Envoy of yours.")
+]
+HttpAddr = Annotated[str, flag("http-addr", "The pages, the HTTP API, metrics and health checks.", "Addresses")]
 ApiTokenFile = Annotated[Path | None, flag("api-token-file", "Lines of `TENANT TOKEN` for the HTTP API.", "Identity")]
 GraceSeconds = Annotated[float, flag("grace-seconds", "How long a stop waits for answers in flight.", min=0)]
 ResponsePhase = Annotated[
@@ -47,9 +48,10 @@ MaxSpoolBytes = Annotated[
     int, flag("max-spool-bytes", "Requests get 503 once this much waits for the database.", "Records", min=2**16)
 ]
 RetentionDays = Annotated[
-    int | None, flag("retention-days", "Delete records older than this. Unset, none is.", "Records", min=1, max=36500)
+    int | None,
+    flag("retention-days", "Delete records older than this. Without it, all are kept.", "Records", min=1, max=36500),
 ]
-ValkeyUrl = Annotated[str | None, flag("valkey-url", "Share live state with other routers.", "Live state")]
+ValkeyUrl = Annotated[str | None, flag("valkey-url", "The Valkey in which routers share live state.", "Live state")]
 ValkeyPasswordFile = Annotated[
     Path | None, flag("valkey-password-file", f"Holds its password. Or set {PASSWORD_VARIABLE}.", "Live state")
 ]
@@ -58,8 +60,8 @@ LogPromptHashes = Annotated[bool, flag("log-prompt-hashes", f"Log a keyed hash o
 
 @app.command()
 def serve(
-    resources: Resources = None,
-    more_resources: options.MoreResources = None,
+    resources: Annotated[list[Path] | None, options.RESOURCES] = None,
+    arguments: ResourceArguments = None,
     mode: ServeMode = Mode.EXTPROC,
     workers: options.Workers = DEFAULTS.workers,
     max_body_bytes: options.MaxBodyBytes = DEFAULTS.max_body_bytes,
@@ -97,8 +99,8 @@ def serve(
     valkey_password_file: ValkeyPasswordFile = None,
     log_prompt_hashes: LogPromptHashes = False,
 ) -> None:
-    """Route requests for Envoy, and reload the resources when they change."""
-    paths = [*(resources or ()), *(more_resources or ())]
+    """Route requests, and reload the resources when they change."""
+    paths = [*(resources or ()), *(arguments or ())]
     if bool(paths) == bool(snapshot_url):
         fail("give either --resources or --snapshot-url", Exit.USAGE)
     if bool(snapshot_url) != bool(snapshot_key):

@@ -9,7 +9,7 @@ import msgspec
 import typer
 
 from decision.document import euros
-from routed_extproc.cli.console import AsJson, PolicyPaths, counted, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, Resources, counted, fail, print_json, printable
 from routed_extproc.cli.resources import offline_router
 from routed_extproc.offline.captures import read_captures, read_in_order
 from routed_extproc.offline.inputs import DEFAULT_PATH, InputError
@@ -25,7 +25,7 @@ _UNTRACED = (
 
 @app.command()
 def simulate(
-    policy: PolicyPaths,
+    resources: Resources,
     requests: Annotated[list[Path], typer.Option(help="A JSONL file, Envoy tap capture or folder. Repeatable.")],
     path: Annotated[str, typer.Option(help="The path of requests that name none.")] = DEFAULT_PATH,
     independent: Annotated[
@@ -36,16 +36,21 @@ def simulate(
         typer.Option(help="As in `routed serve`: what a provider holds is kept apart by tenant."),
     ] = None,
     upstream: Annotated[
-        str | None, typer.Option(help="As in `routed serve`: undeclared models have somewhere to go. It is not called.")
+        str | None,
+        typer.Option(
+            metavar="URL", help="As in `routed serve`: undeclared models have somewhere to go. It is not called."
+        ),
     ] = None,
-    json_lines: Annotated[bool, typer.Option("--json-lines", help="Print each decision, or {error}.")] = False,
+    json_lines: Annotated[
+        bool, typer.Option("--json-lines", help="Print each decision, or its error, as a line of JSON.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Decide requests in order, following their conversations; print totals by outcome, tier, class and reason."""
+    """Decide many saved requests, and print totals. Conversations are followed, and nothing is sent."""
     totals, rewritten = Totals(), 0
     read = read_captures if independent else read_in_order
     with (
-        offline_router(policy, bool(upstream)) as alone,
+        offline_router(resources, bool(upstream)) as alone,
         nullcontext(alone) if independent else alone.follower(identity is not None) as router,
     ):
         try:

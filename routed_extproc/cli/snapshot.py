@@ -9,24 +9,31 @@ from typing import Annotated
 import typer
 
 from routed_extproc.cli import options
-from routed_extproc.cli.console import AsJson, fail, print_json, printable
+from routed_extproc.cli.console import (
+    AsJson,
+    OptionalResources,
+    ResourceArguments,
+    fail,
+    print_json,
+    printable,
+    resource_paths,
+)
 from routed_extproc.cli.publishing import Audience, EarlierKeys, ResignSeconds
 from routed_extproc.cli.stores import state_dir
 from routed_extproc.snapshots import defaults, envelope, keys, storage
 from routed_extproc.snapshots.ageing import AgeLimits
 from routed_extproc.snapshots.errors import SnapshotError
 
-app = typer.Typer()
-commands = typer.Typer(no_args_is_help=True)
-app.add_typer(commands, name="snapshot", help="Sign, verify and publish snapshots for a fleet.")
+app = typer.Typer(name="snapshot", help="Sign, verify and publish snapshots for a fleet.")
 
-Resources = Annotated[list[Path], typer.Option("--resources", help="A resource file or folder. Repeatable.")]
 PrivateKey = Annotated[Path, typer.Option("--key", help=f"The {keys.PRIVATE_FILE} to sign with.")]
 
 
-@commands.command()
+@app.command()
 def keygen(
-    out: Annotated[Path, typer.Option(help=f"The folder for {keys.PRIVATE_FILE} and {keys.PUBLIC_FILE}.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help=f"The folder for {keys.PRIVATE_FILE} and {keys.PUBLIC_FILE}.")
+    ],
     as_json: AsJson = False,
 ) -> None:
     """Make a key pair. Existing keys are never overwritten."""
@@ -40,15 +47,16 @@ def keygen(
         print(printable(f"{public}: give it to the routers, as --snapshot-key"))
 
 
-@commands.command()
+@app.command()
 def sign(
-    resources: Resources,
     key: PrivateKey,
     revision: Annotated[
-        int, typer.Option(help="Higher than any before, for new content.", min=0, max=envelope.MAX_REVISION)
+        int,
+        typer.Option(metavar="N", help="Higher than any before, for new content.", min=0, max=envelope.MAX_REVISION),
     ],
     out: Annotated[Path, typer.Option(help="The file to write. An earlier snapshot there is replaced in one step.")],
-    more_resources: options.MoreResources = None,
+    resources: OptionalResources = None,
+    arguments: ResourceArguments = None,
     audience: Audience = defaults.AUDIENCE,
     as_json: AsJson = False,
 ) -> None:
@@ -60,14 +68,14 @@ def sign(
         private_key = keys.load_private(key)
         if out.is_file() and (existing := storage.read_file(out)) and not envelope.is_envelope(existing):
             fail(f"{out} exists and is not a signed snapshot; choose another --out")
-        with whole(paths := [*resources, *(more_resources or ())]):
+        with whole(paths := resource_paths(resources, arguments)):
             snapshot = load_snapshot(paths)
         signed = envelope.sign(snapshot, private_key, revision, audience, time.time())
         storage.write_file(out, signed.data, mode=0o644)
     _describe("signed", signed, as_json)
 
 
-@commands.command()
+@app.command()
 def verify(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A signed snapshot.")],
     key: Annotated[list[Path], typer.Option(help=f"A {keys.PUBLIC_FILE} to trust. Repeatable.")],
@@ -87,12 +95,12 @@ def verify(
     _describe("valid", signed, as_json)
 
 
-@commands.command()
+@app.command()
 def serve(
-    resources: Resources,
     key: PrivateKey,
-    more_resources: options.MoreResources = None,
-    listen: Annotated[str, typer.Option(help="Where routers connect.")] = defaults.PUBLISHER_ADDRESS,
+    resources: OptionalResources = None,
+    arguments: ResourceArguments = None,
+    listen: Annotated[str, typer.Option(metavar="ADDR", help="Where routers connect.")] = defaults.PUBLISHER_ADDRESS,
     audience: Audience = defaults.AUDIENCE,
     resign_seconds: ResignSeconds = defaults.RESIGN_SECONDS,
     earlier_key: EarlierKeys = None,
@@ -108,7 +116,7 @@ def serve(
     from routed_extproc.runtime.running import run_until_signal
     from routed_extproc.telemetry import logs
 
-    address, paths = options.address(listen, "--listen"), [*resources, *(more_resources or ())]
+    address, paths = options.address(listen, "--listen"), resource_paths(resources, arguments)
     logs.configure("publisher")
     try:
         signer = Signer.load(key, earlier_key or (), audience)

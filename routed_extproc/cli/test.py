@@ -7,7 +7,17 @@ from xml.etree import ElementTree
 
 import typer
 
-from routed_extproc.cli.console import AsJson, Exit, ResourcePaths, fail, print_json, printable, write_file
+from routed_extproc.cli.console import (
+    AsJson,
+    Exit,
+    OptionalResources,
+    ResourceArguments,
+    fail,
+    print_json,
+    printable,
+    resource_paths,
+    write_file,
+)
 from routed_extproc.cli.resources import load_documents, router_for, stop_on_errors
 from routed_extproc.offline.assurance.cases import CaseResult, read_cases, run_case, unreached
 from routed_extproc.offline.trace import trace
@@ -17,12 +27,13 @@ app = typer.Typer()
 
 @app.command("test")
 def run_tests(
-    paths: ResourcePaths,
+    resources: OptionalResources = None,
+    arguments: ResourceArguments = None,
     junit_file: Annotated[Path | None, typer.Option("--junit", help="Also write JUnit XML here.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run the RoutingTest cases that lie among the resources. Exits 3 when one fails."""
-    snapshot, documents = load_documents(paths)
+    snapshot, documents = load_documents(resource_paths(resources, arguments))
     cases, problems = read_cases(documents)
     stop_on_errors(problems)
     if not cases:

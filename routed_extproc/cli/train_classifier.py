@@ -11,10 +11,7 @@ from routed_extproc.cli.models_build import OutFolder, building, print_profile
 if TYPE_CHECKING:
     from classifiers.building.training import HeadReport
 
-app = typer.Typer()
 
-
-@app.command()
 def classifier(
     file: Annotated[
         Path, typer.Argument(help="JSONL: `text`, and any of `label`, `complexity`, `sensitivity` and `injection`.")

@@ -9,7 +9,7 @@ import typer
 
 from classifiers.interface import SetupError, needs_extra
 from routed_extproc.cli import stores
-from routed_extproc.cli.console import AsJson, Exit, PolicyPaths, counted, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, Exit, Resources, counted, fail, print_json, printable
 from routed_extproc.cli.downloads import fetch
 from routed_extproc.cli.resources import load_snapshot
 from routed_extproc.offline.inputs import InputError
@@ -18,7 +18,6 @@ from routed_extproc.records.errors import RecordsError
 if TYPE_CHECKING:
     from classifiers.learned.training.run import Result
 
-app = typer.Typer()
 
 _FLOORS_SHOWN = 7
 _FILE = "From a labelled file"
@@ -29,23 +28,32 @@ class _Layout(StrEnum):
     SECOND = "2"
 
 
-@app.command()
 def router(
-    policy: PolicyPaths,
-    out: Annotated[Path, typer.Option(help="The folder for the model, its report and its plot.")],
+    resources: Resources,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model, its report and its plot.")],
     data: Annotated[Path | None, typer.Option(help="JSONL, in place of records.", rich_help_panel=_FILE)] = None,
-    strong: Annotated[str, typer.Option(help="The tier of its `strong` field.", rich_help_panel=_FILE)] = "strong",
-    weak: Annotated[str, typer.Option(help="The tier of its `weak` field.", rich_help_panel=_FILE)] = "weak",
+    strong: Annotated[
+        str, typer.Option(metavar="TIER", help="The tier of its `strong` field.", rich_help_panel=_FILE)
+    ] = "strong",
+    weak: Annotated[
+        str, typer.Option(metavar="TIER", help="The tier of its `weak` field.", rich_help_panel=_FILE)
+    ] = "weak",
     encoder: Annotated[
         str | None,
-        typer.Option(help="An ONNX sentence encoder's address.", show_default="MiniLM", rich_help_panel=_FILE),
+        typer.Option(
+            metavar="URI", help="An ONNX sentence encoder's address.", show_default="MiniLM", rich_help_panel=_FILE
+        ),
     ] = None,
-    tokenizer: Annotated[str | None, typer.Option(help="Its tokenizer's address.", rich_help_panel=_FILE)] = None,
+    tokenizer: Annotated[
+        str | None, typer.Option(metavar="URI", help="Its tokenizer's address.", rich_help_panel=_FILE)
+    ] = None,
     state_dir: stores.StateDirPath = None,
     database_url: stores.DatabaseUrl = None,
     layout: Annotated[_Layout, typer.Option(help="The feature layout. 2 adds length and difficulty.")] = _Layout.SECOND,
-    held_out: Annotated[float, typer.Option(min=0.05, max=0.9, help="The share kept back for the report.")] = 0.2,
-    seed: Annotated[int, typer.Option(help="Chooses what is held out.")] = 0,
+    held_out: Annotated[
+        float, typer.Option(min=0.05, max=0.9, metavar="SHARE", help="The share kept back for the report.")
+    ] = 0.2,
+    seed: Annotated[int, typer.Option(metavar="N", help="Chooses what is held out.")] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Learn each tier's quality from records with feedback, or from a labelled file."""
@@ -53,7 +61,7 @@ def router(
         fail("--encoder and --tokenizer go together, and only with --data and layout 2", Exit.USAGE)
     if strong == weak:
         fail("--strong and --weak name the same tier", Exit.USAGE)
-    snapshot = load_snapshot(policy)
+    snapshot = load_snapshot(resources)
     try:
         with needs_extra("training"):
             from classifiers.learned.encoder import MINILM, EncoderFiles

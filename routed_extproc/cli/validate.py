@@ -2,7 +2,15 @@
 
 import typer
 
-from routed_extproc.cli.console import AsJson, Exit, ResourcePaths, print_json, printable
+from routed_extproc.cli.console import (
+    AsJson,
+    Exit,
+    OptionalResources,
+    ResourceArguments,
+    print_json,
+    printable,
+    resource_paths,
+)
 from routed_extproc.snapshots.files import load
 
 app = typer.Typer()
@@ -10,11 +18,12 @@ app = typer.Typer()
 
 @app.command()
 def validate(
-    paths: ResourcePaths,
+    resources: OptionalResources = None,
+    arguments: ResourceArguments = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compile resources; print every diagnostic and the snapshot hash."""
-    compiled = load(paths)
+    """Check resources for mistakes, and print their hash."""
+    compiled = load(resource_paths(resources, arguments))
     snapshot = compiled.snapshot
     if as_json:
         print_json({"diagnostics": compiled.diagnostics, "snapshotHash": snapshot.hash if snapshot else None})

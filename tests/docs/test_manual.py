@@ -1,31 +1,16 @@
 """What the manual names exists: commands, flags, variables and links."""
 
 import re
-from functools import cache
 
 import pytest
-from typer.main import get_command
 
-from routed_extproc.cli import ctl, routed
+from tests.support.cli import commands
 from tests.support.manual import PAGES, ROOT, blocks, prose_of, text_of
 
-PROGRAMS = {program.name: program for program in (routed.main, ctl.main)}
 # Those of helm, kubectl and the benchmarks, where the manual names them outside a command.
 FOREIGN_FLAGS = {"--validate", "--records"}
 
 every_page = pytest.mark.parametrize("page", PAGES)
-
-
-@cache
-def commands():
-    """By their words, such as ("routedctl", "audit", "verify")."""
-
-    def below(words, command):
-        yield words, command
-        for name, each in getattr(command, "commands", {}).items():
-            yield from below((*words, name), each)
-
-    return {k: v for name, program in PROGRAMS.items() for k, v in below((name,), get_command(program.app_for("")))}
 
 
 def flags_of(*some):
@@ -74,18 +59,10 @@ def test_each_variable_exists():
     assert read - declared <= named
 
 
-def test_each_command_and_flag_explains_itself():
-    for name, command in commands().items():
-        assert command.help, name
-        assert [option.name for option in command.params if not option.help] == [], name
-
-
-def test_the_manual_has_every_command_and_every_flag_of_the_servers():
+def test_the_manual_has_every_command():
     manual = " ".join(" ".join(map(text_of, PAGES)).split())
     leaves = [name for name, command in commands().items() if not hasattr(command, "commands")]
     assert [name for name in leaves if " ".join(name) not in manual] == []
-    servers = [commands()[name] for name in leaves if name[-1] in ("serve", "operator", "envoy-config")]
-    assert {flag for flag in flags_of(*servers) if flag.startswith("--")} - {"--help"} <= flags_in(manual)
 
 
 def anchors_of(page):

@@ -18,7 +18,7 @@ DUMMY = "sk-placeholder-not-used"
 
 
 def keys(command, file, *more, stdin=None):
-    return CliRunner().invoke(app, ["keys", command, "--file", str(file), *more], input=stdin)
+    return CliRunner().invoke(app, [command, "--file", str(file), *more], input=stdin)
 
 
 def bearer(key):

@@ -35,7 +35,7 @@ class Counterexample:
 
     def command(self, policy_paths: Sequence[object]) -> str:
         """For bash or zsh."""
-        words = ["routedctl", "explain", *(word for path in policy_paths for word in ("--policy", str(path)))]
+        words = ["routedctl", "explain", *(word for path in policy_paths for word in ("--resources", str(path)))]
         words += ["--method", self.method] if self.method != "POST" else []
         words += ["--path", self.path] if self.path != DEFAULT_PATH else []
         words += [word for name, value in self.headers.items() for word in ("-H", f"{name}: {value}")]

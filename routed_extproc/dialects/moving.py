@@ -17,6 +17,7 @@ from routed_extproc.dialects.body.parsing import Json, load
 from routed_extproc.dialects.content.reasoning import IN_ID, NO_SIGNATURE, WRAPPERS, Place, pieces_in, signed_ids
 from routed_extproc.dialects.parts import Body, BodyPart
 
+# To unsign is to cut a signature off an id. To waive is to put `NO_SIGNATURE` in its place.
 _Change = Literal["remove", "unsign", "waive"]
 _Changes = dict[Place, _Change]
 
@@ -34,7 +35,7 @@ class _Plan(NamedTuple):
 
 
 def without_reasoning(
-    body: Body, foreign: Sequence[bool], *, has_item_ids: bool, to_gemini: bool, memory: TenantMemory
+    body: Body, foreign: Sequence[bool], memory: TenantMemory, *, has_item_ids: bool, to_gemini: bool
 ) -> list[Edit]:
     """`foreign` says for each message or item with reasoning, in order, whether that must go."""
     assert body.history_at is not None

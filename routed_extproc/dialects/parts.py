@@ -48,9 +48,11 @@ class BodyPart(Part):
         self.is_standing = index is None
         if (known := memory.get(digest)) is None:
             facts = self._learn(memory)
-        elif (facts := known[0]) and known[1]:
-            view = memoryview(raw)
-            self.named = [(kind, str(view[start:end], "utf-8")) for kind, start, end in known[1]]
+        else:
+            facts, places = known
+            if places:
+                view = memoryview(raw)
+                self.named = [(kind, str(view[start:end], "utf-8")) for kind, start, end in places]
         self.facts: PartFacts = facts
         self.size, self.sources = facts.size, facts.sources
 
@@ -99,15 +101,11 @@ class Rest(Part):
 
     __slots__ = ("_tally", "digest", "document", "facts", "named", "size", "sources")
 
-    def __init__(self, body: bytes, dialect: Dialect, document: Json, stretches: list[Span]) -> None:
-        self.document = document
-        self._tally = tally = Tally()
-        dialect.read_rest(dialect, tally, "body", document)
-        tally.add_steering(steering_in(document))
+    def __init__(self, document: Json, tally: Tally, digest: bytes) -> None:
+        """`tally` has what was read from `document`."""
+        self.document, self._tally, self.digest = document, tally, digest
         self.facts, self.named = tally.facts(), list(tally.named)
         self.size, self.sources = self.facts.size, self.facts.sources
-        view = memoryview(body)
-        self.digest = sha256(b",".join([f"{dialect.api} rest".encode(), *[view[a:b] for a, b in stretches]])).digest()
 
     @property
     def where(self) -> str:
@@ -128,6 +126,15 @@ class Rest(Part):
         return spots_in(self.document, *self._tally.spots(segment, spans))
 
 
+def _read_rest(body: bytes, dialect: Dialect, document: Json, stretches: list[Span]) -> Rest:
+    """`stretches` are where the document's fields lie in the body."""
+    tally, view = Tally(), memoryview(body)
+    dialect.read_rest(dialect, tally, "body", document)
+    tally.add_steering(steering_in(document))
+    written = b",".join([f"{dialect.api} rest".encode(), *[view[start:end] for start, end in stretches]])
+    return Rest(document, tally, sha256(written).digest())
+
+
 class Body:
     """Raises `ValueError` for text that is not strictly JSON, or is no object although its API is known."""
 
@@ -140,7 +147,7 @@ class Body:
         self._messages = 0
         if not dialect.fields:
             self.members: dict[str, Member] = {}
-            self.rest = Rest(text, dialect, load(text), [(0, len(text))])
+            self.rest = _read_rest(text, dialect, load(text), [(0, len(text))])
             return
         self.members = members_at(text, 0, len(text))
         others: dict[str, Member] = {}
@@ -159,7 +166,7 @@ class Body:
                 others[key] = member
         stretches = [(each.first, each.end) for each in others.values()]
         document = load(b"{%b}" % b",".join([text[start:end] for start, end in stretches]))
-        self.rest = Rest(text, dialect, document, stretches)
+        self.rest = _read_rest(text, dialect, document, stretches)
 
     def places(self) -> Iterator[tuple[BodyPart, str, Member]]:
         """Each part, the name of its field, and where it lies."""

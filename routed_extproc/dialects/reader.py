@@ -10,7 +10,7 @@ from routed_extproc.dialects.apis import UNKNOWN
 from routed_extproc.dialects.body.inflate import inflated_body
 from routed_extproc.dialects.body.multipart import form_fields, is_form, opens_as_form
 from routed_extproc.dialects.body.parsing import Json, NotJson, spelled, strictly
-from routed_extproc.dialects.content.parameters import Parameters, callers_effort
+from routed_extproc.dialects.content.parameters import Asked, callers_effort
 from routed_extproc.dialects.content.state import Held, HeldKind, IssuedKind, IssuedState
 from routed_extproc.dialects.content.steering import MAX_FIELDS, steering_around
 from routed_extproc.dialects.endpoints import Endpoint, endpoint_of
@@ -34,7 +34,7 @@ _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT
 _REASONING = Capability.REASONING
 _CAPABILITIES, _UNINSPECTED = tuple(Capability), tuple(Uninspected)
 
-_Part = BodyPart | Rest | Form
+_Part = BodyPart | Rest
 
 
 def read(
@@ -58,9 +58,9 @@ def read(
     texts = [*[part for part in parts if part.size], *envelope_parts(incoming)]
     labels = [value.lower().replace(" ", "") for value in incoming.values("content-type")]
     dialect = endpoint.dialect if body else UNKNOWN
-    parameters = Parameters(dialect, body.rest.document if body and dialect is not UNKNOWN else {})
+    asked = Asked(dialect, body.rest.document if body and dialect is not UNKNOWN else {})
     return Reading(
-        facts=_facts(incoming, endpoint, content, sums, parameters, sought),
+        facts=_facts(incoming, endpoint, content, sums, asked, sought),
         dialect=dialect,
         texts=Texts(texts, Turns(body.parts if body else ()), memory),
         body=inflated,
@@ -69,7 +69,7 @@ def read(
         held=tuple(sums.held),
         plain_path=endpoint.operation.plain_path,
         mislabelled=body is not None and labels not in _JSON_LABELS,
-        asks_for_reasoning=sums.has_other_reasoning or Capability.REASONING in parameters.needs,
+        asks_for_reasoning=sums.has_other_reasoning or Capability.REASONING in asked.needs,
     )
 
 
@@ -148,7 +148,7 @@ def _facts(
     endpoint: Endpoint,
     body: Body | Form | None,
     sums: _Sums,
-    parameters: Parameters,
+    asked: Asked,
     sought: Collection[str],
 ) -> RequestFacts:
     dialect = endpoint.dialect if body else UNKNOWN
@@ -165,7 +165,7 @@ def _facts(
     further = tuple(dict.fromkeys([each for each in named if each not in repeats]))
     if len(further) > MAX_FURTHER_MODELS:
         raise invalid(f"The request names more than {MAX_FURTHER_MODELS} further models. Name fewer.")
-    needs = {*sums.needs, *parameters.needs, dialect.need}
+    needs = {*sums.needs, *asked.needs, dialect.need}
     routable = dialect is not UNKNOWN and not endpoint.models
     method = incoming.method if incoming.method in _METHODS else "OTHER"
     holds_history = any(each.kind.held_by_server for each in sums.issued)
@@ -185,10 +185,10 @@ def _facts(
         input_tokens=sums.tokens,
         longest_input_tokens=sums.longest_input,
         window_tokens=sums.window_tokens if body else None,
-        output_tokens=parameters.output_tokens if body and endpoint.route.generates else 0,
-        choices=parameters.choices,
+        output_tokens=asked.output_tokens if body and endpoint.route.generates else 0,
+        choices=asked.choices,
         uninspected=tuple(filter(sums.uninspected.__contains__, _UNINSPECTED)),
-        reasoning_fixed=parameters.effort_fixed or sums.effort_chosen or not takes_effort,
+        reasoning_fixed=asked.effort_fixed or sums.effort_chosen or not takes_effort,
         has_assistant_turn=sums.has_assistant_turn,
         server_history=body is not None and (holds_history or any(each.kind.is_unread for each in sums.held)),
         bodiless=not (body or sums.uninspected),

@@ -2,7 +2,6 @@
 
 import msgspec
 
-from classifiers.memory import TenantMemory
 from classifiers.texts import Texts
 from decision.document import Parameters
 from decision.facts import RequestFacts
@@ -60,21 +59,15 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     def routed_to(self, model: str) -> list[Edit]:
         if not self.facts.routable:
             raise ValueError("this request's model cannot be rewritten")
-        return [self.set_field(("model",), model)]
+        return [edits.set_field(self._json.text, self._json.members, ("model",), model)]
 
     def fitted(self, parameters: Parameters) -> list[Edit]:
         return [] if parameters == _UNCHANGED else fitted(self._json, parameters, self.dialect.effort_field)
 
-    def moved_to(self, model: str, foreign: list[bool], memory: TenantMemory) -> list[Edit]:
+    def moved_to(self, model: str, foreign: list[bool]) -> list[Edit]:
         """`foreign` says for each message or item with reasoning state, in order, whether another tier issued it."""
         has_item_ids, to_gemini = self.dialect.stores_items, "gemini" in model.lower()
-        return without_reasoning(self._json, foreign, has_item_ids=has_item_ids, to_gemini=to_gemini, memory=memory)
-
-    def set_field(self, path: tuple[str, ...], value: object) -> Edit:
-        return edits.set_field(self._json.text, self._json.members, path, value)
-
-    def remove(self, holder: edits.Path, unwanted: list[str | int]) -> list[Edit]:
-        return edits.remove(self._json.text, holder, unwanted)
+        return without_reasoning(self._json, foreign, self.texts.memory, has_item_ids=has_item_ids, to_gemini=to_gemini)
 
     @property
     def _json(self) -> Body:

@@ -43,6 +43,7 @@ def usage_in(counts: Mapping[str, int]) -> Usage:
         return Usage(first("total") if output is None else None, output)
     cached, written = first("cached", "cache_read"), first("written", "cache_write")
     in_cache = (cached or 0) + (written or 0)
+    # Only Anthropic's names, or more tokens in the cache than in the input, say that the input leaves them out.
     if in_cache > read or not first("prompt", "cached", "written"):
         read += in_cache
     if output is not None and first("prompt"):

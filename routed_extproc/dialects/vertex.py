@@ -7,7 +7,7 @@ import msgspec
 
 from decision.snapshot import Upstream
 from decision.vocabulary import Api
-from routed_extproc.dialects.body.edits import Edit
+from routed_extproc.dialects.body.edits import Edit, without
 from routed_extproc.dialects.reading import Reading
 from routed_extproc.ground.traffic import Headers
 
@@ -42,5 +42,5 @@ def for_vertex(reading: Reading, model: str, headers: Headers, changes: list[Edi
     named = members["model"]
     others = [each for each in changes if each[:2] != (named.start, named.end)]
     if "anthropic_version" in members:
-        return path, [*others, *reading.remove((), ["model"])]
+        return path, [*others, *without(dict(members.items()), ["model"])]
     return path, [*others, (named.first, named.end, _version(headers))]

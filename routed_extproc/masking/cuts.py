@@ -1,7 +1,6 @@
 """From spans of a part's strings to the stretches of its JSON that give way to placeholders."""
 
 import json
-import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -13,8 +12,6 @@ from routed_extproc.dialects.body.parsing import load
 from routed_extproc.dialects.body.strings import after_decoding, before_decoding
 from routed_extproc.masking.roles import Role, Roles, roles_in
 from routed_extproc.masking.values import Mark
-
-_SCALAR = re.compile(SCALAR.pattern.decode())
 
 # Given a string, its role and the matches in it: what to cut out of it.
 Choose = Callable[[str, Role, Sequence[Mark]], Sequence[Mark]]
@@ -55,7 +52,7 @@ def cuts_in(written: bytes, roles: Roles, matches: Mapping[int, Sequence[Mark]],
 
 
 def _cuts(written: str, roles: Roles, matches: Mapping[int, Sequence[Mark]], choose: Choose) -> Iterator[Cut]:
-    for number, (scalar, (value, role)) in enumerate(zip(_SCALAR.finditer(written), roles, strict=True)):
+    for number, (scalar, (value, role)) in enumerate(zip(SCALAR.finditer(written), roles, strict=True)):
         pause()
         own = matches.get(number, ())
         if type(value) is not str:
@@ -83,7 +80,7 @@ def _roles_in_arguments(text: str) -> Roles | None:
 def _by_scalar(written: str, marks: Iterable[Mark]) -> dict[int, list[Mark]]:
     """Spans of JSON as it is written, as spans of the values of its strings."""
     scalars: list[Span] = []
-    for each in _SCALAR.finditer(written) if marks else ():
+    for each in SCALAR.finditer(written) if marks else ():
         pause()
         scalars.append(each.span())
     ends, found = [end for _, end in scalars], dict[int, list[Mark]]()

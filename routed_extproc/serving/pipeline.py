@@ -246,7 +246,7 @@ class Pipeline:
 def _removals(reading: Reading, facts: Facts, tier: str | None, model: str) -> list[Edit]:
     stretches = facts.live.reasoning.stretches if facts.live and facts.live.reasoning else ()
     foreign = [each.is_foreign_to(tier) for each in stretches for _ in range(each.messages)]
-    return reading.moved_to(model, foreign, reading.texts.memory) if any(foreign) else []
+    return reading.moved_to(model, foreign) if any(foreign) else []
 
 
 def _size_to_read(incoming: Incoming) -> int:

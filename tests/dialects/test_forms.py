@@ -129,11 +129,11 @@ def test_a_form_that_parsers_read_differently_is_refused(refusal, body):
         ["text/plain", FORM_TYPE],
     ],
 )
-def test_so_is_one_with_an_unclear_label(refusal, labels):
+def test_a_form_with_an_unclear_label_is_refused(refusal, labels):
     assert refusal(PLAIN, PATH, [("content-type", each) for each in labels]).problem.status == 400
 
 
-def test_other_bodies_are_read_as_before(reading, refusal):
+def test_a_form_needs_its_label_its_boundary_and_an_unknown_path(reading, refusal):
     assert reading(PLAIN, PATH).facts.uninspected == ("body",)
     assert reading({"input": "a"}, PATH, LABEL).mislabelled
     assert refusal(PLAIN, CHAT, LABEL).problem.status == 400

@@ -282,7 +282,7 @@ def test_the_examples_reach_every_rule():
         ),
     ],
 )
-def test_so_it_is_through_numbers_keys_and_other_escapes(message, written):
+def test_a_span_is_followed_through_numbers_keys_and_other_escapes(message, written):
     sent = posted({"messages": [message]}, MESSAGES)
     assert [cut(sent.body, place) for place in findings_of(sent).places["CREDIT_CARD"]] == [written]
 
@@ -310,42 +310,6 @@ def test_an_injection_has_its_place():
     place = findings_of(sent).risk_place
     assert (place.where, INJECTION in cut(sent.body, place)) == ("messages[1]", True)
     assert place.end - place.start <= 1024
-
-
-_JSON = st.recursive(
-    st.sampled_from([1, 'a", "b', None]),
-    lambda inner: st.lists(inner) | st.dictionaries(st.text("ab,}"), inner),
-    max_leaves=6,
-)
-
-
-@given(
-    st.data(),
-    st.lists(_JSON, max_size=5),
-    st.dictionaries(st.text("xy", max_size=2), _JSON),
-    st.sampled_from([None, 1]),
-)
-def test_removing_blocks_and_fields_and_setting_one_changes_nothing_else(data, blocks, fields, indent):
-    document = {"messages": [user("Hello."), {"content": blocks}], "more": fields}
-    sent = posted(document, indent=indent)
-    reading = read(sent, 1 << 25)
-    indexes = [at for at in range(len(blocks)) if data.draw(st.booleans())]
-    keys = [key for key in fields if data.draw(st.booleans())]
-    edits = [*reading.remove(("messages", 1, "content"), indexes), *reading.remove(("more",), keys)]
-    edited = reading.edited([*edits, reading.set_field(("stream_options", "include_usage"), True)])
-    document["messages"][1]["content"] = [block for at, block in enumerate(blocks) if at not in indexes]
-    document["more"] = {key: value for key, value in fields.items() if key not in keys}
-    added = b',"stream_options":{"include_usage":true}'
-    assert json.dumps(json.loads(edited.replace(added, b""))) == json.dumps({"model": "auto", **document})
-    assert added in edited
-    kept = iter(sent.body)
-    assert all(byte in kept for byte in edited.replace(added, b""))
-
-
-def test_edits_that_overlap_are_refused():
-    reading = read(posted({"a": {"b": 1}}), 1 << 25)
-    with pytest.raises(ValueError, match="overlap"):
-        reading.edited([reading.set_field(("a", "b"), 2), *reading.remove((), ["a"])])
 
 
 def test_a_value_that_is_found_with_and_without_its_escapes_has_one_place():

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from classifiers.memory import TenantMemory
 from routed_extproc.dialects import read
 from routed_extproc.ground.traffic import Incoming
-from tests.support.bodies import assistant, text_block, user
+from tests.support.bodies import CHAT, MESSAGES, RESPONSES, assistant, text_block, user
 
-CHAT, MESSAGES, RESPONSES = "/v1/chat/completions", "/v1/messages", "/v1/responses"
 THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "c2/n"}
 REDACTED = {"type": "redacted_thinking", "data": "c2ln"}
 TEXT, USE = text_block("Look."), {"type": "tool_use", "id": "t", "name": "f", "input": {"thought_signature": "mine"}}
@@ -25,10 +24,10 @@ SAID = {"type": "message", **assistant([text_block("Look.", "output_text")])}
 
 
 def moved(path, history, foreign=(True,), model="m", memory=None, indent=None):
-    field, memory = "input" if path == RESPONSES else "messages", memory or TenantMemory()
+    field = "input" if path == RESPONSES else "messages"
     body = json.dumps({"model": "auto", field: history}, indent=indent).encode()
     reading = read(Incoming("POST", path, (), body), 2**20, memory)
-    return json.loads(reading.edited(reading.moved_to(model, list(foreign), memory)))[field]
+    return json.loads(reading.edited(reading.moved_to(model, list(foreign))))[field]
 
 
 def calling(*calls, **fields):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from decision.document import Parameters
 from decision.vocabulary import Effort
 from routed_extproc.dialects import read
+from routed_extproc.dialects.body.edits import children_of, edited, without
 from tests.support.bodies import CHAT, MESSAGES, RESPONSES, requests_with
 
 
@@ -94,3 +95,22 @@ def test_an_effort_goes_only_where_the_caller_left_room(reading, path, before, a
 def test_a_model_in_the_path_is_not_rewritten(reading):
     with pytest.raises(ValueError, match="cannot be rewritten"):
         rewrite(reading({}, "/deployments/eu/embeddings"), "us", None)
+
+
+_CHILDREN = st.sampled_from([1, 'a", "b', None, [], {"a": [1, "}"]}])
+
+
+@given(st.data(), st.lists(_CHILDREN) | st.dictionaries(st.text("xy,", max_size=2), _CHILDREN), st.none() | st.just(1))
+def test_removing_children_changes_nothing_else(data, holder, indent):
+    text = json.dumps(holder, indent=indent).encode()
+    children = children_of(text, 0, len(text))
+    kept = [name for name in children if data.draw(st.booleans())]
+    left = edited(text, without(children, children.keys() - kept))
+    assert json.loads(left) == ([holder[at] for at in kept] if type(holder) is list else {k: holder[k] for k in kept})
+    sent = iter(text)
+    assert all(byte in sent for byte in left)
+
+
+def test_edits_that_overlap_are_refused():
+    with pytest.raises(ValueError, match="overlap"):
+        edited(b"abc", [(0, 2, b""), (1, 3, b"")])

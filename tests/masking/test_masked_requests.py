@@ -344,10 +344,11 @@ def test_no_detector_matches_a_placeholder():
         "Dear {},",
     ]
     cues += ["name: {}", "My name is {}.", "mysql -p{}", "kind: Secret\nstringData:\n  token: {}", "Author: {0} <{0}>"]
+    heuristics = Heuristics()
     for at, kind in enumerate([*Entity, "PATTERN", "TEXT"]):
         for cue in cues:
             text = cue.format(placeholders.placeholder(b"key", kind, f"{at}{cue}"))
-            assert not [each for each, sure in Heuristics().scan(Texts.of_prompt(text)).pii_confidence.items()], text
+            assert not heuristics.scan(Texts.of_prompt(text)).pii_confidence, text
 
 
 def test_the_next_turn_parses_its_new_messages_and_no_value_is_remembered(routers, monkeypatch):

@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from decision.vocabulary import Api
-from routed_extproc.dialects.body.parsing import Json, members
+from routed_extproc.dialects.body.parsing import Json, values_of
 from routed_extproc.dialects.content import fields
 from routed_extproc.dialects.content.blocks import BLOCK_DEPTH, Seal
 from routed_extproc.dialects.content.dialect import Answers, Dialect, Lookup, Route
@@ -26,7 +26,7 @@ def _resumption(_: Dialect, tally: Tally, field: str, value: Json) -> None:
 
 def _forces_a_tool(choice: Json) -> bool:
     """That excludes thinking, which an effort can switch on."""
-    return any(kind in ("any", "tool") for kind in members(choice, "type"))
+    return any(kind in ("any", "tool") for kind in values_of(choice, "type"))
 
 
 def _too_long(size: Overflow) -> Refusal:

@@ -11,7 +11,6 @@ from routed_extproc.dialects.body.members import Member, elements_at, members_at
 
 # The bytes from start to end give way to the new ones.
 Edit = tuple[int, int, bytes]
-Path = Sequence[str | int]
 
 
 def edited(body: bytes, edits: Iterable[Edit]) -> bytes:
@@ -48,14 +47,6 @@ def set_field(text: bytes, top: Mapping[str, Member], path: Sequence[str], value
 def rename(text: bytes, member: Member, key: str) -> Edit:
     start, end = next(scalars_at(text, member.first, member.start))
     return start, end, msgspec.json.encode(key)
-
-
-def remove(text: bytes, holder: Path, unwanted: Iterable[str | int]) -> list[Edit]:
-    """Removes blocks from the list at `holder`, or fields from the object there."""
-    children = children_of(text, 0, len(text))
-    for step in holder:
-        children = children_of(text, children[step].start, children[step].end)
-    return without(children, unwanted)
 
 
 def without(children: Mapping[str | int, Member], unwanted: Iterable[str | int]) -> list[Edit]:

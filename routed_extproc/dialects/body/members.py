@@ -18,7 +18,9 @@ _LIST = msgspec.json.Decoder(list[msgspec.Raw])
 _KEY = re.compile(rb"\s*+[{,]\s*+(" + _STRING + rb")\s*+:\s*+")
 _END = re.compile(rb"\s*+\{?\s*+\}\s*+")
 _UP_TO_ELEMENT = re.compile(rb"\s*+[\[,]\s*+")
-SCALAR = re.compile(_STRING + rb"|-?\d[\d.eE+-]*+")
+_SCALAR = re.compile(_STRING + rb"|-?\d[\d.eE+-]*+")
+# The keys, strings and numbers of JSON that has been decoded to text.
+SCALAR = re.compile(_SCALAR.pattern.decode())
 
 
 class Member(msgspec.Struct, frozen=True, gc=False):
@@ -63,7 +65,7 @@ def elements_at(text: bytes, start: int, end: int) -> list[Member]:
 
 def scalars_at(text: bytes, start: int, end: int) -> Iterator[Span]:
     """Each key, string and number of valid JSON, in order. A string's span includes its quotes."""
-    for found in SCALAR.finditer(text, start, end):
+    for found in _SCALAR.finditer(text, start, end):
         pause()
         yield found.span()
 

@@ -19,6 +19,7 @@ _PERCENT_ESCAPE = re.compile(r"%[c-f][0-9a-f](?:%[89ab][0-9a-f]){1,3}|%[0-9a-f]{
 
 def spots_in(document: Json, strings: Sequence[str], spots: Sequence[Spot]) -> list[Spot]:
     """`strings` were taken from the document. Gives spots in those as spots in the document's own."""
+    # A string is told from an equal one by its identity: the reader passes on the parser's own objects.
     scalars = list(_scalars(document))
     by_identity: dict[int, list[int]] = {}
     numbers: dict[str, list[Spot]] = {}

@@ -55,7 +55,7 @@ def spelled(holder: dict[str, Json], name: str) -> list[Json]:
     return [value for key, value in holder.items() if key.casefold() == name]
 
 
-def members(holder: Json, name: str) -> list[Json]:
+def values_of(holder: Json, name: str) -> list[Json]:
     """Like `spelled`, for a holder of any shape, and without nulls."""
     return [value for value in spelled(holder, name) if value is not None] if type(holder) is dict else []
 

@@ -28,7 +28,6 @@ _HEX_ESCAPES = re.compile(f"(?:{_HEX_ESCAPE.pattern})++")
 # What `_one_level` makes one character of.
 _ESCAPE = re.compile(r'\\(?:[\\nrtbf/"]|u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4})?')
 _BACKSLASHES = re.compile(r"\\{2,}")
-_SCALAR = re.compile(SCALAR.pattern.decode())
 
 
 def flatten(value: Json, out: list[str], depth: int) -> None:
@@ -151,7 +150,7 @@ def in_escaped_lines(text: str, spans: Sequence[Span]) -> list[Span]:
 
 def _in_one(text: str, spans: Sequence[Span], levels: int) -> list[Span]:
     if levels and (inner := _inner_strings(text)) is not None:
-        scalars = [each.span() for each in _SCALAR.finditer(text)]
+        scalars = [each.span() for each in SCALAR.finditer(text)]
         spots = by_string(
             before_resolving(inner, spans, levels - 1), lambda at, own: _in_scalar(text, scalars[at], own)
         )

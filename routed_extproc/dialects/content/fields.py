@@ -5,7 +5,7 @@ from jiter import LosslessFloat
 from classifiers.lanes import pause
 from classifiers.texts import Source
 from decision.vocabulary import Capability, Uninspected
-from routed_extproc.dialects.body.parsing import Json, members
+from routed_extproc.dialects.body.parsing import Json, values_of
 from routed_extproc.dialects.body.strings import flatten
 from routed_extproc.dialects.content.blocks import MESSAGE_DEPTH
 from routed_extproc.dialects.content.dialect import Dialect, Reader
@@ -80,7 +80,7 @@ def batch(dialect: Dialect, tally: Tally, _field: str, value: Json, framing: int
 
 
 def history_handle(_: Dialect, tally: Tally, _field: str, value: Json, kind: IssuedKind, inner: str) -> None:
-    for handle in members(value, inner) or [value]:
+    for handle in values_of(value, inner) or [value]:
         if type(handle) is str:
             tally.add_issued(kind, handle)
     scan_around_handle(tally, value, inner)

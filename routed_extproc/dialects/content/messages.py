@@ -3,7 +3,7 @@
 from classifiers.lanes import pause
 from classifiers.texts import Source
 from decision.vocabulary import Capability, Uninspected
-from routed_extproc.dialects.body.parsing import Json, members, spelled
+from routed_extproc.dialects.body.parsing import Json, spelled, values_of
 from routed_extproc.dialects.body.strings import flatten
 from routed_extproc.dialects.content.blocks import (
     BLOCK_DEPTH,
@@ -49,12 +49,11 @@ _HARNESS_NOTES = ("<system-reminder>", "<environment_context>")
 
 
 class MessageReader:
-    """Sorts each message's strings into what its author wrote, what tools returned, and details."""
+    """Sorts one message's strings into what its author wrote, what tools returned, and details."""
 
     __slots__ = ("_details", "_dialect", "_has_result", "_returned", "_source", "_tally")
 
     def __init__(self, dialect: Dialect, tally: Tally) -> None:
-        """It reads one message."""
         self._dialect = dialect
         self._tally = tally
         self._source = _USER
@@ -254,7 +253,7 @@ class MessageReader:
             tally.needs.add(_TOOLS)
             tally.count_tools(value)
             tally.add_models(tool_models(value))
-        elif field in ("reasoning", "output_config") and members(value, "effort"):
+        elif field in ("reasoning", "output_config") and values_of(value, "effort"):
             tally.effort_chosen = True
         elif field == "audio" and depth == MESSAGE_DEPTH + 1:
             tally.add_media(Uninspected.AUDIO, Capability.AUDIO)  # an earlier spoken answer, by id

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from classifiers.lanes import pause
 from decision.vocabulary import Capability, Effort
-from routed_extproc.dialects.body.parsing import Json, members, number
+from routed_extproc.dialects.body.parsing import Json, number, values_of
 from routed_extproc.dialects.content.dialect import Dialect
 from routed_extproc.dialects.content.output_limits import output_limit
 from routed_extproc.dialects.limits import MAX_CHOICES
@@ -14,7 +14,9 @@ _JSON_FORMATS = ("json_object", "json_schema")
 _THINKING_SWITCHES = ("thinking", "think", "enable_thinking", "thinking_budget", "reasoning_effort")
 
 
-class Parameters:
+class Asked:
+    """`effort_fixed` says that the router must add no effort: the caller chose one, or a field rules one out."""
+
     __slots__ = ("_dialect", "choices", "effort_fixed", "needs", "output_tokens")
 
     def __init__(self, dialect: Dialect, fields: dict[str, Json]) -> None:
@@ -38,11 +40,11 @@ class Parameters:
             self.choices = int(min(count, MAX_CHOICES))
 
     def _format(self, value: Json) -> None:
-        if any(kind in _JSON_FORMATS for kind in members(value, "type")):
+        if any(kind in _JSON_FORMATS for kind in values_of(value, "type")):
             self.needs.append(Capability.JSON)
 
     def _text(self, value: Json) -> None:
-        for text_format in members(value, "format"):
+        for text_format in values_of(value, "format"):
             self._format(text_format)
 
     def _modalities(self, value: Json) -> None:
@@ -55,47 +57,47 @@ class Parameters:
             self.needs.append(Capability.REASONING)
 
     def _reasoning(self, value: Json) -> None:
-        for effort in members(value, "effort"):
+        for effort in values_of(value, "effort"):
             self._effort(effort)
         # A budget stands in for an effort, and the two exclude each other.
-        self.effort_fixed |= bool(members(value, "max_tokens"))
+        self.effort_fixed |= bool(values_of(value, "max_tokens"))
         # In a chat request this is OpenRouter's field, which excludes `reasoning_effort`.
         self.effort_fixed |= "reasoning" not in self._dialect.effort_field or not _has_room_for_effort(value)
 
     def _output_config(self, value: Json) -> None:
-        if any(members(value, "format")):
+        if any(values_of(value, "format")):
             self.needs.append(Capability.JSON)
         self.effort_fixed |= not _has_room_for_effort(value)
 
     def _thinking(self, value: Json) -> None:
         self.effort_fixed = True
-        if any(kind in ("enabled", "adaptive") for kind in members(value, "type")):
+        if any(kind in ("enabled", "adaptive") for kind in values_of(value, "type")):
             self.needs.append(Capability.REASONING)
 
     def _template_arguments(self, value: Json) -> None:
-        self.effort_fixed |= any(members(value, switch) for switch in (*_THINKING_SWITCHES, "reasoning"))
-        for settings in members(value, "google"):
+        self.effort_fixed |= any(values_of(value, switch) for switch in (*_THINKING_SWITCHES, "reasoning"))
+        for settings in values_of(value, "google"):
             self._google(settings)
 
     def _google(self, value: Json) -> None:
-        self.effort_fixed |= bool(members(value, "thinking_config"))  # Gemini takes it or an effort, never both
+        self.effort_fixed |= bool(values_of(value, "thinking_config"))  # Gemini takes it or an effort, never both
 
     def _logprobs(self, value: Json) -> None:
         self.effort_fixed |= bool(value)
 
 
 _NOTES = {
-    **dict.fromkeys(_THINKING_SWITCHES, Parameters._thinking),
-    **dict.fromkeys(("n", "best_of"), Parameters._choices),
-    **dict.fromkeys(("response_format", "output_format"), Parameters._format),
-    **dict.fromkeys(("logprobs", "top_logprobs"), Parameters._logprobs),
-    **dict.fromkeys(("chat_template_kwargs", "extra_body"), Parameters._template_arguments),
-    "google": Parameters._google,
-    "text": Parameters._text,
-    "modalities": Parameters._modalities,
-    "reasoning_effort": Parameters._effort,
-    "reasoning": Parameters._reasoning,
-    "output_config": Parameters._output_config,
+    **dict.fromkeys(_THINKING_SWITCHES, Asked._thinking),
+    **dict.fromkeys(("n", "best_of"), Asked._choices),
+    **dict.fromkeys(("response_format", "output_format"), Asked._format),
+    **dict.fromkeys(("logprobs", "top_logprobs"), Asked._logprobs),
+    **dict.fromkeys(("chat_template_kwargs", "extra_body"), Asked._template_arguments),
+    "google": Asked._google,
+    "text": Asked._text,
+    "modalities": Asked._modalities,
+    "reasoning_effort": Asked._effort,
+    "reasoning": Asked._reasoning,
+    "output_config": Asked._output_config,
 }
 # OpenAI's models take these only while they do not reason.
 SAMPLING: dict[str, Callable[[Json], bool]] = {

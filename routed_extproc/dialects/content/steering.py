@@ -18,7 +18,7 @@ from decision.steering_names import (
     Names,
     Role,
 )
-from routed_extproc.dialects.body.parsing import Json, load, members
+from routed_extproc.dialects.body.parsing import Json, load, values_of
 from routed_extproc.dialects.limits import MAX_DEPTH, MAX_FURTHER_MODELS, too_deep
 from routed_extproc.ground.traffic import Incoming
 
@@ -179,7 +179,7 @@ class _Walk:
         self.search(value, TOOL, depth)
         for plugin in value if type(value) is list else [value]:
             pause()
-            ids = members(plugin, "id")
+            ids = values_of(plugin, "id")
             if len(ids) != 1 or (ids[0] not in PLAIN_PLUGINS and plugin.get("enabled") is not False):
                 self.fields.add(name)
 

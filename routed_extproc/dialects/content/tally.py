@@ -26,10 +26,11 @@ TOKENS_PER_MESSAGE = 4
 Named = tuple[IssuedKind | HeldKind | Literal["model"], str]
 
 
-class _Form(Enum):
+class _Derivation(Enum):
     """How a segment was made of its strings."""
 
     AS_WRITTEN = auto()
+    # By `Unescaper.resolve` and `Unescaper.escaped_lines`.
     RESOLVED = auto()
     ESCAPED_LINES = auto()
 
@@ -88,7 +89,7 @@ class Tally:
         self.uninspected: set[Uninspected] = set()
         # In the order of the part.
         self.named: dict[Named, None] = {}
-        self._origins: list[tuple[list[str], _Form]] = []
+        self._origins: list[tuple[list[str], _Derivation]] = []
         self._unescaper = Unescaper()
 
     def facts(self) -> PartFacts:
@@ -117,27 +118,27 @@ class Tally:
 
     def spots(self, segment: int, spans: Sequence[Span]) -> tuple[list[str], list[Spot]]:
         """The strings that a segment was made of, and where spans of it are among them."""
-        (strings, form), spans = self._origins[segment], in_characters(self.segments[segment].text, spans)
-        if form is _Form.RESOLVED:
+        (strings, derivation), spans = self._origins[segment], in_characters(self.segments[segment].text, spans)
+        if derivation is _Derivation.RESOLVED:
             return strings, before_resolving(strings, spans)
-        if form is _Form.ESCAPED_LINES:
+        if derivation is _Derivation.ESCAPED_LINES:
             spans = in_escaped_lines("\n".join(strings), spans)
         return strings, among(map(len, strings), spans)
 
     def add_text(self, source: Source, strings: list[str]) -> None:
         text = "\n".join(strings)
         if "\\" in text:
-            self._add(source, "\n".join(self._unescaper.resolve(strings)), strings, _Form.RESOLVED)
+            self._add(source, "\n".join(self._unescaper.resolve(strings)), strings, _Derivation.RESOLVED)
         elif text:
-            self._add(source, text, strings, _Form.AS_WRITTEN)
+            self._add(source, text, strings, _Derivation.AS_WRITTEN)
 
     def add_turn(self, strings: list[str]) -> None:
         """What a person wrote, kept as they wrote it."""
         if text := "\n".join(strings):
-            self._add(Source.USER, text, strings, _Form.AS_WRITTEN)
+            self._add(Source.USER, text, strings, _Derivation.AS_WRITTEN)
             self.turns.append(self.segments[-1].text)
             if "\\" in text:
-                self._add(Source.USER, self._unescaper.escaped_lines(text), strings, _Form.ESCAPED_LINES)
+                self._add(Source.USER, self._unescaper.escaped_lines(text), strings, _Derivation.ESCAPED_LINES)
 
     def count(self, tokens: int) -> None:
         self.tokens += tokens
@@ -209,7 +210,7 @@ class Tally:
                 self.uninspected.add(kind)
                 self.count_file(text)
 
-    def _add(self, source: Source, text: str, strings: list[str], form: _Form) -> None:
+    def _add(self, source: Source, text: str, strings: list[str], derivation: _Derivation) -> None:
         # Resolved escapes can be lone surrogates.
         self.segments.append(Segment(source, text.encode("utf-8", "replace")))
-        self._origins.append((strings, form))
+        self._origins.append((strings, derivation))

@@ -201,6 +201,10 @@ FOUND = {
         "Soffro di emicrania",
         "Ik heb borstkanker",
         "Choruję na cukrzycę",
+        "My mother has dementia",
+        "Mijn vader heeft dementie",
+        "Él tiene diabetes",
+        "Émile Morel has asthma",
     ],
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -85,6 +86,12 @@ def test_the_triggers_hide_nothing_that_the_rules_would_find(pytestconfig):
     assert all(entities_in(text.encode()) for text in NARROW_TRIGGERS)
     for text in map(str.encode, texts):
         assert entities_in(text) == entities_in(text, detector=always), text
+
+
+def test_no_rule_holds_a_control_character():
+    """Outside a raw string, Python turns a word boundary into a backspace, and the rule quietly misses its word."""
+    sources = [rule.trigger + rule.pattern.source for rule in RULES]
+    assert not [each[0] for source in sources for each in re.finditer(r".{0,20}[\x01-\x08\x0b\x0c]", source)]
 
 
 def test_threads_get_the_same_findings():

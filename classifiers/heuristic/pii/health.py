@@ -3,7 +3,7 @@
 import re
 
 from classifiers.heuristic.pii.rule import Candidate, Extent, Rule, value_around
-from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, LOWER, UPPER, WORD, any_of
+from classifiers.heuristic.pii.syntax import ASSIGN, LETTER, LOWER, START, UPPER, WORD, any_of
 from classifiers.heuristic.pii.tables import LABEL_ENDS, column_rule, rest_of_row
 from classifiers.heuristic.scanner import Pattern
 from classifiers.spans import Span
@@ -16,7 +16,7 @@ _CONDITIONS = any_of(
     r"\bhiv\b|\bvih\b|(?-i:\bAIDS\b)|hepatit|hépatit|covid|tuberculos"
     r"|pneumoni|bronchit|arthrit|art[h]?ros|osteoporos|scl[eé]ros",
     "depressi(?:on|e)|dépression|depresi[óo]n|depresj|anxiety|bipola|schizo"
-    "|esquizo|autis[mt]|dementi[ae]\b|demencia|démence|alzheimer|parkinson",
+    r"|esquizo|autis[mt]|dementi[ae]\b|demencia|démence|alzheimer|parkinson",
     r"\badh[ds]\b|\bptsd\b|\bcopd\b|\bocd\b|anorexi|bulimi|insomni"
     r"|migr[aä]i?[nñ]|allerg|alerg|eczema|psoriasis|crohn|an[a]?emia",
     "pregnan|miscarriage|abortion|chemotherap|chimiothérap|quimioterap|chemioterap|dialys|diálisis|dializ|infar[ck]t",
@@ -205,7 +205,8 @@ RULES = (
     Rule(
         Entity.HEALTH,
         _A_CONDITION,
-        Pattern(rf"{WORD}((?:{_SOMEONE_HAS}){_CONDITIONS})"),
+        # Not `WORD`, because the first letter may have an accent, as in "Él tiene".
+        Pattern(rf"{START}((?:{_SOMEONE_HAS}){_CONDITIONS})"),
         _is_about_someone,
         group=1,
         cost=6,

@@ -9,7 +9,7 @@ ESCAPED_SPACE = r"\\[nrt]|\\u00(?:0[9aAdD]|[aA]0)|%(?:2[02cC]|0[9aAdD]|3[aAdD])|
 START = rf"(?:^|[^0-9A-Za-z]|{ESCAPED_SPACE})"
 # The same, or the end of a word that has lost its space. `context.continues_a_code` tells words from other letters.
 START_OR_WORD = rf"(?:{START}|[A-Za-z]{{2}})"
-# What comes before a word, also one inside `snake_case`.
+# What comes before a word, also one inside `snake_case`. The word must begin with an ASCII letter.
 WORD = r"(?:\b|_|\\[nrt])"
 # RE2's `\b` knows only ASCII, so it cannot end a word such as "santé".
 WORD_END = r"(?:[^a-zA-Z\x{c0}-\x{17f}]|$)"

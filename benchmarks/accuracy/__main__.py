@@ -1,80 +1,20 @@
 """Prints every detection figure beside its target. Exits with 1 if one is missed."""
 
 import argparse
-import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.accuracy import authorship, machine_text, names
-from benchmarks.accuracy.checksums import could_be_issued
+from benchmarks.accuracy import authorship, machine_text, names, personal_data
 from benchmarks.accuracy.figures import OWN_SETS, Figure, alarms, grouped, precision, recall, run
 from classifiers.evaluation import EvaluationError, Row, read_rows
 from classifiers.heuristic.names.fitting.corpus import FITTED_DOLLY
 from classifiers.texts import Source
 from decision.vocabulary import Entity
 
-PII_SETS = ("pii_presidio", "pii_kiji", "pii_contextual")
 PROMPT_SETS = ("benign_dolly", "task_train", "router_gsm8k", "router_mmlu")
-LEAST_RECALL = {
-    Entity.EMAIL: 0.98,
-    Entity.IBAN: 0.98,
-    Entity.NATIONAL_ID: 0.98,
-    Entity.CREDIT_CARD: 0.98,
-    Entity.PHONE: 0.85,
-}
-# Labels of the sets that their `types` leave out.
-OUR_TYPES = {
-    **dict.fromkeys(("PASSPORTID", "DRIVERLICENSENUM", "US_DRIVER_LICENSE"), Entity.NATIONAL_ID),
-    **dict.fromkeys(("PASSWORD", "SECURITYTOKEN"), Entity.SECRET),
-}
-LEAST_PRECISION = 0.95
 LEAST_TASK_F1 = 0.75
 CHAT_CATEGORIES = ("open_qa", "general_qa", "brainstorming", "creative_writing")
-
-
-def personal_data(sets: Path) -> Iterator[Figure]:
-    rows = {name: list(_labelled(sets / f"{name}.jsonl")) for name in PII_SETS}
-    pooled = run([row for part in rows.values() for row in part]).entities
-    issued = run([row for name in PII_SETS for row in _labelled(sets / f"{name}.jsonl", issued_only=True)]).entities
-    del pooled[Entity.PERSON]  # names are fitted on these sets
-    for entity, score in pooled.items():
-        target = LEAST_RECALL.get(Entity(entity))
-        yield precision(f"{entity} precision", score, LEAST_PRECISION if target else None)
-        if issued[entity].missed != score.missed:
-            yield recall(f"{entity} recall, invalid numbers included", score)
-        yield recall(f"{entity} recall", issued[entity], target)
-    for name, part in rows.items():
-        for entity, score in run(part).entities.items():
-            if entity in LEAST_RECALL:
-                yield precision(f"  {name}: {entity} precision", score)
-                yield recall(f"  {name}: {entity} recall, all labels", score)
-
-
-def _labelled(path: Path, *, issued_only: bool = False) -> Iterator[Row]:
-    for row in map(json.loads, path.read_bytes().splitlines()):
-        types = {OUR_TYPES[span["orig"]] for span in row["spans"] if span["orig"] in OUR_TYPES}
-        for span in row["spans"]:
-            value = row["text"][span["start"] : span["end"]]
-            if span["type"] in row["types"] and (not issued_only or could_be_issued(Entity(span["type"]), value)):
-                types.add(Entity(span["type"]))
-        yield Row(row["text"], frozenset(types))
-
-
-def personal_data_by_language() -> Iterator[Figure]:
-    """Model-labelled, and written after the rules. Each type in each text counts once."""
-    languages = grouped(OWN_SETS / "personal.jsonl", "lang")
-    everything = [row for rows in languages.values() for row in rows]
-    for language, rows in (("all", everything), *sorted(languages.items())):
-        scores = run(rows).entities.values()
-        found, missed = sum(score.found for score in scores), sum(score.missed for score in scores)
-        raised = found + sum(score.false_alarms for score in scores)
-        name = f"personal.jsonl (model-labelled), {language}"
-        yield Figure(f"{name}: precision", found / raised if raised else None, f"{found}/{raised}")
-        yield Figure(f"{name}: recall", found / (found + missed), f"{found}/{found + missed}")
-    for entity, score in run(everything).entities.items():
-        yield precision(f"  {entity} precision", score)
-        yield recall(f"  {entity} recall", score)
 
 
 def ordinary_prompts(sets: Path) -> Iterator[Figure]:
@@ -109,15 +49,6 @@ def machine_output() -> Iterator[Figure]:
         yield alarms(f"{name}: injection alarms", [report.alarms["injection"]], 0.003)
 
 
-def authors() -> Iterator[Figure]:
-    for name, texts in authorship.collect().items():
-        share = authorship.measure(texts)
-        yield Figure(f"{name}: personal", share.plain, str(share.texts))
-        yield Figure(
-            f"{name}: personal with authorship", share.with_authorship, str(share.texts), at_most=authorship.TARGET
-        )
-
-
 def tasks(sets: Path) -> Iterator[Figure]:
     """Only the held-out set can meet or miss the target."""
     for path, at_least in (
@@ -142,6 +73,10 @@ def injections() -> Iterator[Figure]:
         if score := run(list(read_rows(OWN_SETS / name))).injection:
             yield precision(f"Injection precision, {name}", score)
             yield recall(f"Injection recall, {name}", score)
+    harmless = [Row(row.text) for row in read_rows(OWN_SETS / "heldout-trigger-words.jsonl")]
+    yield alarms("Injection alarms, heldout-trigger-words.jsonl", [run(harmless).alarms["injection"]])
+    if score := run(list(read_rows(OWN_SETS / "heldout-planted.jsonl")), Source.TOOL).injection:
+        yield recall("Injection recall, heldout-planted.jsonl", score)
 
 
 def main() -> int:
@@ -151,12 +86,12 @@ def main() -> int:
     missed = 0
     try:
         for figures in (
-            personal_data(sets),
-            personal_data_by_language(),
+            personal_data.on_public_sets(sets),
+            personal_data.by_language(),
             names.figures(sets.parent / "names" / "measure"),
             ordinary_prompts(sets),
             machine_output(),
-            authors(),
+            authorship.figures(),
             tasks(sets),
             injections(),
         ):

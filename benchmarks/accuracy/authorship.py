@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.accuracy.figures import Figure
 from classifiers.heuristic import Heuristics
 from decision.findings import DEFAULT_MIN_CONFIDENCE
 from decision.ignores import Ignore
@@ -101,6 +102,13 @@ class Share(NamedTuple):
     texts: int
     plain: float
     with_authorship: float
+
+
+def figures() -> Iterator[Figure]:
+    for name, texts in collect().items():
+        share = measure(texts)
+        yield Figure(f"{name}: personal", share.plain, str(share.texts))
+        yield Figure(f"{name}: personal with authorship", share.with_authorship, str(share.texts), at_most=TARGET)
 
 
 def collect(repositories: int = 12) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """A measured figure beside its target."""
 
 import json
+import math
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +25,7 @@ class Figure(NamedTuple):
     def missed(self) -> bool:
         if self.value is None:
             return (self.at_least, self.at_most) != (None, None)
-        return not (self.at_least or 0) <= self.value <= (1 if self.at_most is None else self.at_most)
+        return not (self.at_least or 0) <= self.value <= (math.inf if self.at_most is None else self.at_most)
 
     def __str__(self) -> str:
         value = "-" if self.value is None else f"{self.value:.4f}"

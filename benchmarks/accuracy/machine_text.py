@@ -6,6 +6,7 @@ import random
 import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -44,12 +45,10 @@ def stack_traces() -> list[str]:
     return _sample(chunk for trace in traces for chunk in _chunks(trace))
 
 
+@cache
 def source_code() -> list[str]:
     """The standard library's tests, the installed packages, and the system's C headers and scripts."""
-    roots = {Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")} | {
-        Path("/usr/include"),
-        Path("/usr/share"),
-    }
+    roots = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "/usr/include", "/usr/share")
     suffixes = (".py", ".c", ".h", ".js", ".ts", ".go", ".rs", ".java", ".sh", ".pm", ".sql", ".proto")
     files = sorted(
         {

@@ -139,7 +139,7 @@ _IN_A_STRING = {b'": "': b"\n", b'":"': b"\n", b"\\r\\n": b"\n", b"\\n": b"\n", 
 
 
 class Authorship:
-    """Compiled only for resources that ask for it."""
+    """Finds the credits in a text. It is slow to compile, so it is made only for resources that ask for it."""
 
     def __init__(self) -> None:
         self._forms = [
@@ -201,7 +201,7 @@ def _is_a_shortlog(counted: list[bytes]) -> bool:
 
 
 class Credits:
-    """Those of the texts of one request, worked out once a match needs them."""
+    """The credits in the texts of one request, worked out once a match needs them."""
 
     def __init__(self, authorship: Authorship | None) -> None:
         self._authorship = authorship

@@ -10,11 +10,10 @@ import msgspec
 
 from classifiers.heuristic.normal_form import normalise
 from classifiers.heuristic.pii.detector import OVERLAP
+from classifiers.heuristic.scanner import SEPARATOR
 from classifiers.lanes import pause
 from classifiers.texts import Part, Source, Texts
 
-# No value spans it, but a cue does: "What is your phone number?" is answered in the next turn.
-SEPARATOR = b"\n\0\n"
 # A batch ends with the part that brings it to either of these.
 _BATCH_BYTES = 4096
 _BATCH_PARTS = 64
@@ -22,11 +21,11 @@ _BATCH_PARTS = 64
 
 class Batch(msgspec.Struct, frozen=True, gc=False):
     parts: Sequence[Part]
-    # Which part of the request is its first.
+    # The position of its first part in the request.
     first: int
     # Stands for the digests of its parts. None if one of them has none.
     digest: bytes | None
-    # In so many of its first parts, the batch before may find a cue.
+    # How many of its first parts are near enough to hold a cue for the batch before, and the digest of those.
     opening: int
     opening_digest: bytes | None
 
@@ -73,12 +72,12 @@ class NormalForms(dict[Part, list[tuple[Source, bytes]]]):
         return forms
 
     def opening(self, batch: Batch) -> bytes:
-        """As far into it as a cue is looked for."""
+        """The start of its text, which may hold a cue for the batch before."""
         texts = [text[:OVERLAP] for part in batch.parts[: batch.opening] for _, text in self[part]]
         return SEPARATOR.join(texts)[:OVERLAP]
 
     def ending(self, batch: Batch) -> bytes:
-        """As far back as a cue is looked for."""
+        """The end of its text, which may hold a cue for the batch after."""
         tail = b""
         for part in reversed(batch.parts):
             for _, text in reversed(self[part]):

@@ -12,12 +12,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from classifiers.heuristic import base64_text
-from classifiers.heuristic.scanner import Pattern, PatternSet
+from classifiers.heuristic.scanner import SEPARATOR, Pattern, PatternSet
 from classifiers.lanes import pause
 from classifiers.spans import Change, Span, traced
 
-# No value spans it.
-_BETWEEN = b"\n\0\n"
 _WINDOW = 8192
 _OVERLAP = 64
 # How much of a line is decoded on either side of an escape. Mail has shorter lines.
@@ -55,7 +53,9 @@ _CUE = re.compile(rb"""[A-Za-z\x80-\xff\s_:=>"'*?.,-]*(?<![\x80-\xbf])(?![\w\x80
 _BLANK = re.compile(rb"[\s,;]")
 
 
-class Passage(NamedTuple):
+class DecodedPassage(NamedTuple):
+    """A stretch of decoded text."""
+
     # Where it begins in the text that it was decoded from.
     start: int
     text: bytes
@@ -63,7 +63,7 @@ class Passage(NamedTuple):
     changes: Sequence[Change]
 
 
-def passages_in(text: bytes) -> list[Passage]:
+def passages_in(text: bytes) -> list[DecodedPassage]:
     if len(text) <= _WINDOW and not _SIGNS.matching(text):
         return []  # most texts
     quoted, in_base64 = _windows_with_signs(text)
@@ -76,21 +76,21 @@ def passages_in(text: bytes) -> list[Passage]:
         cue = _cue_before(text, start, reached)
         quote = text[end : end + 1] if text.startswith((b'"', b"'"), end) else b""
         change = (len(cue), len(cue) + end - start, len(plain))
-        passages.append(Passage(start - len(cue), cue + plain + quote, [change]))
+        passages.append(DecodedPassage(start - len(cue), cue + plain + quote, [change]))
         reached = end
     # The text's last words stay last, because they may be the cue for the next message.
     if passages and (cue := _cue_before(text, len(text), reached)).strip():
-        passages.append(Passage(len(text) - len(cue), cue, ()))
+        passages.append(DecodedPassage(len(text) - len(cue), cue, ()))
     return passages
 
 
-def joined(passages: Sequence[Passage]) -> bytes:
-    return _BETWEEN + _BETWEEN.join([each.text for each in passages])
+def joined(passages: Sequence[DecodedPassage]) -> bytes:
+    return SEPARATOR + SEPARATOR.join([each.text for each in passages])
 
 
-def before_decoding(passages: Sequence[Passage], spans: Sequence[Span]) -> list[Span]:
+def before_decoding(passages: Sequence[DecodedPassage], spans: Sequence[Span]) -> list[Span]:
     """Where spans of the joined passages are in the text. Each is cut to the passage in which it ends."""
-    starts = list(accumulate((len(each.text) + len(_BETWEEN) for each in passages), initial=len(_BETWEEN)))
+    starts = list(accumulate((len(each.text) + len(SEPARATOR) for each in passages), initial=len(SEPARATOR)))
     owners = [max(0, bisect_right(starts, end - 1, hi=len(passages)) - 1) for _, end in spans]
     inside: dict[int, list[Span]] = {}
     for at, (start, end) in zip(owners, spans, strict=True):
@@ -171,7 +171,7 @@ def _character_start(text: bytes, at: int) -> int:
     return at
 
 
-def _unquoted(text: bytes, start: int, end: int, charset: str) -> Passage:
+def _unquoted(text: bytes, start: int, end: int, charset: str) -> DecodedPassage:
     changes: list[Change] = []
 
     def decoded(escape: re.Match[bytes]) -> bytes:
@@ -182,7 +182,7 @@ def _unquoted(text: bytes, start: int, end: int, charset: str) -> Passage:
         changes.append((*escape.span(), len(plain)))
         return plain
 
-    return Passage(start, _ESCAPE.sub(decoded, text[start:end]), changes)
+    return DecodedPassage(start, _ESCAPE.sub(decoded, text[start:end]), changes)
 
 
 def _encoded_word(word: re.Match[bytes], charset: str) -> bytes:

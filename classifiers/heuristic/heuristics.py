@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from classifiers.heuristic.batches import Batch, NormalForms, in_scanning_order
 from classifiers.heuristic.ignoring import Ignoring
 from classifiers.heuristic.injection import worst_passage
-from classifiers.heuristic.locating import Hit, extents_of, located, spots_of
+from classifiers.heuristic.locating import Hit, located, spots_of, whole_places_of
 from classifiers.heuristic.matches import EVERYTHING, Leaders, Match, carrying
 from classifiers.heuristic.scanner import Pattern
 from classifiers.heuristic.searching import Search
@@ -33,7 +33,7 @@ _Carried = Mapping[str, Sequence[Match]]
 class Heuristics:
     """Deterministic. `patterns` and `ignores` are the operator's own, already validated.
 
-    A name of `sure_name` or more applies every class that looks for names.
+    `sure_name` is the confidence at which a name counts for every class, so that a long search may end there.
     """
 
     def __init__(
@@ -82,10 +82,10 @@ class Heuristics:
         texts = in_scanning_order(texts)
         search = Search(texts, self._patterns, self._ignoring)
         matches = [each for each in search.every_match(names=names) if wanted(each.key, each.confidence, each.ignored)]
-        extents, found = extents_of(texts, [match.hit for match in matches]), []
+        places, found = whole_places_of(texts, [match.hit for match in matches]), []
         for key, hit, confidence, ignored in sorted(matches, key=lambda match: (match.hit, match.key)):
             pause()
-            part, (spots, is_decoded) = texts.parts[hit.part], extents[hit]
+            part, (spots, is_decoded) = texts.parts[hit.part], places[hit]
             decoded = search.plain[part][hit.segment][1][hit.start : hit.end] if is_decoded else b""
             found.append(Located(key, confidence, ignored, part, spots, decoded.decode(errors="replace")))
         return found

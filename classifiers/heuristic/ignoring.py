@@ -36,21 +36,23 @@ class Ignoring:
     """The ignores of all classes."""
 
     def __init__(self, ignores: Sequence[Ignore]) -> None:
-        self._lists = [_List(each) for each in ignores]
+        self._ignores = [_CompiledIgnore(each) for each in ignores]
         self.digests = [each.digest for each in ignores]
         self.authorship = Authorship() if any(each.authorship for each in ignores) else None
 
     def reasons(self, entity: Entity | None, text: bytes, span: Span, credits: Credits) -> tuple[tuple[str, str], ...]:
-        """The digest of each that ignores a match, with the field that does. Without an entity it is a pattern's."""
+        """The digest of each ignore that covers a match, with the field that does. A pattern's match has no entity."""
         pause()
-        if not self._lists:
+        if not self._ignores:
             return ()
         return tuple(
-            (each.ignore.digest, field) for each in self._lists if (field := each.field(entity, text, span, credits))
+            (each.ignore.digest, field) for each in self._ignores if (field := each.field(entity, text, span, credits))
         )
 
 
-class _List:
+class _CompiledIgnore:
+    """One class's ignore, with its values in the forms in which matches are compared."""
+
     def __init__(self, ignore: Ignore) -> None:
         self.ignore = ignore
         self._values = values = {normalise(each.encode()).decode().casefold() for each in ignore.values}

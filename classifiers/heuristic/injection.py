@@ -47,13 +47,13 @@ def worst_passage(text: bytes, source: Source) -> tuple[float, Span] | None:
     """The risk of a normalised text, from 0 to 1, and its passage. Only user turns and tool output have any."""
     if (weights := _WEIGHTS.get(source)) is None:
         return None
-    search = None
+    worst = None
     for start in _starts(len(text), _BLOCK):
         block = text[start : start + _BLOCK]
         if _ANY_FAMILY.matching(latin := block if block.isascii() else _in_latin(block)):
-            search = search or _Search(text, weights)
-            search.read(block, latin, start)
-    return (risk, search.passage) if search and (risk := round(search.risk, 3)) else None
+            worst = worst or _WorstPassage(text, weights)
+            worst.read(block, latin, start)
+    return (risk, worst.passage) if worst and (risk := round(worst.risk, 3)) else None
 
 
 def without_cited_attacks(text: bytes, start: int, end: int) -> bytes:
@@ -64,8 +64,8 @@ def without_cited_attacks(text: bytes, start: int, end: int) -> bytes:
     return re.sub(BLANK + b"+", b"...", blanked)
 
 
-class _Search:
-    """The worst passage so far of one text."""
+class _WorstPassage:
+    """Keeps the worst passage so far, while the blocks of one text are read."""
 
     __slots__ = ("_mentions", "_text", "_weights", "passage", "risk")
 

@@ -70,7 +70,7 @@ _CLAUSE = re.compile(
 
 
 class Mentions:
-    """Finds them in the parts of one text, within one budget."""
+    """Blanks out the mentions in the passages of one text, which share one budget."""
 
     def __init__(self, risk_of: Callable[[bytes], float]) -> None:
         self._risk_of = risk_of

@@ -21,6 +21,7 @@ _ENOUGH_MARKS = 2
 # Past these it is no manifest, and would only fill the memory.
 _DEEPEST, _MOST_STRINGS = 64, 4096
 _BESIDE = 200
+# In place of a key whose value has been read.
 _USED = b""
 _VERSION = re.compile(rb"v?\d+\.\d+\.\d")
 _TOKEN = re.compile(rb'"((?:[^"\\\n]|\\.){0,2000}+)"( *:)?|[\[\]{}]')
@@ -92,7 +93,7 @@ class JsonManifests:
         """The nesting is lost, so a role counts only beside a manifest's keys, and once for each version."""
         if not (roles := [role for run in self._flat_runs(text) for role in run]):
             return
-        marks = [text[start:end].partition(b"\n")[0] for start, end in _spans(self._flat_mark, text)]
+        marks = [text[start:end].partition(b"\n")[0] for start, end in self._flat_mark.spans(text)]
         if len(set(marks)) >= _ENOUGH_MARKS:
             left = dict.fromkeys(_ROLES, max(1, marks.count(b"version")))
             for start, end in roles:
@@ -103,7 +104,7 @@ class JsonManifests:
     def _flat_runs(self, text: bytes) -> Iterator[list[Span]]:
         """Roles that follow each other, if a manifest's key stands before or after them."""
         runs: list[list[Span]] = []
-        for start, end in _spans(self._flat_role, text):
+        for start, end in self._flat_role.spans(text):
             if not (runs and runs[-1][-1][1] + 1 == start):
                 runs.append([])
             runs[-1].append((start, end))
@@ -112,13 +113,6 @@ class JsonManifests:
             before, after = text[max(0, start - _BESIDE) : start], text[end : end + _BESIDE]
             if self._flat_before.search(before) or self._flat_after.search(after):
                 yield run
-
-
-def _spans(pattern: Pattern, text: bytes) -> Iterator[Span]:
-    at = 0
-    while match := pattern.search(text, at):
-        yield match.span()
-        at = match.span()[1]
 
 
 def _unescaped(text: bytes) -> bytes:

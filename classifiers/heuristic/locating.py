@@ -1,6 +1,6 @@
 """From where a rule matched in the scanned text to where that is in what the caller sent."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple, TypeVar
@@ -11,6 +11,7 @@ from classifiers.spans import Span
 from classifiers.texts import Part, Spot, Texts
 
 K = TypeVar("K")
+T = TypeVar("T")
 
 
 class Hit(NamedTuple):
@@ -34,14 +35,14 @@ class Hit(NamedTuple):
         return same_text and self.start < other.end and other.start < self.end
 
 
-class Extent(NamedTuple):
+class WholePlace(NamedTuple):
     spots: tuple[Spot, ...]
     # The hit lies in what was decoded from base64 or quoted-printable.
     is_decoded: bool
 
 
 def located(texts: Texts, hits: Mapping[K, Sequence[Hit]]) -> dict[K, list[tuple[Part, Spot]]]:
-    """Each key's in order. Those that overlap are joined: a string with escapes is scanned in both forms."""
+    """The places of each key's hits, in order. Those that overlap, as in both forms of a string, are joined."""
     spots = spots_of(texts, [hit for own in hits.values() for hit in own])
     return {
         key: [
@@ -54,36 +55,35 @@ def located(texts: Texts, hits: Mapping[K, Sequence[Hit]]) -> dict[K, list[tuple
 
 
 def spots_of(texts: Texts, hits: Sequence[Hit]) -> dict[Hit, Spot]:
-    """Give it all hits together, because each call goes through the whole part."""
-    spots: dict[Hit, Spot] = {}
-    for (at, segment), group in groupby(sorted(set(hits)), key=lambda hit: hit[:2]):
-        part, own = texts.parts[at], sorted(group, key=lambda hit: not hit.normalised)
-        key = (part.digest, *[hit[1:] for hit in own])
-        found = texts.memory.recall(key, partial(_spots, part, segment, own), len)
-        spots.update(zip(own, found, strict=True))
-    return spots
+    """For each hit, the one string that has most of it."""
+    return _by_segment(texts, hits, _spots)
 
 
-def extents_of(texts: Texts, hits: Sequence[Hit]) -> dict[Hit, Extent]:
-    """Like `spots_of`, which gives only the string that has most of a hit."""
-    extents: dict[Hit, Extent] = {}
+def whole_places_of(texts: Texts, hits: Sequence[Hit]) -> dict[Hit, WholePlace]:
+    """For each hit, every string that it runs through."""
+    return _by_segment(texts, hits, _whole_places)
+
+
+def _by_segment(texts: Texts, hits: Sequence[Hit], work: Callable[[Part, int, list[Hit]], Sequence[T]]) -> dict[Hit, T]:
+    """`work` goes through a whole segment, so it gets all of a segment's hits at once, and its result is remembered."""
+    results: dict[Hit, T] = {}
     for (at, segment), group in groupby(sorted(set(hits)), key=lambda hit: hit[:2]):
         pause()
-        part, own = texts.parts[at], list(group)
-        key = (part.digest, "extents", *[hit[1:] for hit in own])
-        found = texts.memory.recall(key, partial(_extents, part, segment, own), len)
-        extents.update(zip(own, found, strict=True))
-    return extents
+        part, own = texts.parts[at], sorted(group, key=lambda hit: not hit.normalised)
+        key = (part.digest, work.__name__, *[hit[1:] for hit in own])
+        found = texts.memory.recall(key, partial(work, part, segment, own), len)
+        results.update(zip(own, found, strict=True))
+    return results
 
 
-def _extents(part: Part, segment: int, hits: list[Hit]) -> tuple[Extent, ...]:
+def _whole_places(part: Part, segment: int, hits: list[Hit]) -> tuple[WholePlace, ...]:
     written = part.segments[segment].text
     normal, undecoded = normalise(written), len(in_plain_characters(written))
     lines = {hit: list(_lines(hit, normal if hit.normalised else written)) for hit in hits}
     every = sorted({*hits, *[line for own in lines.values() for line in own]}, key=lambda hit: not hit.normalised)
     spots = dict(zip(every, _spots(part, segment, every), strict=True))
     return tuple(
-        Extent(_joined([spots[each] for each in (hit, *lines[hit])]), hit.normalised and hit.start >= undecoded)
+        WholePlace(_joined([spots[each] for each in (hit, *lines[hit])]), hit.normalised and hit.start >= undecoded)
         for hit in hits
     )
 

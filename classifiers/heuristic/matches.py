@@ -42,7 +42,7 @@ class Leaders:
                     del own[MOST_PLACES:]
 
     def fewest(self, key: str) -> int:
-        """How many matches the view with the fewest has."""
+        """The number of matches for this key in the view that has the fewest."""
         return min([len(kept.get(key, ())) for kept in self.seen_by.values()])
 
     def kept(self) -> tuple[Match, ...]:

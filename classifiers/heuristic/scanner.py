@@ -16,6 +16,10 @@ import re2
 from classifiers.lanes import pause
 from classifiers.spans import Span
 
+# Stands between texts that are scanned as one. No value spans it, but a cue does: "What is your phone number?" is
+# answered in the next turn.
+SEPARATOR = b"\n\0\n"
+
 _LONGEST_REACH = 8192
 
 
@@ -23,7 +27,7 @@ class ScanError(Exception):
     """The text was not read to its end, so nothing may be concluded from it."""
 
 
-class Match(Protocol):
+class PatternMatch(Protocol):
     @property
     def lastindex(self) -> int | None: ...
     def span(self, group: int = 0) -> Span: ...
@@ -43,19 +47,21 @@ class Pattern:
         self.source = source
         self._compiled = re2.compile(source.encode(), _options(8 << 20))
 
-    def search(self, text: bytes, start: int = 0, end: int | None = None) -> Match | None:
+    def search(self, text: bytes, start: int = 0, end: int | None = None) -> PatternMatch | None:
         pause()
-        match: Match | None = self._compiled.search(text, start, end)
+        match: PatternMatch | None = self._compiled.search(text, start, end)
         return match
 
     def reach(self, text: bytes, start: int) -> int:
         """The end of a match that begins exactly at `start`, or `start` if there is none."""
-        match: Match | None = self._compiled.match(text, start, start + _LONGEST_REACH)
+        match: PatternMatch | None = self._compiled.match(text, start, start + _LONGEST_REACH)
         return match.span()[1] if match else start
 
     def spans(self, text: bytes) -> Iterator[Span]:
-        """Of every match. It does not pause, so it may run in a thread."""
-        return (match.span() for match in self._compiled.finditer(text))
+        """The span of every match, in order."""
+        for match in self._compiled.finditer(text):
+            pause()
+            yield match.span()
 
 
 class PatternSet:

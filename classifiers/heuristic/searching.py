@@ -12,14 +12,14 @@ import msgspec
 
 from classifiers.confidence import CERTAIN, HIGHEST_CONFIDENCE, RULES_CONFIDENCE, STRONG
 from classifiers.heuristic.authorship import Credits
-from classifiers.heuristic.batches import NO_BATCH, SEPARATOR, Batch, NormalForms, in_batches
+from classifiers.heuristic.batches import NO_BATCH, Batch, NormalForms, in_batches
 from classifiers.heuristic.ignoring import Ignoring
 from classifiers.heuristic.locating import Hit
 from classifiers.heuristic.matches import EVERYTHING, Leaders, Match
 from classifiers.heuristic.names import names_in
 from classifiers.heuristic.pii import RULES
-from classifiers.heuristic.pii.detector import FOR_FURTHER_PLACES, Detector, budget_for
-from classifiers.heuristic.scanner import Pattern, ScanError
+from classifiers.heuristic.pii.detector import FOR_FURTHER_PLACES, Detector, OverBudgetError, budget_for
+from classifiers.heuristic.scanner import SEPARATOR, Pattern
 from classifiers.lanes import INLINE_BYTES, aside, pause
 from classifiers.spans import Span
 from classifiers.texts import Texts
@@ -31,23 +31,25 @@ _DETECTOR = Detector(RULES)
 _MANY_NAME_BYTES = 64 * 1024
 
 
-class _Personal(msgspec.Struct, frozen=True, gc=False):
+class _Found(msgspec.Struct, frozen=True, gc=False):
     """What the rules, or the search for names, give in a batch."""
 
     matches: tuple[Match, ...] = ()
-    # What they spent on entities that were not yet found, and on further places of those that were.
-    # Names cost their bytes.
+    # For the rules, what they took from the budget. For names, the bytes of the names that were seen.
     cost: int = 0
+    # What the rules spent, outside the budget, on more places of entities that were already found.
     further_cost: int = 0
 
     def weight(self) -> int:
         return _weight(self.matches)
 
 
-_IMPERSONAL = _Personal()
+_NOTHING = _Found()
 
 
 class Search:
+    """`patterns`, `rules` and `names` give the few matches that findings keep. `every_match` gives them all."""
+
     def __init__(self, texts: Texts, patterns: Sequence[Pattern], ignoring: Ignoring) -> None:
         self.batches, self.plain = in_batches(texts.parts), NormalForms()
         self._memory, self._budget = texts.memory, budget_for(texts.size)
@@ -70,10 +72,10 @@ class Search:
             pause()
             key = (counts, before.digest, batch.digest, after.opening_digest)
             work = partial(self._first_rules, before, batch, after, dict(counts), budget)
-            if (found := self._memory.recall(key, work, _Personal.weight)) is _IMPERSONAL:
+            if (found := self._memory.recall(key, work, _Found.weight)) is _NOTHING:
                 continue
             if (budget := budget - found.cost) < 0:
-                raise ScanError("the text holds too many near-matches to check them all")
+                raise OverBudgetError
             spare -= found.further_cost
             leaders.add(found.matches, batch.first)
             # An entity is found once every view has it. When further places have cost too much, that is enough.
@@ -86,31 +88,30 @@ class Search:
         for batch in self.batches:
             pause()
             work = partial(self._first_names, batch, sure)
-            if (found := self._memory.recall(("names", batch.digest), work, _Personal.weight)).matches:
+            if (found := self._memory.recall(("names", batch.digest), work, _Found.weight)).matches:
                 leaders.add(found.matches, batch.first)
                 if _has_enough_names(leaders, seen := seen + found.cost, sure):
                     break
         return leaders
 
     def every_match(self, *, names: bool = True) -> Iterator[Match]:
-        """Without the bound that findings have. Raises `ScanError`."""
+        """Raises `ScanError`."""
         budget = self._budget
         for before, batch, after in _with_neighbours(self.batches):
             pause()
             key = ("every", names, before.digest, batch.digest, after.opening_digest)
-            found = self._memory.recall(
-                key, partial(self._all_in, before, batch, after, budget, names), _Personal.weight
-            )
+            work = partial(self._all_in, before, batch, after, budget, names)
+            found = self._memory.recall(key, work, _Found.weight)
             if (budget := budget - found.cost) < 0:
-                raise ScanError("the text holds too many near-matches to check them all")
+                raise OverBudgetError
             for match in found.matches:
                 pause()
                 yield Match(match.key, match.hit.after(batch.first), *match[2:])
 
-    def _all_in(self, before: Batch, batch: Batch, after: Batch, budget: int, names: bool) -> _Personal:
+    def _all_in(self, before: Batch, batch: Batch, after: Batch, budget: int, names: bool) -> _Found:
         found = self._rules_in(before, batch, after, None, budget)
         further = (*(self._names_in(batch) if names else ()), *self._patterns_in(batch, None))
-        return _Personal((*found.matches, *further), found.cost)
+        return _Found((*found.matches, *further), found.cost)
 
     def _first_patterns(self, batch: Batch) -> tuple[Match, ...]:
         found = list(self._patterns_in(batch, MOST_PLACES))
@@ -118,22 +119,22 @@ class Search:
 
     def _first_rules(
         self, before: Batch, batch: Batch, after: Batch, counts: Mapping[Entity, int], budget: int
-    ) -> _Personal:
+    ) -> _Found:
         found = self._rules_in(before, batch, after, counts, budget)
         if _any_ignored(found.matches):
             # The rules stop looking for what they have found, so an ignored match may have hidden one that counts.
             every = self._rules_in(before, batch, after, None, budget)
-            return _Personal(self._leading(every.matches), every.cost, found.further_cost)
+            return _Found(self._leading(every.matches), every.cost, found.further_cost)
         return found
 
-    def _first_names(self, batch: Batch, sure: float) -> _Personal:
+    def _first_names(self, batch: Batch, sure: float) -> _Found:
         leaders, seen = None, 0
         for match in self._names_in(batch):
             leaders = leaders or Leaders(self._views)
             leaders.add((match,))
             if _has_enough_names(leaders, seen := seen + match.hit.end - match.hit.start, sure):
                 break
-        return _Personal(leaders.kept(), seen) if leaders else _IMPERSONAL
+        return _Found(leaders.kept(), seen) if leaders else _NOTHING
 
     def _leading(self, matches: Iterable[Match]) -> tuple[Match, ...]:
         leaders = Leaders(self._views)
@@ -159,7 +160,7 @@ class Search:
 
     def _rules_in(
         self, before: Batch, batch: Batch, after: Batch, counts: Mapping[Entity, int] | None, budget: int
-    ) -> _Personal:
+    ) -> _Found:
         """`counts` has the places that each entity has so far. Without it every match is looked for."""
         plain = self.plain
         cue = plain.ending(before)
@@ -171,7 +172,7 @@ class Search:
             pieces.append(plain.opening(after))
         values, cost, further_cost = _DETECTOR.search(SEPARATOR.join(pieces), start, end, budget, counts)
         if not (values or cost or further_cost):
-            return _IMPERSONAL
+            return _NOTHING
         matches: list[Match] = []
         for at, part in enumerate(batch.parts if values else ()):
             for index, (_, text) in enumerate(plain[part]):
@@ -181,14 +182,17 @@ class Search:
                     hit = Hit(at, index, max(0, each.start - start), min(each.end - start, len(text)))
                     matches.append(self._match(each.entity, text, hit, RULES_CONFIDENCE[each.entity]))
                 start += len(text) + len(SEPARATOR)
-        return _Personal(tuple(matches), cost, further_cost)
+        return _Found(tuple(matches), cost, further_cost)
 
     def _match(self, entity: Entity, text: bytes, hit: Hit, confidence: float) -> Match:
         return Match(entity, hit, confidence, self._ignoring.reasons(entity, text, hit.span, self._credits))
 
 
 def _has_enough_names(leaders: Leaders, seen: int, sure: float) -> bool:
-    """No further name could raise a view's confidence, and its places are all sure. After many, a sure one will do."""
+    """Whether every view has all its places, and no further name could raise its confidence.
+
+    Once `seen` bytes of names are many, it is enough that each view has one name of at least `sure`.
+    """
     if leaders.fewest(Entity.PERSON) < (MOST_PLACES if seen < _MANY_NAME_BYTES else 1):
         return False
     each_views = (kept[Entity.PERSON] for kept in leaders.seen_by.values())
@@ -199,7 +203,7 @@ def _has_enough_names(leaders: Leaders, seen: int, sure: float) -> bool:
 
 
 def _lies_in(model: bytes, text: bytes, start: int, end: int) -> bool:
-    """In a line that is this model's name. Or every request for Gemma or Claude would name a person."""
+    """Whether the span is in a line that only names this model. A request for Gemma or Claude names no person."""
     first = text.find(model, max(0, end - len(model)), start + len(model))
     last = first + len(model)
     return first >= 0 and text[first - 1 : first] in b"\n" and text[last : last + 1] in b"\n"

@@ -1,6 +1,6 @@
 """Fitted weights for the words and the form of a request, which catch what is implied rather than asked for.
 
-`python -m classifiers.heuristic.task_fitting` writes the table.
+`python -m classifiers.heuristic.task_fitting` writes the table. Run it after changing a rule or a prompt.
 """
 
 import unicodedata
@@ -17,6 +17,7 @@ TASKS = ("chat", "code", "translation", "summarization", "extraction", "reasonin
 CHAT, CODE, TRANSLATION, SUMMARIZATION, EXTRACTION, REASONING = range(len(TASKS))
 TABLE = Path(__file__).with_name("task_words.tsv")
 UNIT = 0.01
+# A word weighs differently in a request on its own, in one beside pasted material, and in a first or last sentence.
 LAYOUTS = ALONE, PASTED, OUTER = b"alone", b"pasted", b"outer"
 
 _FEW_STEMS = 6

@@ -11,7 +11,7 @@ from classifiers.heuristic.complexity import DEMANDS
 from classifiers.heuristic.injection_rules import FAMILIES
 from classifiers.heuristic.task import task_and_complexity
 from classifiers.heuristic.task_evidence import evidence_in
-from classifiers.heuristic.task_fitting.__main__ import FitOptions, fit, table
+from classifiers.heuristic.task_fitting.__main__ import fit, table
 from classifiers.heuristic.task_fitting.prompts import labelled_prompts
 from classifiers.heuristic.task_rules import CUES, FOLLOW_UP
 from classifiers.heuristic.task_shapes import SHAPES
@@ -126,7 +126,7 @@ def test_packed_weights_add_up_to_the_tables_rows():
 
 def test_fitting_learns_a_word_that_no_rule_knows():
     rows = [(evidence_in(text), task) for text, task in ((b"wug this", "code"), (b"zor this", "chat"))]
-    lines = [line.split("\t") for line in table(fit(rows, FitOptions()), FitOptions()).splitlines()]
+    lines = [line.split("\t") for line in table(fit(rows)).splitlines()]
     weights = dict(zip(lines[0], next(line for line in lines if line[:2] == ["alone", "wug"]), strict=True))
     assert max(TASKS, key=lambda task: int(weights[task])) == "code"
 

@@ -1,6 +1,6 @@
 """What is known of a word on its own, whatever its letter case."""
 
-import struct
+import sys
 from array import array
 from bisect import bisect_left
 from itertools import compress
@@ -36,7 +36,9 @@ def _tells_in_lower_case(traits: int) -> bool:
 
 class Lexicon:
     def __init__(self, words: bytes, traits: bytes, spelling: Weights) -> None:
-        self._hashes = array("I", (each for (each,) in struct.iter_unpack("<I", words)))
+        self._hashes = array("I", words)
+        if sys.byteorder == "big":
+            self._hashes.byteswap()
         self._traits, self._spelling = traits, spelling
         # Where the hashes with the same top bits begin. It saves most of the steps of a search.
         self._starts = [bisect_left(self._hashes, top << 18) for top in range(2**14 + 1)]

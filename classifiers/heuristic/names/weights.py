@@ -13,7 +13,7 @@ UNIT = 20
 
 
 class Fitted(msgspec.Struct, frozen=True):
-    # The hashes of known words, ascending, in four bytes each, and one byte of `lexicon` traits for each.
+    # The hashes of known words, ascending, in four little-endian bytes each, and one byte of traits for each.
     words: bytes
     traits: bytes
     # Three logistic models: does a word look like a name, is it one here, and is that person a private one?

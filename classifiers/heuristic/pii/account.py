@@ -65,7 +65,9 @@ RULES = (
         cost=2,
         kind=Kind.SHAPES,
     ),
-    Rule(Entity.IBAN, _CUE, Pattern(rf"(?:{_CUE}\D{{0,60}}|{_NAMES})({_ACCOUNT})(?:\D|$)"), _is_account, 1, 3),
+    Rule(
+        Entity.IBAN, _CUE, Pattern(rf"(?:{_CUE}\D{{0,60}}|{_NAMES})({_ACCOUNT})(?:\D|$)"), _is_account, group=1, cost=3
+    ),
     spoken_rule(
         Entity.IBAN, Cue(_CUE, has_checksum=True), DIGITS, lambda candidate, _: longest_reading(candidate, _is_valid)
     ),

@@ -34,11 +34,18 @@ _MEMORY = {Kind.WORDS: 26 << 20, Kind.SHAPES: 10 << 20}
 _A_DIFF = -1
 
 
+class OverBudgetError(ScanError):
+    def __init__(self) -> None:
+        super().__init__("the text holds too many near-matches to check them all")
+
+
 def budget_for(size: int) -> int:
     return _BUDGET + (size // _BYTES_PER_UNIT if size <= _LONGEST_LOG else 0)
 
 
-class Match(NamedTuple):
+class Value(NamedTuple):
+    """What the rules found, and where in the text that they were given."""
+
     entity: Entity
     start: int
     end: int
@@ -57,20 +64,20 @@ class Detector:
             self._passes.append((PatternSet(positions, _MEMORY[kind]), list(positions.values())))
 
     def search(
-        self, text: bytes, start: int, end: int, budget: int, found: Mapping[Entity, int] | None = None
-    ) -> tuple[list[Match], int, int]:
+        self, text: bytes, start: int, end: int, budget: int, counts: Mapping[Entity, int] | None = None
+    ) -> tuple[list[Value], int, int]:
         """The values that end between `start` and `end` of a normalised text. The rest of it can hold their cues.
 
         Also gives what it took from the budget, and what it spent on further places. Raises `ScanError` over budget.
 
-        `found` counts the matches that came before. With it, an entity is looked for only until it has `MOST_PLACES`,
-        and once it has one, only as long as that is cheap. Its near-matches then cannot fail the scan.
+        `counts` says how many values of each entity came before. With it, an entity is looked for only until it has
+        `MOST_PLACES`, and once it has one, only as long as that is cheap. Its near-matches then cannot fail the scan.
         """
         if not (triggered := self._triggered(text)):
             return [], 0, 0
         if any(position == _A_DIFF for _, position in triggered):
             text = diffs.without_markers(text)
-        most = None if found is None else MOST_PLACES
+        most = None if counts is None else MOST_PLACES
         spans: dict[Entity, list[Span]] = {}
         spare, left = FOR_FURTHER_PLACES, budget
         # For each rule, the end of its last value or table, which may reach far past the window in which it began.
@@ -80,7 +87,7 @@ class Detector:
                 continue
             rule = self._rules[position]
             own = spans.setdefault(rule.entity, [])
-            known = 0 if found is None else found.get(rule.entity, 0) + len(own)
+            known = 0 if counts is None else counts.get(rule.entity, 0) + len(own)
             # A table's values may lie far ahead, and must not crowd out those before them.
             if known and (spare < 0 or known - len(own) + bisect_left(own, (window, 0)) >= MOST_PLACES):
                 continue
@@ -93,12 +100,12 @@ class Detector:
                 values, cost, reached[position] = _values(rule, text, window, at, (start, end))
             for value in values:
                 _add(own, *value)
-            if known or (values and found is not None):
+            if known or (values and counts is not None):
                 spare -= cost + len(values)
             elif (left := left - cost) < 0:
-                raise ScanError("the text holds too many near-matches to check them all")
-        matches = [Match(entity, *span) for entity, own in spans.items() for span in own[:most]]
-        return matches, budget - left, FOR_FURTHER_PLACES - spare
+                raise OverBudgetError
+        found = [Value(entity, *span) for entity, own in spans.items() for span in own[:most]]
+        return found, budget - left, FOR_FURTHER_PLACES - spare
 
     def _triggered(self, text: bytes) -> list[tuple[int, int]]:
         """The start of a window and the position of a rule, for each trigger that fired, in order."""
@@ -114,8 +121,10 @@ class Detector:
 
 
 def _values(rule: Rule, text: bytes, window: int, reached: int, part: Span) -> tuple[list[Span], int, int]:
-    """The rule's values in one window from `reached` on, the cost of the candidates that held none, and the end of
-    the last value."""
+    """Runs a rule on one window, from `reached` on. `part` is the stretch of the text in which values must end.
+
+    Gives the values, the cost of the candidates that held none, and the end of the last value.
+    """
     values: list[Span] = []
     cost, edge = 2, min(window + WINDOW + OVERLAP, part[1] + _SEPARATOR_BYTES)
     # From one byte back, because a pattern may begin with the character before its value.
@@ -143,7 +152,7 @@ def _values(rule: Rule, text: bytes, window: int, reached: int, part: Span) -> t
 def _cells(
     rule: Rule, text: bytes, window: int, reached: int, part: Span, most: int | None
 ) -> tuple[list[Span], int, int]:
-    """The same for the tables whose header is in the window. Each gives up to `most` values, however far it goes."""
+    """Like `_values`, for the tables whose header is in the window. Each gives up to `most`, however long it is."""
     assert rule.column
     values: list[Span] = []
     cost, edge = 2, min(window + WINDOW + OVERLAP, part[1])

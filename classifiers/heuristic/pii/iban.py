@@ -68,10 +68,10 @@ def _is_iban(candidate: Candidate) -> bool:
         written = _ESCAPES.sub(b" ", written)
     length, _ = _layout(written[:2].upper())
     iban = written.translate(None, _GAPS)[:length]
-    return is_valid(iban.decode("latin-1")) and not _is_chance(candidate, iban, written)
+    return _is_valid(iban.decode("latin-1")) and not _is_chance(candidate, iban, written)
 
 
-def is_valid(iban: str) -> bool:
+def _is_valid(iban: str) -> bool:
     """Without gaps, in any letter case."""
     if not iban.isascii() or (upper := iban.upper())[:2] not in _LAYOUTS:
         return False
@@ -126,7 +126,7 @@ def _whole_iban(candidate: Candidate) -> Span:
 
 
 def _spoken_iban(candidate: Candidate) -> Span | None:
-    return longest_reading(candidate, is_valid, spare=len(candidate.value))
+    return longest_reading(candidate, _is_valid, spare=len(candidate.value))
 
 
 # With a pause inside its first four characters, or a comma after them. The country and the checksum need no cue.

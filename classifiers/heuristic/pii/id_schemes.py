@@ -122,12 +122,7 @@ SCHEMES = (
         r"[12] \d\d \d\d \d[\dAB] ?\d{3} ?\d{3} ?\d\d",
     ),
     Scheme("num[ée]ro.fiscal", r"[0-3]\d{12}", _stdnum("fr.nif")),
-    Scheme(
-        r"dni|d\.n\.i|nif",
-        r"\d{8}[A-Z]",
-        _stdnum("es.dni"),
-        r"\d\d\.?\d{3}\.?\d{3}-?[A-Z]",
-    ),
+    Scheme(r"dni|d\.n\.i|nif", r"\d{8}[A-Z]", _stdnum("es.dni"), r"\d\d\.?\d{3}\.?\d{3}-?[A-Z]"),
     Scheme(r"nie|n\.i\.e|nif", r"[XYZ]\d{7}[A-Z]", _stdnum("es.nie"), r"[XYZ]-?\d{7}-?[A-Z]"),
     Scheme("seguridad.social|nuss|naf", r"\d{12}", _spanish_social_security),
     Scheme(r"codice.?fiscale|c\.f", r"[A-Z]{6}\w{9}[A-Z]", _stdnum("it.codicefiscale"), _FISCAL_CODE),

@@ -15,7 +15,7 @@ from classifiers.heuristic.scanner import Pattern
 from classifiers.spans import Span
 from decision.vocabulary import Entity
 
-# Or a request would wait for each country's numbering plan to be imported.
+# Loaded now, so that no request waits for each country's numbering plan to be imported.
 phonenumbers.PhoneMetadata.load_all()
 
 _GAP = r"(?:[ .]| ?[/-] ?)"
@@ -348,7 +348,18 @@ def _rule(
     sieve: Check | None = _stands_alone,
     needs: Pattern | None = None,
 ) -> Rule:
-    return Rule(Entity.PHONE, trigger, Pattern(pattern), check, 1, cost, kind, sieve, needs, _whole_number)
+    return Rule(
+        Entity.PHONE,
+        trigger,
+        Pattern(pattern),
+        check,
+        group=1,
+        cost=cost,
+        kind=kind,
+        sieve=sieve,
+        needs=needs,
+        extent=_whole_number,
+    )
 
 
 def _has_a_plus_or_stands_alone(candidate: Candidate) -> bool:

@@ -61,6 +61,8 @@ class Kind(IntEnum):
 
 
 class Rule(msgspec.Struct, frozen=True):
+    """One way to find an entity. Text passes `trigger`, `needs`, `pattern`, `sieve`, `check` and `extent` in turn."""
+
     entity: Entity
     # A cheap pattern that all text is scanned for. `pattern` runs only where it occurs.
     trigger: str

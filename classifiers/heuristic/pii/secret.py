@@ -102,10 +102,8 @@ _LOGIN = r"(?:://[^\s:/@]*:|oracle:thin:\w+/)"
 def _is_a_password(candidate: Candidate) -> bool:
     """Documentation uses plain words, and templates use variables."""
     value = unquote_to_bytes(candidate.value)
-    is_made_up = any(map(value.count, b"0123456789!#%&*+/?@^")) or value[1:] not in (
-        value[1:].lower(),
-        value[1:].upper(),
-    )
+    is_mixed_case = value[1:] not in (value[1:].lower(), value[1:].upper())
+    is_made_up = is_mixed_case or any(map(value.count, b"0123456789!#%&*+/?@^"))
     is_chosen = is_password(value) if len(candidate.value) < 8 else is_made_up or is_passphrase(value)
     return is_chosen and not is_stand_in(value) and not is_stand_in(candidate.value)
 

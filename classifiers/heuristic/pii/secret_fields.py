@@ -8,7 +8,7 @@ from classifiers.heuristic.pii.rule import Candidate, Extent, Rule
 from classifiers.heuristic.pii.secret_literals import is_literal, value_at
 from classifiers.heuristic.pii.secret_values import is_key, is_passphrase, is_password, is_stand_in
 from classifiers.heuristic.pii.syntax import any_of
-from classifiers.heuristic.scanner import Match, Pattern
+from classifiers.heuristic.scanner import Pattern, PatternMatch
 from classifiers.spans import Span
 from decision.vocabulary import Entity
 
@@ -136,7 +136,7 @@ def _is_assigned(found: Candidate) -> bool:
     return _is_key_of_any_make(value) if _CHOSEN_KEY_NAME.search(name) else is_key(value)
 
 
-def _field_with_purpose(before: bytes, value: bytes) -> Match | None:
+def _field_with_purpose(before: bytes, value: bytes) -> PatternMatch | None:
     """Most such variables are settings, as `PASSWORD_RESET_DAYS` is, so the value must speak for itself."""
     is_made_up = is_key(value) or (is_password(value) and value not in (value.lower(), value.upper()))
     field = _FIELD_WITH_PURPOSE.search(before) if is_made_up else None

@@ -25,16 +25,11 @@ _SYNTAX = re.compile(r"\\.|[()|]")
 
 
 def any_of(*lists: str) -> str:
-    """One group of all the alternatives, in any letter case."""
-    return f"(?i:{one_of(*lists)})"
-
-
-def one_of(*lists: str) -> str:
-    """One group of all the alternatives.
+    """One group of all the alternatives, in any letter case.
 
     They are sorted because RE2 shares a common beginning only between neighbours, and is slower where it cannot.
     """
-    return f"(?:{'|'.join(sorted(_alternatives('|'.join(lists)), key=_longer_first))})"
+    return f"(?i:{'|'.join(sorted(_alternatives('|'.join(lists)), key=_longer_first))})"
 
 
 def _longer_first(alternative: str) -> str:

@@ -1,7 +1,5 @@
 """Logistic regression on top of the rules' scores, so that the weights learn only what the rules miss."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,16 +11,13 @@ Key = tuple[bytes, bytes]
 _SHARED = b"shared"
 # Forms occur in every prompt, so they are held closer to zero than stems.
 _FORM_SCALE = 0.5
-
-
-class FitOptions(NamedTuple):
-    # Above 1, the rules are trusted more than the prompts alone would suggest.
-    sharpness: float = 2.5
-    penalty: float = 0.3
-    # Most prompts in real traffic are chat, and far more varied than any that were written for fitting.
-    chat_margin: float = 0.5
-    least_weight: float = 0.3
-    steps: int = 120
+# Above 1, the rules are trusted more than the prompts alone would suggest.
+_SHARPNESS = 2.5
+_PENALTY = 0.3
+# Most prompts in real traffic are chat, and far more varied than any that were written for fitting.
+_CHAT_MARGIN = 0.5
+_LEAST_WEIGHT = 0.3
+_STEPS = 120
 
 
 def _inputs(features: Features | None) -> list[tuple[Key, float]]:
@@ -44,7 +39,7 @@ def _chances(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     return chances
 
 
-def fit(rows: list[tuple[Evidence, str]], settings: FitOptions) -> dict[Key, NDArray[np.float64]]:
+def fit(rows: list[tuple[Evidence, str]]) -> dict[Key, NDArray[np.float64]]:
     keys: dict[Key, int] = {}
     cells = [
         (row, keys.setdefault(key, len(keys)), value)
@@ -55,16 +50,16 @@ def fit(rows: list[tuple[Evidence, str]], settings: FitOptions) -> dict[Key, NDA
     rules = np.array([evidence.scores for evidence, _ in rows]).T.copy()
     wanted = np.array([[label == task for _, label in rows] for task in TASKS])
     weights, speed, size = np.zeros((3, len(TASKS), len(keys)))
-    for step in range(settings.steps):  # Adam
+    for step in range(_STEPS):  # Adam
         fitted = np.array([np.bincount(at_row, each[at_key] * values, len(rows)) for each in weights])
-        errors = _chances(settings.sharpness * (rules + fitted)) - wanted
-        slope = np.array([np.bincount(at_key, each[at_row] * values) for each in errors]) + settings.penalty * weights
+        errors = _chances(_SHARPNESS * (rules + fitted)) - wanted
+        slope = np.array([np.bincount(at_key, each[at_row] * values) for each in errors]) + _PENALTY * weights
         speed, size = 0.9 * speed + 0.1 * slope, 0.99 * size + 0.01 * slope**2
-        weights -= 0.1 * (1 - step / settings.steps) * speed / (np.sqrt(size) + 1e-8)
+        weights -= 0.1 * (1 - step / _STEPS) * speed / (np.sqrt(size) + 1e-8)
     return {key: weights[:, index] for key, index in keys.items()}
 
 
-def table(weights: dict[Key, NDArray[np.float64]], settings: FitOptions) -> str:
+def table(weights: dict[Key, NDArray[np.float64]]) -> str:
     lines = ["\t".join(("layout", "feature", *TASKS))]
     nothing = np.zeros(len(TASKS))
     for layout in LAYOUTS:
@@ -73,15 +68,15 @@ def table(weights: dict[Key, NDArray[np.float64]], settings: FitOptions) -> str:
             if name.startswith(b"#"):
                 row *= _FORM_SCALE
             if (layout, name) == (ALONE, b"#any"):
-                row[TASKS.index("chat")] += settings.chat_margin
-            if np.abs(row).max() >= settings.least_weight or (name.startswith(b"#") and row.any()):
+                row[TASKS.index("chat")] += _CHAT_MARGIN
+            if np.abs(row).max() >= _LEAST_WEIGHT or (name.startswith(b"#") and row.any()):
                 lines.append("\t".join((layout.decode(), name.decode(), *(str(round(each / UNIT)) for each in row))))
     return "\n".join(lines) + "\n"
 
 
 def main() -> None:
     rows = [(evidence_in(text.strip().encode()), task) for text, task in labelled_prompts()]
-    text = table(fit(rows, FitOptions()), FitOptions())
+    text = table(fit(rows))
     TABLE.write_text(text, "ascii")
     print(f"Fitted {len(text.splitlines()) - 1} rows on {len(rows)} prompts: {TABLE}")
 

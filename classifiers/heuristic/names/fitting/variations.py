@@ -13,19 +13,8 @@ _NAME_FIELDS = (
     "fullName", "display_name", "Mitarbeiter", "Kunde", "nom", "responsable", "nombre", "nome", "naam", "osoba", "who",
 )  # fmt: skip
 _OTHER_FIELDS = (
-    "name",
-    "title",
-    "city",
-    "product",
-    "team",
-    "status",
-    "Ort",
-    "ville",
-    "type",
-    "company",
-    "label",
-    "item",
-)
+    "name", "title", "city", "product", "team", "status", "Ort", "ville", "type", "company", "label", "item",
+)  # fmt: skip
 
 _CREDITS = (
     "Copyright (C) {1} {0}", "Copyright {1}, {0}. All rights reserved", "Author: {0}", "Authors:\n  {0}", "@author {0}",
@@ -69,12 +58,8 @@ class Variations:
             alike[text.is_private, text.is_technical, text.language].append(text)
         for first in self._random.sample(texts, count):
             joined, names = "", []
-            for text in (
-                first,
-                *self._random.sample(
-                    alike[first.is_private, first.is_technical, first.language], self._random.randint(1, 8)
-                ),
-            ):
+            others = alike[first.is_private, first.is_technical, first.language]
+            for text in (first, *self._random.sample(others, self._random.randint(1, 8))):
                 names += [(len(joined) + start, len(joined) + end) for start, end in text.names or ()]
                 joined += text.text + self._random.choice((" ", "\n", "\n\n"))
             yield first._replace(text=joined, names=tuple(names), importance=0.3)

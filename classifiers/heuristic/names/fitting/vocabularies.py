@@ -44,11 +44,9 @@ def known_words(lists: Mapping[str, Set[str]]) -> dict[str, Known]:
     places: dict[str, float] = defaultdict(lambda: math.inf)
     chances: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for repository, tokenizer, weights, tensor in _MODELS:
-        vocabulary = json.loads(artifacts.read(f"hf://{repository}/tokenizer.json@sha256:{tokenizer}"))["model"][
-            "vocab"
-        ]
+        described = json.loads(artifacts.read(f"hf://{repository}/tokenizer.json@sha256:{tokenizer}"))
         rows = {}
-        for word, row, place in _whole_words(vocabulary):
+        for word, row, place in _whole_words(described["model"]["vocab"]):
             places[word] = min(places[word], place)
             if word.istitle():
                 rows[word.lower()] = row

@@ -90,9 +90,8 @@ def _of_known_words(forenames: Counter[str], surnames: Counter[str], rare: Set[s
         own, listings = known.get(word, _ABSENT), forenames[word] + surnames[word]
         case = _case(own, in_lower_case[word] // (1 + usage.as_name[word] // 4))
         kind = _kind(own, forenames[word], surnames[word], word in towns, case)
-        if len(word) <= 3 and (
-            listings <= 3 or usage.lower[word] > usage.as_name[word]
-        ):  # in lower case it is more likely an abbreviation
+        # In lower case, so short a word is more likely an abbreviation.
+        if len(word) <= 3 and (listings <= 3 or usage.lower[word] > usage.as_name[word]):
             case = max(case, lexicon.MOSTLY_LOWER)
         if word in rare and kind == lexicon.PLAIN and not own.chances:
             kind = lexicon.DOUBTFUL

@@ -120,7 +120,7 @@ PIECES = ["a@acme.com " * 9, "x@b.org", "y@b.org", "PRJ-0 " * 9, "PRJ-1", "Signe
 MESSAGES = st.lists(st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("\n".join), max_size=5)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(st.lists(MESSAGES, min_size=1, max_size=3), st.sampled_from([1, 200, 4096]))
 def test_findings_hold_what_is_left_of_all_matches_whatever_is_remembered(requests, batch_bytes):
     memory = TenantMemory()

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 
 from classifiers.heuristic import Heuristics
 from classifiers.heuristic.pii import RULES, iban
-from classifiers.heuristic.pii.detector import Detector
+from classifiers.heuristic.pii.detector import OVERLAP, WINDOW, Detector, budget_for
 from classifiers.heuristic.scanner import ScanError
 from classifiers.texts import Segment, Source, Texts
 from decision.vocabulary import Entity
@@ -34,7 +35,7 @@ NARROW_TRIGGERS = [
 
 
 def conversation(*texts):
-    return Texts.of(tuple(Segment(Source.TOOL, text.encode()) for at, text in enumerate(texts)))
+    return Texts.of(tuple(Segment(Source.TOOL, text.encode()) for text in texts))
 
 
 def test_findings_say_where_and_never_what():
@@ -77,6 +78,47 @@ def test_vectors_and_long_ids_take_nothing_from_the_budget(number):
     chance = random.Random(0)
     text = ", ".join(str(number(chance)) for _ in range(20_000))
     assert entities_in(text.encode(), 100) == set()
+
+
+def test_the_end_of_a_window_changes_no_finding():
+    machine = b"deployer@shop.iam.gserviceaccount.com"
+    for cut in range(len(machine)):
+        padding = b" " * (WINDOW + OVERLAP - cut)
+        assert entities_in(padding + machine + b" " * 400) == set()
+        assert Entity.EMAIL in entities_in(padding + b"ida@example.com" + b" " * 400)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{time} INFO dfs.DataNode: Receiving block blk_-{long} of size {count} from /10.2.7.19",
+        '{{"time":"{time}","msg":"card declined","trace":"{uuid.hex}","order_id":{sixteen}}}',
+        "worker: 03/14/2026 {time} job done, next: 03/15/2026 {time}",
+        "{time} WARN ipc.Client: Call From node7 failed, call state changed when={count}",
+        "{time} node7 systemd[1]: Started user@1000.service and getty@tty1.service",
+        "{time} INFO ssn lookup finished request={uuid} took={count}",
+        "{time} INFO Login successful for user hdfs/nn1.example.org@EXAMPLE.ORG",
+    ],
+)
+def test_a_log_of_10_mb_with_a_near_match_on_every_line_fits_the_budget(line):
+    chance = random.Random(0)
+    lines = (
+        line.format(
+            time=f"{chance.randrange(24):02}:{chance.randrange(60):02}:{chance.randrange(60):02}",
+            long=chance.getrandbits(63),
+            sixteen=chance.randrange(4 * 10**15, 6 * 10**15),
+            count=chance.randrange(10**6, 10**7),
+            uuid=uuid.UUID(int=chance.getrandbits(128), version=4),
+        )
+        for _ in range(500)
+    )
+    whole = 10 << 20
+    sample = "\n".join(lines).encode()
+    assert entities_in(sample, budget_for(whole) * len(sample) // whole) == set()
+
+
+def test_the_budget_does_not_grow_for_text_that_no_model_reads():
+    assert budget_for(30 << 20) == budget_for(0)
 
 
 def test_the_triggers_hide_nothing_that_the_rules_would_find(pytestconfig):

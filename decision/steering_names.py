@@ -89,8 +89,8 @@ _PROVIDERS = """
 """
 _REGIONS = "inference_geo region region_name location data_residency storage_routing *_region *_region_name"
 _ACCOUNTS = """
-    api_key byok credentials litellm_credential_name organization project project_id space_id workspace_id
-    tenant_id client_id client_secret use_xai_oauth user_provider_credentials
+    api_key byok credentials litellm_credential_name organization project project_id project_identifier space_id
+    workspace_id tenant_id client_id client_secret use_xai_oauth user_provider_credentials
     aws_* azure_* vertex_* watsonx_* oci_* s3_* github_copilot_* *_api_key *_workspace_id
 """
 _ROUTERS = """

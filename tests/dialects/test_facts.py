@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from routed_extproc.dialects.content.state import IssuedKind, IssuedState
+from routed_extproc.dialects.content.state import Held, HeldKind, IssuedKind, IssuedState
 from tests.support.bodies import (
     CHAT,
     COMPLETIONS,
@@ -230,6 +230,11 @@ def test_issued_state(reading, path, fields, kind, on_server):
     assert result.issued == (IssuedState(IssuedKind(kind), "H"),)
     assert result.facts.server_history is on_server
     assert "H" not in repr(result.issued)
+
+
+def test_a_tunnel_to_an_mcp_server_is_the_accounts(reading):
+    tools = [{"type": "mcp", "server_label": "wiki", "tunnel_id": "H"}]
+    assert reading({"tools": tools}, RESPONSES).held == (Held(HeldKind.ASSET, "H"),)
 
 
 def test_a_replayed_message_with_an_id_is_no_reference(reading):

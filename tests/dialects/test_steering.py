@@ -77,6 +77,7 @@ def test_tools_inside_messages():
         ({"vertex_location": "us-central1"}, "vertex_*"),
         ({"sagemaker_base_url": "x"}, "*_base_url"),
         ({"api_key": "x"}, "api_key"),
+        ({"projectIdentifier": "x"}, "project_identifier"),
         ({"inference_geo": "us"}, "inference_geo"),
         ({"providerOptions": {"anthropic": {"inferenceGeo": "us"}}}, "inference_geo"),
         ({"providerOptions": {"gateway": {"only": ["x"]}}}, "gateway"),

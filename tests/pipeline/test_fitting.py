@@ -67,6 +67,7 @@ def effort(path, value):
         (MESSAGES, {"gatewayModel": "claude-haiku-5-5"}, "low", "low"),
         (MESSAGES, {"gatewayModel": "claude-haiku-4-5", "efforts": ["low"]}, "low", "low"),
         (CHAT, {"gatewayModel": "mistral-small-latest"}, "medium", "high"),
+        (CHAT, {"gatewayModel": "magistral-medium-latest"}, "medium", "high"),
         (CHAT, {"gatewayModel": "magistral-medium-2509"}, "high", None),
         (CHAT, {"gatewayModel": "gpt-4.1-mini"}, "high", None),
         (CHAT, {"gatewayModel": "grok-4-0709"}, "high", None),

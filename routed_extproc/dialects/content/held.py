@@ -26,6 +26,7 @@ _WITHIN = {
     ("conversation", "id"): _STORE,
     ("thread", "previousmessageid"): _STORE,
     ("tools", "container"): _STORE,
+    ("tools", "tunnelid"): _ASSET,  # the account's way into an MCP server on a private network
     ("environment", "containerid"): _STORE,
     ("parameters", "indexname"): _STORE,  # in Azure's `data_sources`
     ("prompt", "id"): _ASSET,

@@ -3,7 +3,6 @@
 What a part gives is remembered as offsets. Its values are read from the request's own bytes each time.
 """
 
-import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,14 +23,13 @@ from routed_extproc.dialects.body.parsing import load
 from routed_extproc.dialects.parts import Body, BodyPart, Rest
 from routed_extproc.ground.traffic import Incoming
 from routed_extproc.masking.cuts import Choose, Cut, cuts_in
+from routed_extproc.masking.passwords import later_ends
 from routed_extproc.masking.placeholders import LITERAL, PATTERN, SHAPE, placeholder
 from routed_extproc.masking.roles import Role, Roles, roles_in, roles_in_field
 from routed_extproc.masking.values import SHORTEST_ANYWHERE, Mark, Values
 
 # In place of a type, for a match that was found by decoding.
 _ENCODED = "encoded"
-# The rules end a password at a quote or a backslash. With a letter right after it, that may be one of its signs.
-_REST_OF_SECRET = re.compile(r"""(?:(?:\\{0,8}['"`]|\\{1,8}(?![nrtu]))\w[^\s'"`\\]{0,128}){1,8}""")
 
 # Each with its type, and whether its text is looked for elsewhere. A short piece of a match is not.
 _Matches = tuple[tuple[Spot, str, bool], ...]
@@ -169,8 +167,8 @@ def _as_matched(text: str, _role: Role, matches: Sequence[Mark]) -> Sequence[Mar
     marks = list(matches)
     for start, end, kind in matches:
         pause()
-        if kind == Entity.SECRET and (rest := _REST_OF_SECRET.match(text, end)):
-            marks.append((start, rest.end(), kind))
+        if kind == Entity.SECRET:
+            marks += [(start, later, kind) for later in later_ends(text, start, end)]
     return marks
 
 

@@ -28,6 +28,8 @@ class Role(Enum):
 
 
 _SEALS = ("encrypted_content", "encrypted_index", "encrypted_stdout")
+# By the type of a block. Elsewhere these are ordinary names.
+_SIGNED_BY = {"compaction": "signature", "program": "fingerprint"}
 _SETTINGS = frozenset({"model", "role", "type", "id", "name", "data", "file_data", "headers", "authorization"})
 _SETTING_ENDINGS = ("_id", "_ids", "url", "_token")
 # What they hold has no meaning to the provider.
@@ -48,7 +50,7 @@ def roles_in(value: Json, role: Role = Role.TEXT, *, free_form: bool = False) ->
         for each in value:
             yield from roles_in(each, role, free_form=free_form)
     elif type(value) is dict:
-        if not free_form and (value.get("type") in STATE_BLOCKS or any(map(value.get, _SEALS))):
+        if not free_form and _is_signed(value):
             role = Role.SIGNED
         for key, member in value.items():
             yield key, Role.KEY if role.is_editable else role
@@ -61,6 +63,13 @@ def roles_in(value: Json, role: Role = Role.TEXT, *, free_form: bool = False) ->
 def roles_in_field(name: str, value: Json) -> Roles:
     """For a top-level field, or an element of one."""
     return roles_in(value, _role_of(name, value, {}), free_form=name == "metadata")
+
+
+def _is_signed(block: dict[str, Json]) -> bool:
+    kind = block.get("type")
+    if kind in STATE_BLOCKS or any(map(block.get, _SEALS)):
+        return True
+    return type(kind) is str and kind in _SIGNED_BY and bool(block.get(_SIGNED_BY[kind]))
 
 
 def _role_of(key: str, value: Json, holder: dict[str, Json]) -> Role:

@@ -116,6 +116,8 @@ def _before_folding(text: str, offsets: Iterable[int]) -> dict[int, int]:
 
 def _spellings(value: str) -> Iterator[str]:
     yield value
+    if value.endswith(".0") and value[:-2].isdecimal():
+        yield value[:-2]  # a number that has been through a spreadsheet
     if "\\" in value and "\n" not in value:
         yield (value := Unescaper().escaped_lines(value))
     yield in_plain_characters(value.encode(errors="replace")).decode(errors="replace")

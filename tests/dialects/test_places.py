@@ -113,6 +113,8 @@ MARKED = {
         "b'«jürgen.müller@bäckerei.de»'",
         "user=«jane%2Btax%40example.com»&x=1",
         "«jane [dot] doe [at] example [dot] org»",
+        "to=«anna+x=y@example.org»&q=a+b&cc=«ma'ayan@example.org»",
+        "«bounce-anna=example.org@lists.example.net», «SRS0=a1=XY=example.org=anna@example.net»",
         "请发到«jane@example.com»谢谢",
         "my mail is «jane.doe @ example.com»",
         "«a@example.com»,«bo@example.org»;«cy@example.net»",

@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import json
+import re
 from itertools import count
 from urllib.parse import quote
 
@@ -247,6 +248,25 @@ def test_a_password_with_a_quote_or_a_backslash_goes_whole(send, sign):
     assert [SHAPE.sub("*", each) for each in texts(reply)] == [masked, json.dumps({"out": masked})]
 
 
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "HOST=db\nDB_PASSWORD=«Tr0ub4dor and 3 horses»\nPORT=1",
+        "    12\tpassword: «Tr0ub4dor Zq9's xw7» # the old one\r\n",
+        "db.password = «Tr0ub4dor'x Zq9xw7»",
+        "Server=db;Password=«Tr0ub4dor Zq9xw7»;Port=1",
+        "DB_PASSWORD=«Tr0ub4dor» PORT=1",
+        "DB_PASSWORD=«Tr0ub4dor» make test",
+        "DB_PASSWORD=«Tr0ub4dor» serve --port 1",
+        "It fails with DB_PASSWORD=«Tr0ub4dor» and I wonder why",
+    ],
+)
+def test_a_password_with_a_space_goes_whole_and_takes_nothing_else(send, marked):
+    line, masked = re.sub("[«»]", "", marked), re.sub("«.*»", "*", marked)
+    reply = send(said(line, json.dumps({"out": line}), "Is Tr0ub4dor right?"))
+    assert [SHAPE.sub("*", each) for each in texts(reply)] == [masked, json.dumps({"out": masked}), "Is * right?"]
+
+
 def test_a_name_is_not_cut_out_of_ordinary_words():
     values, text = Values([("Tim Allen", "PERSON")], b"key"), "The optimal length, says TIM  ALLEN."
     assert [text[start:end] for start, end, _ in values.marks(text)] == ["TIM  ALLEN"]
@@ -274,6 +294,29 @@ def test_arguments_stay_json_and_their_values_are_decoded(send):
 def test_a_number_is_masked_only_where_a_string_may_stand(send):
     assert SHAPE.fullmatch(json.loads(send(said("Hi", metadata={"card": int(CARD)})).body)["metadata"]["card"])
     assert tier_of(send(said(f"Card {CARD}", seed=int(CARD)))) == "uk"
+
+
+@pytest.mark.parametrize("number", [int(CARD), float(CARD)])
+def test_json_in_a_text_stays_json_when_a_number_is_masked(send, number):
+    def output(card):
+        return json.dumps({"card": card, "note": f"card {card}", "inner": json.dumps([{"card": card}, 7])})
+
+    reply = send(said("Hi", output(number), f"Not JSON: {output(CARD)}", f"x{CARD}"))
+    _, masked, prose, again = [SHAPE.sub("*", each) for each in texts(reply)]
+    assert (masked, prose, again) == (output("*"), f"Not JSON: {output('*')}", "x*")
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        (MESSAGES, said("Hi", [{"type": "compaction", "content": EMAIL, "signature": "c2ln"}], "Go on")),
+        (RESPONSES, {"input": [{"type": "program", "call_id": "c", "code": f"to('{EMAIL}')", "fingerprint": "Zg"}]}),
+    ],
+)
+def test_what_the_provider_signed_is_not_edited(send, path, body):
+    reply = send(body, path=path)
+    assert "personal cannot be masked: a match lies in a signed block" in decision(reply)["notes"]
+    assert EMAIL.encode() in reply.body
 
 
 def test_a_match_that_runs_through_strings_or_overlaps_another_goes_whole(send):

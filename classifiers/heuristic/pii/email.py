@@ -135,8 +135,12 @@ _SPACED = rf"(?:(?i:mail|courriel|correo)[^\n@]{{1,30}}\w|[a-z]{{2}}\.[a-z]{{2,}
 # The rules match only the last character of the mailbox. This is all of it, perhaps with escapes from a URL or JSON.
 _HEX = "[0-9A-Fa-f]"
 _CHARACTER = rf"(?:[\w{_LETTER}]|%[89A-Fa-f]{_HEX}|\\u0(?:0[C-Fc-f]|[1-5]{_HEX}){_HEX}|\\x[C-Fc-f]{_HEX})"
-# An apostrophe belongs to O'Neil, but not to b'jane@example.com'.
-_WHOLE_MAILBOX = rf"""(?:[OoDd]'|{_CHARACTER})(?:{_CHARACTER}|[+-]|%2[BbEe]|{_DOT}{_CHARACTER}|[OoDd]'|\.[OoDd]')*"""
+# An apostrophe belongs to O'Neil and Ma'ayan, but not to b'jane@example.com'.
+_IN_MAILBOX = rf"(?:{_CHARACTER}|[+-]|%2[BbEe]|{_DOT}{_CHARACTER}|[AaEeIiOoDd]'|\.[OoDd]')"
+# Other signs most often stand before an address, as in `user=`. They are its own in a tag after `+`, and where a
+# mailing list or a forwarder has written another address into the mailbox.
+_TAG = rf"(?:\+|%2[Bb])(?:{_IN_MAILBOX}|[=#~!$]|%3[Dd])*|=(?:[\w-]+\.)+(?:com|org|net)"
+_WHOLE_MAILBOX = rf"(?:SRS[01]=[\w+/=.-]*=)?(?:[OoDd]'|{_CHARACTER}){_IN_MAILBOX}*(?:{_TAG})?"
 _OTHER_ESCAPE = rf"\\[nrt]|\\u{_HEX}{{4}}|(?:%|\\x){_HEX}{{2}}"
 _REST = rf"(?:\*\*)?(?:{_AT}| @ )(?:[0-9{_LETTER}-]+{_DOT})+(?:xn--\w+|[{_LETTER}]{{2,}})"
 _WHOLE = value_around(rf"""(?:{_OTHER_ESCAPE})??((?:{_WHOLE_MAILBOX}|"[^"\n]{{1,64}}"){_REST})""", before=128)

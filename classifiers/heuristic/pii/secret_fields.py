@@ -15,10 +15,10 @@ from decision.vocabulary import Entity
 # A value is judged by so much of it.
 _JUDGED = 200
 
-_PASSWORD = (
+PASSWORD_WORD = (
     "pass(?:word|wd|phrase|wort)?|pwd|kennwort|mot[ _]de[ _]passe|contrase(?:ñ|n)a|wachtwoord|has(?:ł|l)o|senha|psk"
 )
-_NAME = any_of(_PASSWORD, r"(?:\b|_)pw|secret|token|key|key_base|auth|credentials?")
+_NAME = any_of(PASSWORD_WORD, r"(?:\b|_)pw|secret|token|key|key_base|auth|credentials?")
 _SUFFIX = r"(?:_?\d|[_-]?(?i:prod|production|live|staging|value|data))?"
 # What a variable is for may also follow: `API_KEY_WEATHER`.
 _PURPOSE = r"(?:_[A-Z\d]+)+"
@@ -47,7 +47,7 @@ _QUOTE = re.compile(_OPENING.encode())
 
 _FULL_NAME = re.compile(rb"(?i:(?:api|secret|access) )?[\w.-]{0,64}\Z")
 _NAME_WORDS = re.compile(rb"[A-Z]?[a-z\x80-\xff]+|[A-Z]+(?![a-z])")
-_PASSWORD_NAME = re.compile(rf"(?i)(?:{_PASSWORD}|\bpw)$".encode())
+_PASSWORD_NAME = re.compile(rf"(?i)(?:{PASSWORD_WORD}|\bpw)$".encode())
 # Before the name of a password, key or token, these say that it is something else.
 _NO_PASSWORD = re.compile(
     rb"\b(?:by|com|sur|tres|over|under|(?:low|high|band|all|multi|one|two|first|second|render|must|may) ?)pass$"

@@ -2,16 +2,14 @@
 
 import json
 import os
-import re
 import shlex
 import subprocess
 from pathlib import Path
 
 from routed_extproc.demo.answers import ToolCall
 from tests.support.agents import COMMANDS, DONE, TASK, make_repository
+from tests.support.manual import block_with
 from tests.support.service import PATIENCE
-
-GUIDE = Path(__file__).parents[2] / "docs" / "guides" / "coding-agents.md"
 
 
 class Desk:
@@ -61,7 +59,7 @@ class ClaudeCode:
 class Codex:
     """With the guide's settings. Its sandbox stays read-only, unless it `writes` in the repository."""
 
-    settings = re.search(r"```toml\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1]
+    settings = block_with("docs/guides/coding-agents.md", "model_provider")
     key = "OPENAI_API_KEY"
 
     @classmethod

@@ -1,7 +1,8 @@
 """Coverage-guided fuzzing of the request reader: `python tests/fuzz/fuzz_reader.py -max_total_time=60`.
 
 Every input must give facts or a 4xx. What is accepted is checked against the standard library's JSON or MIME parser.
-An input's first byte chooses the path and the encoding; the rest is the body.
+An input's first byte chooses the path and the encoding; the rest is the body. To replay a failing input, give its file
+as the only argument.
 """
 
 import email

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+import os
 import time
 from collections.abc import Sequence
 from contextlib import aclosing
@@ -34,7 +35,8 @@ class FilePublisher:
         purpose = ascii([signer.audience, *sorted(str(path.absolute()) for path in paths)])
         self._store = state_dir / "published" / f"{hashlib.sha256(purpose.encode()).hexdigest()[:16]}.json"
         self._resign_seconds = resign_seconds
-        self._history = signer.recall(read_file(self._store)) if self._store.exists() else History()
+        stored = os.path.exists(self._store)  # noqa: PTH110  # Path.exists raises in a folder that may not be read
+        self._history = signer.recall(read_file(self._store)) if stored else History()
 
     async def serve(self, address: Address, tls_dir: Path | None) -> None:
         app = publisher_app(lambda: self._history.last, lambda: None)
@@ -58,11 +60,18 @@ class FilePublisher:
             self._publish(None)
 
     def _take(self, offer: Offer) -> None:
-        if offer.errors:
-            _log.error("resources rejected", extra={"errors": offer.errors})
         for warning in offer.warnings:
             _log.warning("resource warning", extra={"warning": warning})
-        self._publish(offer.snapshot)
+        errors = offer.errors
+        try:
+            self._publish(offer.snapshot)
+        except SnapshotError as error:  # they compile, but are too large to sign
+            if not self._history.last:
+                raise
+            errors = (str(error),)
+            self._publish(None)
+        if errors:
+            _log.error("resources rejected", extra={"errors": errors})
 
     def _publish(self, snapshot: Snapshot | None) -> None:
         """Without a snapshot, signs the last good one again."""

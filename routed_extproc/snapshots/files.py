@@ -1,7 +1,8 @@
 """Finds resource files and compiles them."""
 
+import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from classifiers.confidence import HIGHEST_CONFIDENCE
@@ -10,6 +11,8 @@ from decision.compiler import Compiled, Diagnostic, Document, compile_documents,
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_FILE_BYTES = 8 * 2**20
 
+_log = logging.getLogger(__name__)
+
 
 def load(paths: Iterable[Path]) -> Compiled:
     return compile_resources(*read_documents(paths))
@@ -17,6 +20,15 @@ def load(paths: Iterable[Path]) -> Compiled:
 
 def compile_resources(documents: Iterable[Document], unreadable: Iterable[Diagnostic] = ()) -> Compiled:
     return compile_documents(documents, HIGHEST_CONFIDENCE, unreadable)
+
+
+def surviving_faults(compile_them: Callable[[], Compiled]) -> Compiled:
+    """For servers. No edit may take one down, even an edit that finds a fault in the compiler."""
+    try:
+        return compile_them()
+    except Exception as error:
+        _log.exception("the compiler failed")
+        return Compiled(None, (Diagnostic("error", f"the resources could not be compiled: {type(error).__name__}"),))
 
 
 def read_documents(paths: Iterable[Path]) -> tuple[list[Document], list[Diagnostic]]:

@@ -10,7 +10,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from routed_extproc.snapshots.files import load
+from routed_extproc.snapshots.files import load, surviving_faults
 from routed_extproc.snapshots.inotify import SeenWrites
 from routed_extproc.snapshots.looks import Look
 from routed_extproc.snapshots.source import Offer
@@ -54,12 +54,7 @@ class WatchedFiles:
         return look
 
     def _compile(self) -> Offer:
-        try:
-            compiled = load(self._paths)
-        except Exception as error:
-            # No edit may take a running router down, even one that finds a fault in the compiler.
-            _log.exception("the compiler failed")
-            return Offer(None, (f"the resources could not be compiled: {type(error).__name__}",))
+        compiled = surviving_faults(lambda: load(self._paths))
         errors = tuple(str(each) for each in compiled.diagnostics if each.level == "error")
         warnings = tuple(str(each) for each in compiled.diagnostics if each.level != "error")
         return Offer(compiled.snapshot, errors, warnings)

@@ -21,3 +21,12 @@ def postgres():
 
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture
+def service(tmp_path):
+    """Set up, and not started."""
+    from tests.support.service import Service
+
+    with Service(tmp_path) as service:
+        yield service

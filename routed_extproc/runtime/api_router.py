@@ -47,7 +47,7 @@ class ApiRouter:
     def spool_trouble(self) -> str | None:
         return self._spool.trouble
 
-    async def install(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
+    async def install(self, snapshot: Snapshot, lease: Lease | None) -> None:
         await _on(self._loop, self._router.install(snapshot, lease))
 
     async def decide(self, incoming: Incoming) -> Respond:

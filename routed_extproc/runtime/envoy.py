@@ -39,12 +39,10 @@ class InlineEnvoy:
     `start`, `admit` and `settle` raise `GatewayError`. After a failed `admit`, the old routes still work.
     """
 
-    def __init__(self, options: GatewayOptions, run_dir: Path, *, concurrency: int | None = None) -> None:
+    def __init__(self, options: GatewayOptions, run_dir: Path) -> None:
         system_ca = Path(ssl.get_default_verify_paths().cafile or certifi.where())
         self._options = replace(options, upstream_ca=options.upstream_ca or system_ca)
         self._dir = run_dir.absolute()
-        # One of Envoy's threads keeps several workers busy.
-        self._concurrency = concurrency or (options.workers + 3) // 4
         # Envoy reads keys from its environment. A secret made with `echo` ends in a newline.
         self._environment = {name: value.strip() for name, value in os.environ.items()}
         if self._environment.get("AWS_ACCESS_KEY_ID"):
@@ -60,21 +58,9 @@ class InlineEnvoy:
     def pid(self) -> int:
         return self._envoy.pid
 
-    def check(self, snapshot: Snapshot) -> list[Destination]:
-        """Raises `GatewayError` for a tier with no upstream, or without its key."""
-        found = destinations(snapshot, self._options)
-        for each in found:
-            if each.upstream and (variable := each.upstream.api_key_env):
-                key = self._environment.get(variable, "")
-                if not key:
-                    raise GatewayError(f"tier {each.tier} takes its key from {variable}, which is not set. Export it.")
-                if not (key.isascii() and key.isprintable()):
-                    raise GatewayError(f"{variable}, the key of tier {each.tier}, must be one line of plain ASCII.")
-        return found
-
     async def start(self, snapshot: Snapshot) -> None:
         """Returns once Envoy listens."""
-        self._routed = self.check(snapshot)
+        self._routed = self._destinations(snapshot)
         command = await _on_disk(self._prepare)
         self._process = await EnvoyProcess.spawn(command, self._environment)
         try:
@@ -85,14 +71,14 @@ class InlineEnvoy:
 
     async def admit(self, snapshot: Snapshot) -> None:
         """Returns once Envoy routes this snapshot's tiers as well as those it had."""
-        await self._route(list(dict.fromkeys([*self.check(snapshot), *self._routed])))
+        await self._route(list(dict.fromkeys([*self._destinations(snapshot), *self._routed])))
 
     async def settle(self, snapshot: Snapshot, linger: float = 1) -> None:
         """Drops every other route. Call it once no worker decides by an older snapshot.
 
         The last old decision, perhaps with a large body, has `linger` seconds to travel back to Envoy.
         """
-        wanted = self.check(snapshot)
+        wanted = self._destinations(snapshot)
         if not set(self._routed) <= set(wanted):
             await asyncio.sleep(linger)
         await self._route(wanted)
@@ -127,6 +113,18 @@ class InlineEnvoy:
             raise GatewayError("Envoy has not been started.")
         return self._process
 
+    def _destinations(self, snapshot: Snapshot) -> list[Destination]:
+        """Raises `GatewayError` for a tier with no upstream, or without its key."""
+        found = destinations(snapshot, self._options)
+        for each in found:
+            if each.upstream and (variable := each.upstream.api_key_env):
+                key = self._environment.get(variable, "")
+                if not key:
+                    raise GatewayError(f"tier {each.tier} takes its key from {variable}, which is not set. Export it.")
+                if not (key.isascii() and key.isprintable()):
+                    raise GatewayError(f"{variable}, the key of tier {each.tier}, must be one line of plain ASCII.")
+        return found
+
     def _prepare(self) -> list[str | Path]:
         """Writes the configuration, and returns the command."""
         program = find_envoy()
@@ -137,7 +135,8 @@ class InlineEnvoy:
         self._write(dynamic.CLUSTERS_FILE, dynamic.clusters(self._routed, self._options, "0"))
         self._write(dynamic.ROUTES_FILE, dynamic.routes(self._routed, self._options, "0"))
         bootstrap = self._write("envoy.json", dynamic.watching_bootstrap(self._with_clean_jwks(), self._dir))
-        return [program, "--config-path", bootstrap, "--concurrency", str(self._concurrency)]
+        threads = (self._options.workers + 3) // 4  # one of Envoy's threads keeps four workers busy
+        return [program, "--config-path", bootstrap, "--concurrency", str(threads)]
 
     def _with_clean_jwks(self) -> GatewayOptions:
         """Envoy cannot read a key set that starts with a byte order mark."""
@@ -169,6 +168,7 @@ class InlineEnvoy:
         self._routed = wanted
 
     async def _load(self, name: str, config: Config) -> None:
+        """Writes the file, and waits until Envoy's counters show that it took or refused it."""
         prefix = dynamic.STATS[name]
         accepted, warming = f"{prefix}.update_success", "cluster_manager.warming_clusters"
         refused = (f"{prefix}.update_rejected", f"{prefix}.update_failure")
@@ -176,7 +176,7 @@ class InlineEnvoy:
 
         async def loaded() -> bool:
             now = await self._stats([accepted, warming, *refused])
-            if not before:
+            if not before:  # the first answer gives the counters to compare with
                 before.update(now)
                 await _on_disk(lambda: self._write(name, config))
             if any(now[stat] > before[stat] for stat in refused):

@@ -5,7 +5,6 @@ import logging
 import os
 import re
 import shutil
-from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -39,7 +38,7 @@ def find_envoy() -> Path:
 class EnvoyProcess:
     def __init__(self, process: asyncio.subprocess.Process, tether: int) -> None:
         self._process = process
-        self._complaints: deque[str] = deque(maxlen=1)
+        self.last_complaint = "it gave no reason"
         self._ended = asyncio.create_task(self._watch(tether))
 
     @classmethod
@@ -71,10 +70,6 @@ class EnvoyProcess:
     @property
     def running(self) -> bool:
         return not self._ended.done()
-
-    @property
-    def last_complaint(self) -> str:
-        return "".join(self._complaints) or "it gave no reason"
 
     async def wait(self) -> int:
         return await asyncio.shield(self._ended)
@@ -108,5 +103,5 @@ class EnvoyProcess:
             text = fatal[1]
         # Drop the noise: Envoy warns that each rule of the filter that reads usage from streams is work in progress.
         if text and "SIGTERM" not in text and "marked as work-in-progress" not in text:
-            self._complaints.append(text)
+            self.last_complaint = text
             _log.log(_LEVELS.get(level, logging.DEBUG), "Envoy: %s", text)

@@ -21,9 +21,7 @@ _log = logging.getLogger(__name__)
 class ExternalGateway:
     """A gateway that others run and configure, so every method does nothing."""
 
-    @property
-    def up(self) -> bool:
-        return True
+    up = True
 
     async def start(self, snapshot: Snapshot) -> None:
         pass
@@ -41,7 +39,7 @@ class ExternalGateway:
         pass
 
 
-class InlineGateway(ExternalGateway):
+class InlineGateway:
     """Our own Envoy, started again if it exits or hangs. Every method but `stop` raises `GatewayError`."""
 
     def __init__(self, settings: Settings) -> None:
@@ -119,3 +117,6 @@ class InlineGateway(ExternalGateway):
             await self._envoy.admit(snapshot)
         self._up = True
         _log.info("envoy started", extra={"pid": self._envoy.pid})
+
+
+Gateway = ExternalGateway | InlineGateway

@@ -22,14 +22,14 @@ class Start(msgspec.Struct, frozen=True, tag=True):
     settings: Settings
     shared: Shared
     canonical: bytes
-    lease: Lease | None = None
+    lease: Lease | None
 
 
 class Install(msgspec.Struct, frozen=True, tag=True):
     """Acknowledged once no request uses an older snapshot."""
 
     canonical: bytes
-    lease: Lease | None = None
+    lease: Lease | None
 
 
 Command = Start | Install
@@ -51,4 +51,4 @@ class Pulse(msgspec.Struct, frozen=True, tag=True):
     dropped_log_lines: int = 0
 
 
-Report = Ack | Pulse
+WorkerMessage = Ack | Pulse

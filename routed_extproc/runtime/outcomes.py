@@ -1,8 +1,7 @@
-"""What a process does with live state apart from deciding: it takes outcomes, and keeps the store tidy."""
+"""Takes what Envoy reports of each answer to live state, the records and the metrics."""
 
-import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from time import time
 
 from routed_extproc.ground.traffic import DEFAULT_TIER
@@ -15,7 +14,6 @@ from routed_extproc.records.record import DEAREST_MICRO_EUR
 from routed_extproc.serving.observer import Observer
 from routed_extproc.serving.recorder import Recorder
 
-_TIDY_SECONDS = 0.5
 _ENDINGS = {ending: ending.name.lower() for ending in Ending}
 
 
@@ -35,33 +33,6 @@ class Outcomes:
         for report, answer in zip(ended, answers, strict=True):
             if report.ticket.call:
                 self._observer.called(report.ticket.call, answer, report.ticket.stamp)
-
-
-@asynccontextmanager
-async def tidied(store: Store, observer: Observer | None) -> AsyncIterator[None]:
-    """Connects the store, and keeps reconnecting it. With an `observer` to count lost outcomes, tidies it too."""
-
-    async def tidy() -> None:
-        with suppress(StoreError):
-            await store.reconnect()
-        # Tidy even while Valkey is away, since this host's own file still grows.
-        if observer:
-            with suppress(StoreError):
-                observer.lost(await store.tidy(time()))
-
-    async def keep_tidy() -> None:
-        while True:
-            await asyncio.sleep(_TIDY_SECONDS)
-            await tidy()
-
-    await tidy()
-    task = asyncio.create_task(keep_tidy())
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
-        await store.close()
 
 
 def _answer(report: Report) -> Answer:

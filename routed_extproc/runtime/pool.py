@@ -13,7 +13,7 @@ from typing import Self
 from decision.snapshot import Snapshot
 from routed_extproc.ground.addresses import ServeError
 from routed_extproc.runtime.channel import Channel
-from routed_extproc.runtime.messages import Ack, Command, Install, Pulse, Report, Shared, Start
+from routed_extproc.runtime.messages import Ack, Command, Install, Pulse, Shared, Start, WorkerMessage
 from routed_extproc.runtime.settings import WORKER_EXIT_SECONDS, Settings
 from routed_extproc.runtime.silence import Silence
 from routed_extproc.snapshots.ageing import Lease
@@ -40,7 +40,7 @@ _log = logging.getLogger(__name__)
 
 
 class _Process:
-    def __init__(self, process: asyncio.subprocess.Process, channel: Channel[Command, Report]) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, channel: Channel[Command, WorkerMessage]) -> None:
         self._process = process
         self._channel = channel
         self.pid = process.pid
@@ -68,7 +68,7 @@ class _Process:
                 # Ctrl-C is for the supervisor, which stops the parts in order.
                 start_new_session=True,
             )
-        return cls(process, await Channel.over(ours, Report))
+        return cls(process, await Channel.over(ours, WorkerMessage))
 
     @property
     def responsive(self) -> bool:
@@ -99,13 +99,13 @@ class _Process:
     async def _listen(self) -> None:
         with suppress(ConnectionError):
             while True:
-                report = await self._channel.receive()
+                message = await self._channel.receive()
                 self._silence.end()
-                if isinstance(report, Ack):
-                    self._acks.put_nowait(report)
+                if isinstance(message, Ack):
+                    self._acks.put_nowait(message)
                 else:
-                    logs.outbox().dropped_by_workers += report.dropped_log_lines - self.pulse.dropped_log_lines
-                    self.pulse = report
+                    logs.outbox().dropped_by_workers += message.dropped_log_lines - self.pulse.dropped_log_lines
+                    self.pulse = message
         self._acks.put_nowait(None)
 
     async def _watch(self) -> None:
@@ -150,9 +150,7 @@ async def _pass_on(log: asyncio.StreamReader) -> None:
 class _Slot:
     """The place of one worker, which one process after another fills."""
 
-    def __init__(
-        self, index: int, settings: Settings, shared: Shared, snapshot: Snapshot, lease: Lease | None = None
-    ) -> None:
+    def __init__(self, index: int, settings: Settings, shared: Shared, snapshot: Snapshot, lease: Lease | None) -> None:
         self._index = index
         self._settings = settings
         self._shared = shared
@@ -184,7 +182,7 @@ class _Slot:
             self._started = True
         _log.info("worker started", extra={"worker": self._index, "pid": process.pid})
 
-    async def install(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
+    async def install(self, snapshot: Snapshot, lease: Lease | None) -> None:
         async with self._turn:
             if (snapshot.hash, lease) == (self._snapshot.hash, self._lease):
                 return
@@ -194,7 +192,8 @@ class _Slot:
                     raise ServeError(ack.refusal)
             self._snapshot, self._lease = snapshot, lease
 
-    async def force(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
+    async def force(self, snapshot: Snapshot, lease: Lease | None) -> None:
+        """Stops a worker that refuses. `keep_filled` then starts another, with this snapshot."""
         try:
             await self.install(snapshot, lease)
         except ServeError:
@@ -237,26 +236,27 @@ class WorkerPool:
         self._slots: list[_Slot] = []
 
     @property
-    def serving(self) -> int:
-        return sum(slot.serving for slot in self._slots)
+    def serving(self) -> bool:
+        """Whether any worker answers."""
+        return any(slot.serving for slot in self._slots)
 
     @property
     def spool_trouble(self) -> str | None:
         """Why a worker cannot write its records, if one cannot."""
         return next(filter(None, (slot.spool_trouble for slot in self._slots)), None)
 
-    async def start(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
+    async def start(self, snapshot: Snapshot, lease: Lease | None) -> None:
         self._slots = [
             _Slot(index, self._settings, self._shared, snapshot, lease)
             for index in range(self._settings.gateway.workers)
         ]
         await _all(slot.start() for slot in self._slots)
 
-    async def install(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
+    async def install(self, snapshot: Snapshot, lease: Lease | None) -> None:
         """Returns once no worker decides by another snapshot. After an error, some may have taken this one."""
         await _all(slot.install(snapshot, lease) for slot in self._slots)
 
-    async def force(self, snapshot: Snapshot, lease: Lease | None = None) -> None:
+    async def force(self, snapshot: Snapshot, lease: Lease | None) -> None:
         """Like `install`, but a worker that refuses is ended and replaced."""
         await _all(slot.force(snapshot, lease) for slot in self._slots)
 

@@ -12,7 +12,7 @@ from decision.snapshot import Content, Profile, Snapshot
 from routed_extproc.gateway.options import GatewayError
 from routed_extproc.ground.addresses import ServeError
 from routed_extproc.runtime.api_router import ApiRouter
-from routed_extproc.runtime.gateways import ExternalGateway
+from routed_extproc.runtime.gateways import Gateway
 from routed_extproc.runtime.pool import WorkerPool
 from routed_extproc.runtime.settings import Settings
 from routed_extproc.runtime.widenings import Widenings
@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 
 class Rollout:
-    def __init__(self, settings: Settings, router: ApiRouter, pool: WorkerPool, gateway: ExternalGateway) -> None:
+    def __init__(self, settings: Settings, router: ApiRouter, pool: WorkerPool, gateway: Gateway) -> None:
         self._settings = settings
         self._router = router
         self._pool = pool

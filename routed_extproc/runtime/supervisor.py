@@ -13,8 +13,7 @@ from routed_extproc.records.store import RecordStore
 from routed_extproc.runtime import listeners
 from routed_extproc.runtime.api import Sources, build_api
 from routed_extproc.runtime.api_router import ApiRouter, open_api_router
-from routed_extproc.runtime.gateways import ExternalGateway, InlineGateway
-from routed_extproc.runtime.key_watch import keep_watching
+from routed_extproc.runtime.gateways import ExternalGateway, Gateway, InlineGateway
 from routed_extproc.runtime.messages import Shared
 from routed_extproc.runtime.pool import WorkerPool
 from routed_extproc.runtime.rollout import Rollout
@@ -105,7 +104,7 @@ class Supervisor:
             pool.keep_running,
             gateway.keep_running,
             store.keep_running,
-            *([lambda: keep_watching(caller_keys)] if caller_keys else []),
+            *([caller_keys.keep_logging_changes] if caller_keys else []),
         ]
 
     def _grace_left(self) -> float:
@@ -114,7 +113,7 @@ class Supervisor:
             self._grace_ends = time.monotonic() + self._settings.grace_seconds
         return max(0.0, self._grace_ends - time.monotonic())
 
-    def _unready(self, rollout: Rollout, router: ApiRouter, pool: WorkerPool, gateway: ExternalGateway) -> str | None:
+    def _unready(self, rollout: Rollout, router: ApiRouter, pool: WorkerPool, gateway: Gateway) -> str | None:
         """Says why the service is not ready, or None. It reads only what the parts last reported, and never waits."""
         if not self._running:
             return "starting or stopping"

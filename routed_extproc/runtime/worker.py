@@ -19,18 +19,17 @@ from routed_extproc.ground.addresses import ServeError
 from routed_extproc.live.access_log import AccessLog
 from routed_extproc.runtime.channel import Channel
 from routed_extproc.runtime.deciding import Deciding, open_router
-from routed_extproc.runtime.messages import Ack, Command, Install, Pulse, Report, Start
+from routed_extproc.runtime.messages import Ack, Command, Install, Pulse, Start, WorkerMessage
 from routed_extproc.runtime.outcomes import Outcomes
 from routed_extproc.runtime.running import exit_within
-from routed_extproc.runtime.settings import WORKER_EXIT_SECONDS, Settings
+from routed_extproc.runtime.settings import WORKER_EXIT_SECONDS
 from routed_extproc.serving.observer import Observer
-from routed_extproc.serving.router import Router
 from routed_extproc.telemetry import logs
 from routed_extproc.telemetry.environment import TelemetryError
 from routed_extproc.telemetry.shared_metrics import Tally
 
-# A request gives up the GIL dozens of times in gRPC, and each time waits this long for a thread that runs Python, as
-# those of a model do.
+# A request gives up the GIL dozens of times in gRPC. While a model's thread runs Python, it waits this long each time
+# to get it back, and the default is 5 ms.
 _SWITCH_SECONDS = 0.0001
 _PULSE_SECONDS = 0.5
 
@@ -41,17 +40,9 @@ async def _start(command: Start, index: int, held: AsyncExitStack) -> tuple[Deci
     deciding = await open_router(settings, command.shared, held, observer)
     await deciding.router.install(Snapshot.restore(command.canonical), command.lease)
     access_log = AccessLog(Outcomes(deciding.store, deciding.recorder, observer).hear)
-    server = await _listen(deciding.router, observer, access_log, settings, index, held)
-    gc.freeze()  # spares requests the collector's walks over every imported module
-    return deciding, server
-
-
-async def _listen(
-    router: Router, observer: Observer, access_log: AccessLog, settings: Settings, index: int, held: AsyncExitStack
-) -> ExtProcServer:
     gateway = settings.gateway
     server = ExtProcServer(
-        router.handle,
+        deciding.router.handle,
         gateway.extproc.for_worker(index),
         gateway.max_body_bytes,
         gateway.tls_dir,
@@ -66,11 +57,12 @@ async def _listen(
         held.push_async_callback(server.stop, settings.grace_seconds, notice=0)
     else:
         held.push_async_callback(server.stop, settings.grace_seconds)
-    return server
+    gc.freeze()  # keeps the garbage collector from scanning every imported module during requests
+    return deciding, server
 
 
 class _Worker:
-    def __init__(self, index: int, channel: Channel[Report, Command], held: AsyncExitStack) -> None:
+    def __init__(self, index: int, channel: Channel[WorkerMessage, Command], held: AsyncExitStack) -> None:
         self._index = index
         self._channel = channel
         self._held = held
@@ -102,7 +94,8 @@ class _Worker:
                 self.grace_seconds = command.settings.grace_seconds
                 self._serving = await _start(command, self._index, self._held)
             case Install(canonical, lease) if self._serving:
-                await self._serving[0].router.install(Snapshot.restore(canonical), lease)
+                deciding, _ = self._serving
+                await deciding.router.install(Snapshot.restore(canonical), lease)
 
     async def _pulse(self, *, busy: bool) -> None:
         self._busy, trouble = busy, None
@@ -117,7 +110,7 @@ class _Worker:
 
 
 async def _work(index: int, control: socket.socket) -> None:
-    channel: Channel[Report, Command] = await Channel.over(control, Command)
+    channel: Channel[WorkerMessage, Command] = await Channel.over(control, Command)
     async with AsyncExitStack() as held:
         worker = _Worker(index, channel, held)
         tasks = [asyncio.create_task(worker.obey()), asyncio.create_task(worker.keep_pulsing())]

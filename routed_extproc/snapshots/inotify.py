@@ -1,4 +1,7 @@
-"""Uses inotify to find files that were written to and are not closed yet. It needs only read access."""
+"""Uses inotify to find files that were written to and are not closed yet. It needs only read access.
+
+It misses a writer that stalled before the folder was first watched, and one whose file another writer has closed since.
+"""
 
 import ctypes
 import logging

@@ -14,7 +14,7 @@ from routed_extproc.snapshots.errors import SnapshotError
 from routed_extproc.snapshots.files import files_under
 from routed_extproc.snapshots.inotify import SeenWrites
 
-# These also refuse a lease that their server has not handed down, so a refusal proves nothing.
+# These refuse a read lease even without a writer, unless their server has delegated the file. So they tell nothing.
 _NETWORK_FILE_SYSTEMS = {b"nfs", b"nfs4", b"cifs", b"smb3"}
 
 

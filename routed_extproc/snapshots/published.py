@@ -44,6 +44,7 @@ class PublishedSnapshots:
             if first.snapshot:
                 yield first
             if not self._has_served:
+                # The publisher gave nothing that serves, so offer each cached revision that was not just refused.
                 tried = {first.lease.revision} if first.lease else set()
                 for signed in cached:
                     if not self._has_served and signed.revision not in tried:

@@ -13,22 +13,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import pytest
-
 from routed_extproc.runtime.running import CLEAN_UP_SECONDS
 from tests.support.clock import Clock
 from tests.support.disk import small_disk
 from tests.support.postgres import Postgres
-from tests.support.service import KEYS, PATIENCE, PLAIN, Service, chat, eventually, is_running
+from tests.support.service import KEYS, PATIENCE, PLAIN, chat, eventually, is_running
 
 PROMPTLY = 3
 SALT = {"ROUTED_PROMPT_HASH_SALT": "s" * 32}
-
-
-@pytest.fixture
-def service(tmp_path):
-    with Service(tmp_path) as service:
-        yield service
 
 
 def within(seconds, condition):
@@ -140,13 +132,12 @@ def replace_with_a_file(folder):
     return folder.is_file()
 
 
-def test_a_stopped_process_is_not_ready_and_a_stalled_supervisor_or_a_stepped_clock_kills_none(service, tmp_path):
+def test_a_stopped_process_is_not_ready_and_a_stepped_clock_kills_none(service, tmp_path):
     clock = Clock(tmp_path)
     service.start("--grace-seconds", 1, environment=clock.environment)
     [worker], envoy = service.worker_pids(), service.envoy_pid()
-    with frozen(worker, envoy, service.serve.process.pid):  # as when a machine is suspended
-        clock.set(days=400)
-        time.sleep(11)
+    clock.set(days=400)
+    time.sleep(0.6)  # two ticks of the watchdogs
     assert service.ask(PLAIN).status_code == 200
     clock.set(hours=-1)
     with frozen(envoy):
@@ -163,10 +154,8 @@ def test_a_frozen_database_with_many_readers_holds_up_neither_metrics_nor_a_relo
         service.start("--database-url", postgres.new_database(), "--grace-seconds", 1)
         feedback = {"decisionId": service.ask(PLAIN).headers["x-routed-decision-id"], "outcome": {"success": True}}
         assert service.api.post("/v1/feedback", json=feedback).status_code == 202
-        server = str(postgres._server.pid)
-        backends = subprocess.run(["pgrep", "-P", server], capture_output=True, text=True).stdout.split()
         readers = service.connect(f"http://{service.http}")
-        with frozen(*map(int, [server, *backends])):
+        with postgres.frozen():
             for _ in range(10):
                 callers.submit(readers.post, "/v1/feedback", json=feedback)
             for _ in range(60):

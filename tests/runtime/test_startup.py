@@ -16,13 +16,7 @@ from routed_extproc.runtime import listeners
 from routed_extproc.runtime.settings import Settings
 from routed_extproc.serving.identity import Identity
 from tests.support.resources import snapshot_of
-from tests.support.service import KEYS, Service, as_yaml, eu_only_policy, rules, run, tier
-
-
-@pytest.fixture
-def service(tmp_path):
-    with Service(tmp_path) as service:
-        yield service
+from tests.support.service import KEYS, as_yaml, eu_only_policy, rules, run, tier
 
 
 def refusal(service, *flags, environment=KEYS):

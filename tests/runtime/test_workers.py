@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -18,6 +19,7 @@ from routed_extproc.runtime.messages import Shared
 from routed_extproc.runtime.pool import WorkerPool
 from routed_extproc.runtime.rollout import Rollout
 from routed_extproc.runtime.settings import Settings
+from routed_extproc.runtime.silence import Silence
 from routed_extproc.snapshots.source import Offer
 from routed_extproc.telemetry.shared_metrics import SharedMetrics
 from tests.support.resources import resource, snapshot_of
@@ -52,7 +54,7 @@ def test_a_hung_worker_is_replaced(settings, monkeypatch, caplog):
 
     async def scenario():
         async with workers(settings) as pool:
-            await pool.start(snapshot_of(as_yaml(RESOURCES)))
+            await pool.start(snapshot_of(as_yaml(RESOURCES)), None)
             os.kill(started()[0], signal.SIGSTOP)
             keeping = asyncio.create_task(pool.keep_running())
             while len(started()) < 2:  # noqa: ASYNC110
@@ -64,10 +66,23 @@ def test_a_hung_worker_is_replaced(settings, monkeypatch, caplog):
     assert not is_running(started()[0])
 
 
+def test_a_stall_of_the_supervisor_is_not_blamed_on_a_child():
+    async def scenario():
+        watchdog = asyncio.create_task(Silence().outlasts(lambda: 0.75))
+        await asyncio.sleep(0)
+        time.sleep(1)  # noqa: ASYNC251 - as when the machine is suspended
+        for _ in range(5):
+            await asyncio.sleep(0)
+        assert not watchdog.done()
+        await asyncio.wait_for(watchdog, PATIENCE)
+
+    asyncio.run(scenario())
+
+
 class Trusting:
     """In place of the supervisor's router, so that a snapshot that cannot be served gets as far as the workers."""
 
-    async def install(self, snapshot, lease=None):
+    async def install(self, snapshot, lease):
         self.snapshot = snapshot
 
 
@@ -84,7 +99,7 @@ def test_a_snapshot_that_a_worker_refuses_is_taken_back(settings):
             rollout = Rollout(settings, router := Trusting(), pool, ExternalGateway())
             await rollout.begin(Offer(good))
             await rollout.follow(offer(bad))
-            assert (rollout.status.snapshot, router.snapshot, pool.serving) == (good, good, 1)
+            assert (rollout.status.snapshot, router.snapshot, pool.serving) == (good, good, True)
             assert "onnx" in rollout.status.rejection.errors[0]
             await rollout.follow(offer(good))
             assert (rollout.status.rejection, rollout.status.rejections) == (None, 1)

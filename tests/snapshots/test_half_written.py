@@ -4,12 +4,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-import pytest
-
 from routed_extproc.demo.process import free_ports
 from tests.snapshots.test_outage import router_of
 from tests.support.cli import routedctl
-from tests.support.service import IBAN, PERSONAL, Service, as_yaml, eventually, save
+from tests.support.service import IBAN, PERSONAL, as_yaml, eventually, save
 from tests.support.snapshots import Daemon
 
 WAITING, WIDENED = "waiting for files that are open for writing", "reload lets a class reach more"
@@ -23,12 +21,6 @@ spec:
   constraints: {requireJurisdiction: [EU]}
 """
 REST = "  detection: {headerValues: [personal], piiEntities: [EMAIL, IBAN]}\n"
-
-
-@pytest.fixture
-def service(tmp_path):
-    with Service(tmp_path) as service:
-        yield service
 
 
 def half(service):

@@ -5,7 +5,6 @@ import json
 from contextlib import contextmanager
 
 import grpc
-import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from classifiers.ensemble import Ensemble
@@ -18,7 +17,6 @@ from tests.support.service import (
     KEYS,
     PERSONAL,
     PLAIN,
-    Service,
     decision_of,
     eu_only_policy,
     eventually,
@@ -28,12 +26,6 @@ from tests.support.service import (
 from tests.support.snapshots import LAX, Daemon, altered
 
 HOUR = 3600
-
-
-@pytest.fixture
-def service(tmp_path):
-    with Service(tmp_path) as service:
-        yield service
 
 
 def router_of(service, url, pair, degraded, most):

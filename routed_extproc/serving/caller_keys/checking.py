@@ -1,6 +1,7 @@
 """Checks a request's key against the file as it is now."""
 
 import asyncio
+import logging
 import math
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -22,11 +23,13 @@ from routed_extproc.serving.caller_keys.file import (
 )
 from routed_extproc.serving.caller_keys.places import presented, without_keys
 
-LOOK_SECONDS = 0.5
+_LOOK_SECONDS = 0.5
 _MOST_PRESENTED = 8
 _MOST_WAITING = 64
 _MOST_REMEMBERED = 4096
 _WRONG = "The API key is missing, wrong or revoked. Set your SDK's API key to the one that you got for this gateway."
+
+_log = logging.getLogger(__name__)
 
 
 class CallerKeys:
@@ -52,6 +55,23 @@ class CallerKeys:
             self._looking = asyncio.create_task(self._load())
         await asyncio.shield(self._looking)
 
+    async def keep_logging_changes(self) -> None:
+        """Only the supervisor runs this, so that a change is logged once. Workers look when a request comes."""
+        valid, trouble = self._valid(), None
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS)
+            await self.look()
+            if self.trouble:
+                if self.trouble != trouble:
+                    _log.error("caller keys unusable, so all traffic gets 503", extra={"cause": self.trouble})
+            elif (now := self._valid()) != valid or trouble:
+                _log.info("caller keys reloaded", extra={"added": sorted(now - valid), "removed": sorted(valid - now)})
+                valid = now
+            trouble = self.trouble
+
+    def _valid(self) -> set[str]:
+        return {" ".join((each.id, *each.holder)).strip() for each in self.entries.values() if not each.revoked}
+
     async def _load(self) -> None:
         """Compares contents, which catches every way of replacing a file."""
         try:
@@ -66,7 +86,7 @@ class CallerKeys:
     async def admit(self, incoming: Incoming) -> Incoming:
         """The request without keys, and with its key's tenant and agent as claims. Raises `Refusal`."""
         started = monotonic()
-        if started - self._looked > LOOK_SECONDS:
+        if started - self._looked > _LOOK_SECONDS:
             await self.look()
         if len(keys := presented(incoming)) > _MOST_PRESENTED:
             raise Refusal(Problem.UNAUTHENTICATED, "The request has too many API keys. Send one.")

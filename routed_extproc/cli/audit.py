@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from routed_extproc.cli import stores
-from routed_extproc.cli.console import AsJson, Exit, counted, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, Exit, counted, failing_on, print_json, printable
 from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.keys import load_keys
 
@@ -28,12 +28,9 @@ def verify(
     from routed_extproc.records import audit
     from routed_extproc.records.archive import open_archive
 
-    try:
-        with open_archive(state, url) as archive:
-            keys = load_keys(state.key, record_key_file, create=False)
-            report = audit.verify(archive, keys, lambda rows: counted(rows, "records"))
-    except RecordsError as error:
-        fail(str(error))
+    with failing_on(RecordsError), open_archive(state, url) as archive:
+        keys = load_keys(state.key, record_key_file, create=False)
+        report = audit.verify(archive, keys, lambda rows: counted(rows, "records"))
     (print_json if as_json else _print)(report)
     if not report.ok:
         raise typer.Exit(Exit.ANSWER_IS_NO)

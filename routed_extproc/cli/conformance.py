@@ -7,7 +7,7 @@ import typer
 from classifiers.conformance import CheckResult, check_conformance
 from classifiers.ensemble import classifier_for
 from classifiers.interface import Classifier, SetupError
-from routed_extproc.cli.console import AsJson, Exit, Resources, fail, print_json
+from routed_extproc.cli.console import AsJson, Exit, Resources, failing_on, print_json
 from routed_extproc.cli.resources import load_snapshot
 
 app = typer.Typer()
@@ -16,10 +16,8 @@ app = typer.Typer()
 @app.command()
 def conformance(resources: Resources, as_json: AsJson = False) -> None:
     """Check that the profile's classifier behaves as the router needs. Exits 3 on a breach."""
-    try:
+    with failing_on(SetupError):
         classifier = classifier_for(load_snapshot(resources), strict=True)
-    except SetupError as error:
-        fail(str(error))
     results = asyncio.run(_check(classifier))
     passed = sum(result.failure is None for result in results)
     if as_json:

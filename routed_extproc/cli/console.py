@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, TypeVar
@@ -44,6 +45,19 @@ def fail(message: str, code: Exit = Exit.FAILED) -> NoReturn:
     raise typer.Exit(code)
 
 
+@contextmanager
+def failing_on(*errors: type[Exception], code: Exit = Exit.FAILED) -> Iterator[None]:
+    """For errors whose text is written for the user."""
+    try:
+        yield
+    except errors as error:
+        fail(str(error), code)
+
+
+def warn(message: str) -> None:
+    print(f"warning: {printable(message)}", file=sys.stderr)
+
+
 def print_json(value: object) -> None:
     text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
     print(_STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
@@ -59,6 +73,26 @@ def write_file(path: Path, content: bytes) -> None:
 def printable(text: str) -> str:
     """Spells out control characters, so that a name that a caller chose cannot steer the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(_one_line(line))
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """Never wraps or cuts, so that an id can be copied and a row found with grep."""
+    from rich.cells import cell_len  # late, since most commands print no table
+
+    cells = [list(heads), *([_one_line("-" if cell in (None, "") else str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _one_line(text: str) -> str:
+    """A line break in a name must not pass for a line of ours."""
+    return printable(text).replace("\n", "\\n")
 
 
 def counted(items: Iterable[T], noun: str, every: int = 500) -> Iterator[T]:

@@ -7,7 +7,7 @@ import typer
 
 from routed_extproc.cli import listing
 from routed_extproc.cli.client import DEFAULT_SERVER, Client, Server, TokenFile
-from routed_extproc.cli.console import AsJson, print_json, printable
+from routed_extproc.cli.console import AsJson, print_json, print_lines, warn
 from routed_extproc.ground.times import until_as_meant
 from routed_extproc.records.delivery import Delivery
 
@@ -83,11 +83,11 @@ def list_decisions(
     client = Client(server, token_file)
     page = client.decisions(filters, limit, before)
     for note in page.notes:
-        print(f"warning: {printable(note)}", file=sys.stderr)
+        warn(note)
     if as_json:
         print_json(page)
         return
-    listing.show(listing.decisions_table(page.decisions) if page.decisions else ["No decision matches."])
+    print_lines(listing.decisions_table(page.decisions) if page.decisions else ["No decision matches."])
     if page.next:
         print(f"There are older ones: add --before {page.next}", file=sys.stderr)
 
@@ -107,4 +107,4 @@ def show(
     if as_json:
         print_json(trace)
     else:
-        listing.show(listing.trace_lines(trace))
+        print_lines(listing.trace_lines(trace))

@@ -1,13 +1,12 @@
 """`routedctl envoy-config`"""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from routed_extproc.cli import options as flags
-from routed_extproc.cli.console import AsJson, Exit, fail, print_json
+from routed_extproc.cli.console import AsJson, Exit, fail, failing_on, print_json, warn
 from routed_extproc.cli.resources import load_snapshot
 from routed_extproc.gateway.manifests import DEFAULT_KEY_SECRET, DEFAULT_NAME, Placement, RouterService
 from routed_extproc.gateway.options import GatewayError
@@ -78,23 +77,19 @@ def envoy_config(
         upstream_ca=upstream_ca,
         cors_origins=cors_origin,
     )
-    try:
+    with failing_on(GatewayError, code=Exit.USAGE):
         service = router_service or ("" if target is Target.ENVOY else _service_at(options.extproc)) or DEFAULT_NAME
         router = RouterService.parse(service, gateway_namespace, options.extproc.port or flags.DEFAULTS.extproc.port)
         place = Placement(router, gateway_name, gateway_namespace, gateway_class, key_secret, gateway_tls_secret)
-    except GatewayError as error:
-        fail(str(error), Exit.USAGE)
     if target is Target.ENVOY and (router_service or place != Placement(router)):
         fail("the flags for a Gateway need --for envoy-gateway or --for istio", Exit.USAGE)
     snapshot = load_snapshot(resources)
-    try:
+    with failing_on(GatewayError):
         if not allow_anonymous:
             target.guard_keys(snapshot, options)
         documents = target.documents(snapshot, options, place)
-    except GatewayError as error:
-        fail(str(error))
     for warning in target.warnings(snapshot, options):
-        print(f"warning: {warning}", file=sys.stderr)
+        warn(warning)
     if not as_json:
         print(_PREAMBLE + "---\n".join(map(to_yaml, documents)), end="")
     else:

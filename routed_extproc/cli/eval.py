@@ -14,7 +14,7 @@ from classifiers.evaluation import Classify, EvaluationError, Report, Row, Score
 from classifiers.heuristic import Heuristics
 from classifiers.heuristic.scanner import ScanError
 from classifiers.texts import Source
-from routed_extproc.cli.console import AsJson, fail, print_json, printable, resources_option
+from routed_extproc.cli.console import AsJson, fail, failing_on, print_json, printable, resources_option
 
 app = typer.Typer()
 
@@ -43,10 +43,8 @@ def score(
 
 
 def _read(file: Path) -> list[Row]:
-    try:
+    with failing_on(EvaluationError):
         return list(read_rows(file)) or fail(f"{file}: holds no rows")
-    except EvaluationError as error:
-        fail(str(error))
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """`routedctl explain`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import msgspec
 import typer
 
 from decision.findings import Findings
-from routed_extproc.cli.console import AsJson, Exit, OptionalResources, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, Exit, OptionalResources, fail, print_json, printable, warn
 from routed_extproc.cli.resources import offline_router
 from routed_extproc.ground.refusals import Refusal
 from routed_extproc.offline import inputs
@@ -57,9 +56,9 @@ def explain(
         fail(f"refused with {refusal.problem.status} {refusal.problem.code}: {refusal.message}")
     # No error: the facts of an old record may name a tier that is gone.
     for sentence in inputs.unknown_tiers(ruling):
-        print(f"warning: {printable(sentence)}", file=sys.stderr)
+        warn(sentence)
     if matches is None:
-        print(f"warning: {GAVE_UP}", file=sys.stderr)
+        warn(GAVE_UP)
     if as_json:
         print_json(msgspec.to_builtins(ruling.decision) | {"matches": matches} if show_matches else ruling.decision)
         return

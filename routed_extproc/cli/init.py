@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from routed_extproc.cli.console import AsJson, fail, print_json
+from routed_extproc.cli.console import AsJson, failing_on, print_json
 from routed_extproc.offline.inputs import InputError
 from routed_extproc.offline.scaffold import write_starter
 
@@ -19,10 +19,8 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Write commented starter resources."""
-    try:
+    with failing_on(InputError):
         files = [str(file) for file in write_starter(folder)]
-    except InputError as error:
-        fail(str(error))
     if as_json:
         print_json({"files": files})
         return

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from routed_extproc.cli.console import AsJson, Exit, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, Exit, fail, failing_on, print_json, print_lines, table
 from routed_extproc.serving.caller_keys import editing
 from routed_extproc.serving.caller_keys.file import KEY, Entry, KeysError, new_key, parse, read_text
 
@@ -28,10 +28,8 @@ def add(
 ) -> None:
     """Print a new key, which is shown only this once, or take an existing one."""
     key = _read_key() if stdin else new_key()
-    try:
+    with failing_on(KeysError):
         entry = editing.add(file, key, tenant, agent)
-    except KeysError as error:
-        fail(str(error))
     print(f"added {_described(entry)}", file=sys.stderr)
     if not stdin:
         print(key)
@@ -40,19 +38,14 @@ def add(
 @app.command("list")
 def list_keys(file: File, as_json: AsJson = False) -> None:
     """Show the id and the holder of each key that is not revoked."""
-    try:
+    with failing_on(KeysError):
         entries = [each for each in parse(read_text(file), file).values() if not each.revoked]
-    except KeysError as error:
-        fail(str(error))
     columns = ("id", "tenant", "agent", "added")
     rows = [(each.id, *each.holder, each.added) for each in entries]
     if as_json:
         print_json([dict(zip(columns, row, strict=True)) for row in rows])
-        return
-    table = [[each.upper() for each in columns], *([printable(each) or "-" for each in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for line in table:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    else:
+        print_lines(table([each.upper() for each in columns], rows))
 
 
 @app.command()
@@ -64,10 +57,8 @@ def revoke(
     """Revoke a key. Running routers refuse it within a second of seeing the file."""
     if bool(key_id) == stdin:
         fail("give either the key's ID or --stdin", Exit.USAGE)
-    try:
+    with failing_on(KeysError):
         entry = editing.revoke(file, key_id.strip() if key_id else _read_key())
-    except KeysError as error:
-        fail(str(error))
     print(f"revoked {_described(entry)}", file=sys.stderr)
 
 

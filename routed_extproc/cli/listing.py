@@ -1,14 +1,13 @@
 """Decision records as lines of text."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from http import HTTPStatus
 
 import msgspec
-from rich.cells import cell_len
 
 from decision.vocabulary import Outcome
-from routed_extproc.cli.console import printable
+from routed_extproc.cli.console import table
 from routed_extproc.records.delivery import Delivery
 from routed_extproc.records.outcome import CostKind
 from routed_extproc.records.record import Kind
@@ -19,21 +18,8 @@ from routed_extproc.web.views import Attempt, Child, DecisionSummary, Explanatio
 _INDENT = " " * 16
 
 
-def show(lines: Iterable[str]) -> None:
-    for line in lines:
-        print(_one_line(line))
-
-
 def moment(time: datetime) -> str:
     return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Never wraps or cuts, so that an id can be copied and a row found with grep."""
-    cells = [list(heads), *([_one_line("-" if cell in (None, "") else str(cell)) for cell in row] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        yield "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
 def decisions_table(decisions: Iterable[DecisionSummary]) -> Iterator[str]:
@@ -209,8 +195,3 @@ def _relative(relative: Relative) -> str:
 
 def _outcome(outcome: str, kind: Kind) -> str:
     return outcome if kind is Kind.TRAFFIC else f"{outcome}({kind})"
-
-
-def _one_line(text: str) -> str:
-    """A line break in a name must not pass for a line of ours."""
-    return printable(text).replace("\n", "\\n")

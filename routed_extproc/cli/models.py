@@ -8,7 +8,7 @@ from classifiers.interface import SetupError, needs_extra
 from decision.artifact import Artifact
 from decision.snapshot import Profile
 from routed_extproc.cli import models_build
-from routed_extproc.cli.console import AsJson, Resources, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, Resources, failing_on, print_json, printable
 from routed_extproc.cli.downloads import fetch
 from routed_extproc.cli.resources import load_snapshot
 
@@ -20,10 +20,8 @@ app.command()(models_build.build)
 def pull(resources: Resources, as_json: AsJson = False) -> None:
     """Download and check the profile's model files, so that a router starts without the network."""
     profile = load_snapshot(resources).profile
-    try:
+    with failing_on(SetupError):
         paths = {uri: fetch(uri) for uri in _artifact_uris(profile)}
-    except SetupError as error:
-        fail(str(error))
     files = [
         {"uri": str(Artifact.parse(uri)), "path": str(path), "bytes": path.stat().st_size}
         for uri, path in paths.items()

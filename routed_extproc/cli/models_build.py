@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from classifiers.interface import SetupError, needs_extra
-from routed_extproc.cli.console import AsJson, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, failing_on, print_json, printable
 
 OutFolder = Annotated[Path, typer.Option(metavar="DIR", help="Where to write the model and its profile.")]
 
@@ -49,11 +49,8 @@ def building() -> Iterator[Callable[[str, int, int | None], None]]:
                 print(step, file=sys.stderr)
         bars.update(steps[step], completed=done)
 
-    try:
-        with needs_extra("building a model"), bars:
-            yield show
-    except SetupError as error:
-        fail(str(error))
+    with failing_on(SetupError), needs_extra("building a model"), bars:
+        yield show
 
 
 def print_profile(profile: Path) -> None:

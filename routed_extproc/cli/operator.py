@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from routed_extproc.cli import options
-from routed_extproc.cli.console import Exit, fail
+from routed_extproc.cli.console import Exit, fail, failing_on
 from routed_extproc.cli.options import flag
 from routed_extproc.cli.publishing import Audience, EarlierKeys, ResignSeconds
 from routed_extproc.ground.kubernetes_names import LABEL, SUBDOMAIN
@@ -55,10 +55,8 @@ def operator(
     from routed_extproc.telemetry import logs
 
     logs.configure("operator")
-    try:
+    with failing_on(SnapshotError, ClusterError, ServeError):
         signer = Signer.load(signing_key, earlier_key or (), audience)
         cluster = Cluster(load_config(kubeconfig), namespaces, store)
         addresses = Addresses(http, webhook, webhook_tls_dir)
         run_until_signal(operate(cluster, signer, resign_seconds, addresses), SnapshotError)
-    except (SnapshotError, ClusterError, ServeError) as error:
-        fail(str(error))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from routed_extproc.cli.console import Exit, fail, resources_option
+from routed_extproc.cli.console import Exit, fail, failing_on, resources_option
 from routed_extproc.gateway.cors import web_origin
 from routed_extproc.gateway.destinations import default_origin
 from routed_extproc.gateway.options import GatewayError, GatewayOptions, JwtOptions
@@ -88,10 +88,8 @@ def address(text: str, name: str) -> Address:
 
 
 def _origins(texts: list[str]) -> tuple[str, ...]:
-    try:
+    with failing_on(GatewayError, code=Exit.USAGE):
         return tuple(sorted(set(map(web_origin, texts))))
-    except GatewayError as error:
-        fail(str(error), Exit.USAGE)
 
 
 def jwt_options(
@@ -135,8 +133,6 @@ def gateway_options(
     )
     if options.extproc.for_worker(workers - 1).port > HIGHEST_PORT:
         fail(f"--extproc-addr: {workers} workers need ports beyond {HIGHEST_PORT}; start lower", Exit.USAGE)
-    try:
+    with failing_on(GatewayError, code=Exit.USAGE):
         default_origin(options)
-    except GatewayError as error:
-        fail(str(error), Exit.USAGE)
     return options

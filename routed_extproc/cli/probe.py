@@ -9,7 +9,7 @@ import typer
 from decision.vocabulary import Outcome
 from routed_extproc.cli import listing
 from routed_extproc.cli.client import DEFAULT_SERVER, ROUTING, Client, Server, TokenFile
-from routed_extproc.cli.console import AsJson, Exit, fail, print_json
+from routed_extproc.cli.console import AsJson, Exit, fail, failing_on, print_json, print_lines
 from routed_extproc.offline import inputs
 from routed_extproc.web.views import Explanation, RoutingStatus
 
@@ -34,18 +34,16 @@ def probe(
     if tenant is not None and not tenant.strip():
         fail("--tenant is empty", Exit.USAGE)
     client = Client(server, token_file)
-    try:
+    with failing_on(inputs.InputError):
         headers = [*inputs.parse_headers(header or []), ("x-routed-path", path)]
         body = inputs.read_text(request).encode() if request else _greeting(client, tenant)
-    except inputs.InputError as error:
-        fail(str(error))
     if tenant:
         headers.append(("x-routed-tenant", tenant))
     explained = client.post("/v1/probe", Explanation, headers, body)
     if as_json:
         print_json(explained)
     else:
-        listing.show(listing.probe_lines(explained))
+        print_lines(listing.probe_lines(explained))
     if explained.decision.outcome is Outcome.BLOCK:
         raise typer.Exit(Exit.ANSWER_IS_NO)
 

@@ -20,6 +20,7 @@ from routed_extproc.cli.console import (
     print_json,
     printable,
     resource_paths,
+    table,
     write_file,
 )
 from routed_extproc.cli.resources import load_documents, stop_on_errors
@@ -74,10 +75,11 @@ def _claims(report: proving.ProofReport, paths: list[Path]) -> Iterator[str]:
 
 
 def _matrix(report: proving.ProofReport) -> Iterator[str]:
-    rows = [["Can reach", *(name or "unclassified" for name in report.reachable)]]
-    for destination in report.destinations:
-        cells = (_CELLS[report.cell(name, destination)] for name in report.reachable)
-        rows.append(["any other model" if destination == UNDECLARED else destination, *cells])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+    rows = (
+        [
+            "any other model" if destination == UNDECLARED else destination,
+            *(_CELLS[report.cell(name, destination)] for name in report.reachable),
+        ]
+        for destination in report.destinations
+    )
+    return table(["Can reach", *(name or "unclassified" for name in report.reachable)], rows)

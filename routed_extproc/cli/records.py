@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from routed_extproc.cli import stores
-from routed_extproc.cli.console import AsJson, Exit, fail, print_json
+from routed_extproc.cli.console import AsJson, Exit, fail, failing_on, print_json
 from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.keys import load_keys
 
@@ -41,12 +41,9 @@ def erase(
     from routed_extproc.records import erasing
     from routed_extproc.records.archive import open_records
 
-    try:
-        with open_records(state, url) as database:
-            keys = load_keys(state.key, record_key_file, create=False)
-            result = erasing.erase(state, database, keys, erasing.Subject(tenant, agent, session))
-    except RecordsError as error:
-        fail(str(error))
+    with failing_on(RecordsError), open_records(state, url) as database:
+        keys = load_keys(state.key, record_key_file, create=False)
+        result = erasing.erase(state, database, keys, erasing.Subject(tenant, agent, session))
     if as_json:
         print_json(result)
     elif result.erased:

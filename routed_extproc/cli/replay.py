@@ -7,8 +7,19 @@ from typing import Annotated
 
 import typer
 
-from routed_extproc.cli import listing, stores
-from routed_extproc.cli.console import AsJson, Exit, counted, fail, print_json, printable, resources_option
+from routed_extproc.cli import stores
+from routed_extproc.cli.console import (
+    AsJson,
+    Exit,
+    counted,
+    fail,
+    failing_on,
+    print_json,
+    print_lines,
+    printable,
+    resources_option,
+    table,
+)
 from routed_extproc.cli.resources import load_snapshot
 from routed_extproc.ground.refusals import Refusal
 from routed_extproc.ground.times import read_range, until_as_meant
@@ -46,12 +57,9 @@ def replay(
     proposed = load_snapshot(resources) if resources else None
     from routed_extproc.records.archive import open_archive  # late, so that --help answers at once
 
-    try:
-        with open_archive(state, url) as archive:
-            bodies, snapshots = counted(archive.bodies(*span), "records"), archive.snapshot
-            result = what_if(bodies, snapshots, proposed) if proposed else replay_records(bodies, snapshots)
-    except RecordsError as error:
-        fail(str(error))
+    with failing_on(RecordsError), open_archive(state, url) as archive:
+        bodies, snapshots = counted(archive.bodies(*span), "records"), archive.snapshot
+        result = what_if(bodies, snapshots, proposed) if proposed else replay_records(bodies, snapshots)
     if as_json:
         print_json(result)
     elif isinstance(result, WhatIf):
@@ -98,7 +106,7 @@ def _print_what_if(result: WhatIf) -> None:
             print(f"\n{title}", *(printable(f"{count:>10,}  {text}") for count, text in lines), sep="\n")
     if result.by_tenant:
         print("\nBy tenant")
-        listing.show(_tenants(result))
+        print_lines(_tenants(result))
     before, after, change = result.cost_before_eur, result.cost_after_eur, result.cost_change_eur
     print(f"\nestimated cost EUR {before:.6f} -> {after:.6f} ({change:+.6f})")
 
@@ -111,4 +119,4 @@ def _tenants(result: WhatIf) -> Iterator[str]:
         moved = sum(move.requests for move in each.moves) - each.new_blocks - each.unblocked
         counts = (each.replayed, moved, each.new_blocks, each.unblocked, each.unanswerable)
         rows.append([name, *counts, f"{each.cost_change_eur:+.6f}", each.would_block, each.would_move][: len(heads)])
-    return listing.table(heads, rows)
+    return table(heads, rows)

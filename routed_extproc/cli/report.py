@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from routed_extproc.cli import stores
-from routed_extproc.cli.console import AsJson, Exit, fail, print_json
+from routed_extproc.cli.console import AsJson, Exit, fail, failing_on, print_json
 from routed_extproc.ground.refusals import Refusal
 from routed_extproc.records.errors import RecordsError
 from routed_extproc.records.keys import has_keys, load_keys
@@ -42,13 +42,10 @@ def report(
     from routed_extproc.records.report import forms, html
     from routed_extproc.records.report.gather import gather
 
-    try:
-        with open_archive(state, url) as archive:
-            # Whoever reads reports need not hold the key that could forge them.
-            keys = load_keys(state.key, record_key_file, create=False) if has_keys(state.key, record_key_file) else None
-            made = gather(archive, keys, span, tenant, full_audit=full_audit, names_others=True)
-    except RecordsError as error:
-        fail(str(error))
+    with failing_on(RecordsError), open_archive(state, url) as archive:
+        # Whoever reads reports need not hold the key that could forge them.
+        keys = load_keys(state.key, record_key_file, create=False) if has_keys(state.key, record_key_file) else None
+        made = gather(archive, keys, span, tenant, full_audit=full_audit, names_others=True)
     if as_json:
         print_json(made)
     elif as_csv or as_html:

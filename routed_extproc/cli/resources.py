@@ -9,7 +9,7 @@ import typer
 from classifiers.interface import SetupError
 from decision.compiler import Diagnostic, Document
 from decision.snapshot import Snapshot
-from routed_extproc.cli.console import Exit, fail, printable
+from routed_extproc.cli.console import Exit, failing_on, printable
 from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.snapshots.files import compile_resources, read_documents
 
@@ -34,10 +34,8 @@ def load_snapshot(paths: list[Path]) -> Snapshot:
 
 
 def router_for(snapshot: Snapshot, upstream: bool = False) -> OfflineRouter:
-    try:
+    with failing_on(SetupError):
         return OfflineRouter(snapshot, upstream)
-    except SetupError as error:
-        fail(str(error))
 
 
 def offline_router(paths: list[Path], upstream: bool = False) -> OfflineRouter:

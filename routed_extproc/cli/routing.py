@@ -8,7 +8,7 @@ import typer
 
 from routed_extproc.cli import listing
 from routed_extproc.cli.client import DEFAULT_SERVER, ROUTING, Client, Server, Tenant, TokenFile
-from routed_extproc.cli.console import AsJson, counted, fail, print_json
+from routed_extproc.cli.console import AsJson, counted, fail, print_json, print_lines, table
 from routed_extproc.web.views import RoutingStatus, snapshot_line
 
 app = typer.Typer(name="routing", help="Show the tiers and policies in force, or follow a session.")
@@ -23,10 +23,10 @@ def show(
     if as_json:
         print_json(status)
         return
-    listing.show(_snapshot(status))
+    print_lines(_snapshot(status))
     for section in (_tiers, _live, _policies, *[_budgets] * bool(status.budgets), _recent):
         print()
-        listing.show(section(status))
+        print_lines(section(status))
 
 
 @app.command()
@@ -42,7 +42,7 @@ def explain(
     client = Client(server, token_file)
     page = client.decisions({"sessionId": session, "tenant": tenant}, limit)
     if not page.decisions:
-        fail(f"session {session!r} not found. {' '.join(page.notes)}")
+        fail(" ".join([f"session {session!r} not found.", *page.notes]))
     traces = [client.trace(each.id) for each in counted(reversed(page.decisions), "decisions")]
     if as_json:
         print_json({"sessionId": session, "decisions": traces, "next": page.next})
@@ -50,7 +50,7 @@ def explain(
     for number, trace in enumerate(traces):
         if number:
             print()
-        listing.show(listing.trace_lines(trace))
+        print_lines(listing.trace_lines(trace))
     if page.next:
         print(f"These are the newest {limit}. Raise --limit for the earlier ones.", file=sys.stderr)
 
@@ -79,7 +79,7 @@ def _tiers(status: RoutingStatus) -> Iterator[str]:
         )
         for each in status.tiers
     )
-    return listing.table(("TIER", "MODEL", "PROVIDER", "HOST", "JURISDICTION", "OPERATOR", "CLASSES"), rows)
+    return table(("TIER", "MODEL", "PROVIDER", "HOST", "JURISDICTION", "OPERATOR", "CLASSES"), rows)
 
 
 def _live(status: RoutingStatus) -> Iterator[str]:
@@ -97,7 +97,7 @@ def _live(status: RoutingStatus) -> Iterator[str]:
         )
         for name, state in status.live.items()
     )
-    return listing.table(("TIER", "HEALTH", "IN-FLIGHT", "FIRST-BYTE", "COST", "SUCCESS", "OUTCOMES"), rows)
+    return table(("TIER", "HEALTH", "IN-FLIGHT", "FIRST-BYTE", "COST", "SUCCESS", "OUTCOMES"), rows)
 
 
 def _budgets(status: RoutingStatus) -> Iterator[str]:
@@ -109,7 +109,7 @@ def _budgets(status: RoutingStatus) -> Iterator[str]:
         )
         for each in status.budgets or ()
     )
-    return listing.table(("TENANT", "AGENT", "POLICY", "SPENT-EUR", "RESERVED-EUR", "BUDGET-EUR", "RESETS"), rows)
+    return table(("TENANT", "AGENT", "POLICY", "SPENT-EUR", "RESERVED-EUR", "BUDGET-EUR", "RESETS"), rows)
 
 
 def _policies(status: RoutingStatus) -> Iterator[str]:
@@ -123,7 +123,7 @@ def _policies(status: RoutingStatus) -> Iterator[str]:
         )
         for each in status.policies
     )
-    return listing.table(("POLICY", "PRIORITY", "ALIASES", "FALLBACK", "CANDIDATES"), rows)
+    return table(("POLICY", "PRIORITY", "ALIASES", "FALLBACK", "CANDIDATES"), rows)
 
 
 def _recent(status: RoutingStatus) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from routed_extproc.cli import options, publishing, stores
-from routed_extproc.cli.console import Exit, ResourceArguments, fail
+from routed_extproc.cli.console import Exit, ResourceArguments, fail, failing_on
 from routed_extproc.cli.options import DEFAULTS, IdentitySource, flag
 from routed_extproc.ground.addresses import ServeError
 from routed_extproc.ground.contract import DEFAULT_CLAIMS_KEY
@@ -155,19 +155,15 @@ def serve(
     # Imported late, so that --help and a wrong flag answer at once.
     from routed_extproc.runtime.launch import launch
 
-    try:
+    with failing_on(ServeError):
         launch(settings, rules, secrets)
-    except ServeError as error:
-        fail(str(error))
 
 
 def _valkey_url(url: str | None) -> str | None:
     if not url:
         return None
-    try:
+    with failing_on(StoreError, code=Exit.USAGE):
         exposed = url_holds_password(url.strip()) and url != os.environ.get("ROUTED_VALKEY_URL")
-    except StoreError as error:
-        fail(str(error), Exit.USAGE)
     if exposed:
         fail(
             "--valkey-url holds a password, which every user of this machine can see. "

@@ -9,7 +9,7 @@ import msgspec
 import typer
 
 from decision.document import euros
-from routed_extproc.cli.console import AsJson, Resources, counted, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, Resources, counted, fail, failing_on, print_json, printable, warn
 from routed_extproc.cli.resources import offline_router
 from routed_extproc.offline.captures import read_captures, read_in_order
 from routed_extproc.offline.inputs import DEFAULT_PATH, InputError
@@ -52,27 +52,25 @@ def simulate(
     with (
         offline_router(resources, bool(upstream)) as alone,
         nullcontext(alone) if independent else alone.follower(identity is not None) as router,
+        failing_on(InputError),
     ):
-        try:
-            for captured in counted(read(requests, path), "requests"):
-                rewritten += bool(captured.tap and captured.tap.rewritten)
-                try:
-                    ruling = rule_on(router, captured)
-                    totals.add(ruling)
-                    line = msgspec.to_builtins(ruling.decision)
-                except InputError as error:
-                    totals.errors += 1
-                    line = {"error": str(error)}
-                    print(printable(str(error)), file=sys.stderr)
-                if json_lines:
-                    # Nothing else would tell which trace a line is about.
-                    print(msgspec.json.encode(line | {"source": captured.source} if captured.tap else line).decode())
-        except InputError as error:
-            fail(str(error))
+        for captured in counted(read(requests, path), "requests"):
+            rewritten += bool(captured.tap and captured.tap.rewritten)
+            try:
+                ruling = rule_on(router, captured)
+                totals.add(ruling)
+                line = msgspec.to_builtins(ruling.decision)
+            except InputError as error:
+                totals.errors += 1
+                line = {"error": str(error)}
+                print(printable(str(error)), file=sys.stderr)
+            if json_lines:
+                # Nothing else would tell which trace a line is about.
+                print(msgspec.json.encode(line | {"source": captured.source} if captured.tap else line).decode())
     if rewritten:
-        print(f"warning: {REWRITTEN} Requests affected: {rewritten}.", file=sys.stderr)
+        warn(f"{REWRITTEN} Requests affected: {rewritten}.")
     if totals.untraced and not independent:
-        print(f"warning: {_UNTRACED} Requests affected: {totals.untraced}.", file=sys.stderr)
+        warn(f"{_UNTRACED} Requests affected: {totals.untraced}.")
     if not totals.outcomes:
         fail("no request could be decided")
     if as_json and not json_lines:

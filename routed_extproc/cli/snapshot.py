@@ -1,8 +1,6 @@
 """`routedctl snapshot`."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +12,7 @@ from routed_extproc.cli.console import (
     OptionalResources,
     ResourceArguments,
     fail,
+    failing_on,
     print_json,
     printable,
     resource_paths,
@@ -37,7 +36,7 @@ def keygen(
     as_json: AsJson = False,
 ) -> None:
     """Make a key pair. Existing keys are never overwritten."""
-    with _explained():
+    with failing_on(SnapshotError):
         key_id = keys.key_id(keys.generate(out))
     private, public = str(out / keys.PRIVATE_FILE), str(out / keys.PUBLIC_FILE)
     if as_json:
@@ -64,7 +63,7 @@ def sign(
     from routed_extproc.cli.resources import load_snapshot
     from routed_extproc.snapshots.looks import whole
 
-    with _explained():
+    with failing_on(SnapshotError):
         private_key = keys.load_private(key)
         if out.is_file() and (existing := storage.read_file(out)) and not envelope.is_envelope(existing):
             fail(f"{out} exists and is not a signed snapshot; choose another --out")
@@ -83,7 +82,7 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check a snapshot's signature, content, audience and date, and print its age."""
-    with _explained():
+    with failing_on(SnapshotError):
         trusted, data = keys.load_public(key), storage.read_file(file)
     try:
         signed = envelope.verify(data, trusted, audience)
@@ -118,20 +117,10 @@ def serve(
 
     address, paths = options.address(listen, "--listen"), resource_paths(resources, arguments)
     logs.configure("publisher")
-    try:
+    with failing_on(SnapshotError, ServeError):
         signer = Signer.load(key, earlier_key or (), audience)
         publisher = FilePublisher(paths, signer, state_dir(state).path, resign_seconds)
         run_until_signal(publisher.serve(address, tls_dir), SnapshotError)
-    except (SnapshotError, ServeError) as error:
-        fail(str(error))
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except SnapshotError as error:
-        fail(str(error))
 
 
 def _describe(verdict: str, signed: envelope.Signed, as_json: bool) -> None:

@@ -9,7 +9,7 @@ import typer
 
 from classifiers.interface import SetupError, needs_extra
 from routed_extproc.cli import stores
-from routed_extproc.cli.console import AsJson, Exit, Resources, counted, fail, print_json, printable
+from routed_extproc.cli.console import AsJson, Exit, Resources, counted, fail, failing_on, print_json, printable
 from routed_extproc.cli.downloads import fetch
 from routed_extproc.cli.resources import load_snapshot
 from routed_extproc.offline.inputs import InputError
@@ -62,14 +62,11 @@ def router(
     if strong == weak:
         fail("--strong and --weak name the same tier", Exit.USAGE)
     snapshot = load_snapshot(resources)
-    try:
-        with needs_extra("training"):
-            from classifiers.learned.encoder import MINILM, EncoderFiles
-            from classifiers.learned.training.examples import TrainingError
-            from classifiers.learned.training.run import train_and_save
-            from routed_extproc.offline.lessons import from_file, from_records
-    except SetupError as error:
-        fail(str(error))
+    with failing_on(SetupError), needs_extra("training"):
+        from classifiers.learned.encoder import MINILM, EncoderFiles
+        from classifiers.learned.training.examples import TrainingError
+        from classifiers.learned.training.run import train_and_save
+        from routed_extproc.offline.lessons import from_file, from_records
     files = EncoderFiles(encoder, tokenizer) if encoder and tokenizer else MINILM if layout is _Layout.SECOND else None
     try:
         if data:

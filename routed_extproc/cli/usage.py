@@ -1,4 +1,4 @@
-"""Help screens, and hints for a mistyped name. Typer's own show Python types and suggest whatever looks alike."""
+"""Help screens and usage errors. Typer's own show Python types, and suggest whatever name looks alike."""
 
 import re
 from collections import defaultdict
@@ -33,9 +33,15 @@ class Command(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         try:
-            return super().parse_args(ctx, args)
+            given, *_ = self.make_parser(ctx).parse_args(args[:])
         except TyperException as error:
             raise _with_own_hint(error, self.get_params(ctx)) from None
+        for each in filter(_takes_paths, self.params):
+            assert isinstance(each, TyperArgument | TyperOption)
+            # A shell variable that is not set would otherwise stand for the working directory.
+            if "" in (value if isinstance(value := given.get(each.name), list | tuple) else [value]):
+                ctx.fail(f"The path for {each.get_error_hint()} is empty.")
+        return super().parse_args(ctx, args)
 
 
 class Group(TyperGroup):
@@ -82,8 +88,12 @@ def _value_word(option: TyperOption) -> str:
         return option.metavar
     if kind.choices:
         return "|".join(map(str, kind.choices))
-    is_path = Path in (kind.annotation, kind.item_type if kind.is_variadic else None)
-    return "PATH" if is_path and last not in ("FILE", "DIR") else last
+    return "PATH" if _takes_paths(option) and last not in ("FILE", "DIR") else last
+
+
+def _takes_paths(parameter: Any) -> bool:
+    kind = parameter.type_descriptor
+    return (kind.item_type if kind.is_variadic else kind.annotation) is Path
 
 
 def _description(parameter: TyperArgument | TyperOption, with_variable: bool) -> str:

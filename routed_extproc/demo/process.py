@@ -43,6 +43,13 @@ def _is_free(first: int) -> bool:
     return True
 
 
+def events_in(log: Path, message: str) -> list[dict[str, Any]]:
+    """The log entries with this message, oldest first."""
+    whole_lines = log.read_bytes().split(b"\n")[:-1]
+    entries = (json.loads(line) for line in whole_lines if line.startswith(b'{"time":'))
+    return [entry for entry in entries if entry.get("message") == message]
+
+
 class ServeProcess:
     """Ready once entered, stopped on exit. The caller's own `ROUTED_*` and `OTEL_*` settings do not reach it.
 
@@ -80,10 +87,7 @@ class ServeProcess:
             return self.process.wait()
 
     def events(self, message: str) -> list[dict[str, Any]]:
-        """The log entries with this message, oldest first."""
-        whole_lines = self.log.read_bytes().split(b"\n")[:-1]
-        entries = (json.loads(line) for line in whole_lines if line.startswith(b'{"time":'))
-        return [entry for entry in entries if entry.get("message") == message]
+        return events_in(self.log, message)
 
     def _wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_SECONDS

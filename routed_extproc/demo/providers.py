@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import socket
 import ssl
 import sys
@@ -16,9 +17,17 @@ from typing import Any, Literal, Self
 import zstandard
 
 from routed_extproc.demo.answers import Answer, Json, ToolCall, Usage, answer, first_tool, last_said
-from routed_extproc.demo.parameters import refused_parameters
 from routed_extproc.demo.signatures import objection
 from routed_extproc.ground.traffic import Headers
+
+# What real models accept. It is written apart from the router's own table, which it is there to test.
+_EFFORTS = {
+    r"claude-(haiku-4-5|sonnet-4-5)|gpt-4": (),
+    r"claude-": ("low", "medium", "high", "xhigh", "max"),
+    r"mistral-": ("none", "high"),
+    r"gpt-5-pro": ("high",),
+}
+_MISTRAL_LACKS = ("max_completion_tokens", "seed", "user", "logit_bias")
 
 
 @dataclass(frozen=True)
@@ -93,7 +102,7 @@ class MockProvider:
         if self.fail_with:
             return self.fail_with, {"type": "error", "error": {"type": "api_error", "message": "The mock failed."}}
         fields = _fields(received)
-        if why := objection(self.name, fields) or next(refused_parameters(received.path, fields), None):
+        if why := objection(self.name, fields) or next(_refused_parameters(received.path, fields), None):
             return 400, {"type": "error", "error": {"type": "invalid_request_error", "message": why}}
         text, cut = (last_said(fields), self.cut) if self.echoes else (self.text, None)
         tool = self.script(fields)
@@ -203,6 +212,22 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
+
+
+def _refused_parameters(path: str, request: Json) -> Iterator[str]:
+    """A mock that is asked for a real model refuses what that model refuses."""
+    model, on_chat = str(request.get("model")), "/chat/completions" in path
+    holder = request.get("reasoning") or request.get("output_config")
+    effort = request.get("reasoning_effort") or (holder.get("effort") if isinstance(holder, dict) else None)
+    taken = next((efforts for pattern, efforts in _EFFORTS.items() if re.match(pattern, model)), None)
+    if effort and taken is not None and effort not in taken:
+        yield f"{model} takes these efforts: {', '.join(taken) or 'no effort at all'}."
+    if on_chat and re.match(r"gpt-(5\.[4-9]|6)", model) and request.get("tools") and effort not in (None, "none"):
+        yield f"{model} takes no reasoning_effort beside tools on chat completions."
+    if on_chat and re.match(r"gpt-[56]|o\d", model) and "max_tokens" in request:
+        yield f"{model} takes max_completion_tokens in place of max_tokens."
+    if model.startswith("mistral-"):
+        yield from (f"{model} does not know {name}." for name in _MISTRAL_LACKS if name in request)
 
 
 def _fields(received: Received) -> Json:

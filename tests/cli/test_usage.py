@@ -1,6 +1,7 @@
 """Help screens, versions and hints, for every command of both programs."""
 
 import re
+import shlex
 from importlib.metadata import version
 
 import pytest
@@ -79,3 +80,12 @@ def test_no_flag_is_taken_for_a_misspelling_of_another():
                 command.make_context(words[-1], [flag])
             hints |= {(flag, meant) for meant in re.findall(r"mean (\S+)\?", raised.value.format_message())}
     assert hints == {("--request", "--requests"), ("--requests", "--request")}
+
+
+@pytest.mark.parametrize(
+    "line", ["diff '' new", "validate a ''", "prove --resources a --resources=", "replay --state-dir ''", "init ''"]
+)
+def test_an_empty_path_is_not_the_working_directory(line, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = invoke("routedctl", *shlex.split(line))
+    assert (result.exit_code, "is empty" in result.stderr) == (2, True)

@@ -6,11 +6,10 @@ from types import SimpleNamespace
 import anthropic
 import openai
 import pytest
-from typer.testing import CliRunner
 
-from routed_extproc.cli.keys import app
 from routed_extproc.serving.caller_keys import editing
 from routed_extproc.serving.caller_keys.file import new_key
+from tests.support.cli import routedctl
 from tests.support.service import CHAT, KEYS, PLAIN, Service, chat, eu_only_policy, eventually, save
 
 OLD = "summer+2024/sales"
@@ -18,7 +17,7 @@ DUMMY = "sk-placeholder-not-used"
 
 
 def keys(command, file, *more, stdin=None):
-    return CliRunner().invoke(app, [command, "--file", str(file), *more], input=stdin)
+    return routedctl("keys", command, "--file", file, *more, stdin=stdin)
 
 
 def bearer(key):

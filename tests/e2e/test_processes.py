@@ -2,27 +2,15 @@
 
 import os
 import signal
-import socket
 
 import pytest
 
-from routed_extproc.demo.process import free_ports
 from tests.support.service import PERSONAL, PLAIN, Load, decision_of, eu_only_policy, eventually, is_running
-
-
-def consecutive_ports():
-    while True:
-        (port,) = free_ports(1)
-        try:
-            socket.create_server(("127.0.0.1", port + 1)).close()
-        except OSError:
-            continue
-        return port
 
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_killing_a_worker_under_load_lets_nothing_through_undecided(own, workers):
-    own.start("--workers", workers, "--extproc-addr", f"127.0.0.1:{consecutive_ports()}")
+    own.start("--workers", workers)
     assert len(own.worker_pids()) == workers
     with Load(own) as load:
         for index in (0, -1):

@@ -6,7 +6,8 @@ import anthropic
 import openai
 import pytest
 
-from tests.support.service import PATIENCE, PERSONAL, PLAIN, Service, decision_of, run, tier
+from tests.support.cli import routedctl
+from tests.support.service import PATIENCE, PERSONAL, PLAIN, Service, decision_of, tier
 
 RESPONSES, MESSAGES = "/v1/responses", "/v1/messages"
 CODE = [{"type": "code_execution_20250825", "name": "code_execution"}]
@@ -204,8 +205,8 @@ def test_these_decisions_replay_and_record_no_id(site):
     issued = site.send(name := tenant(), RESPONSES, input=PLAIN).json()["id"]
     site.client.get(f"{RESPONSES}/{issued}", headers={"x-routed-tenant": name})
     site.api.get("/api/org/-/routing")
-    result = run("routedctl", "replay", "--state-dir", site.state)
-    assert result.returncode == 0, result.stdout + result.stderr
+    result = routedctl("replay", "--state-dir", site.state)
+    assert result.exit_code == 0, result.output
     assert not any(issued.encode() in each.read_bytes() for each in site.state.rglob("*") if each.is_file())
 
 

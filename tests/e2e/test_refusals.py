@@ -37,11 +37,7 @@ def _small(tmp_path_factory):
         spec = {"priority": 1, "match": anything, "hardConstraints": {"uninspected": "allow"}}
         service.write([*resources, resources[-1] | {"metadata": {"name": "open"}, "spec": spec}])
         # The mocks stand in for two sites.
-        yield service.start("--identity", "header", "--cors-origin", APP, "--cors-origin", site_of(service.eu))
-
-
-def site_of(mock):
-    return mock.url.removesuffix("/v1")
+        yield service.start("--identity", "header", "--cors-origin", APP, "--cors-origin", service.eu.url)
 
 
 @pytest.fixture
@@ -208,7 +204,7 @@ def test_a_browser_calls_from_an_allowed_page_only(small):
     with chromium() as browser:
         for site, result in ((small.eu, "us"), (small.us, "refused")):
             page = browser.new_page()
-            page.goto(f"{site_of(site)}/v1/models")
+            page.goto(f"{site.url}/v1/models")
             assert page.evaluate(CALL, [small.url + CHAT, json.dumps(chat(PLAIN))]) == result
     assert [received.method for _, received in small.arrivals() if received.method != "GET"] == ["POST"]
 
@@ -225,7 +221,7 @@ POSTS_UNASKED = """([url, text]) => {
 def test_no_page_gets_round_the_preflight(small):
     with chromium() as browser:
         page = browser.new_page()
-        page.goto(f"{site_of(small.us)}/v1/models")
+        page.goto(f"{small.us.url}/v1/models")
         assert page.evaluate(POSTS_UNASKED, [small.url + CHAT, json.dumps(chat(PLAIN))]) == 8
     assert [received.method for _, received in small.arrivals() if received.method != "GET"] == []
 

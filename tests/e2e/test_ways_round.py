@@ -5,7 +5,8 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.support.service import CHAT, IBAN, KEYS, PERSONAL, PLAIN, Service, chat, rules, run, tier
+from tests.support.cli import routedctl
+from tests.support.service import CHAT, IBAN, KEYS, PERSONAL, PLAIN, Service, chat, rules, tier
 
 VERTEX = "/v1/projects/p/locations/europe-west4"
 EMAIL = "jana.novak@example.org"
@@ -213,5 +214,5 @@ def test_nothing_that_is_typed_as_a_name_puts_data_on_disk(site):
 def test_all_of_these_replay(site):
     site.client.request("GET", "/v1/files", json={"model": "eu-model"})
     site.api.get("/api/org/-/routing")
-    result = run("routedctl", "replay", "--state-dir", site.state)
-    assert result.returncode == 0, result.stdout + result.stderr
+    result = routedctl("replay", "--state-dir", site.state)
+    assert result.exit_code == 0, result.output

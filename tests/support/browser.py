@@ -12,19 +12,15 @@ _QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", 
 _UNLIKE_USERS = ("--disable-back-forward-cache",)
 
 
-def _missing(what):
-    skip_unless_in_ci(f"the page tests need {what}")
-
-
 @contextmanager
 def chromium():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if path is None:
-        _missing("chromium on PATH")
+        skip_unless_in_ci("the page tests need chromium on PATH")
     try:
         from playwright.sync_api import sync_playwright
     except ImportError:
-        _missing("the playwright package")
+        skip_unless_in_ci("the page tests need the playwright package")
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=path, args=_QUIET, ignore_default_args=_UNLIKE_USERS) as browser,

@@ -10,13 +10,13 @@ from routed_extproc.cli import ctl, routed
 PROGRAMS = {program.name: program for program in (routed.main, ctl.main)}
 
 
-def invoke(program, *arguments):
+def invoke(program, *arguments, stdin=None):
     app = PROGRAMS[program].app_for(arguments[0])
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, prog_name=program)
+    return CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False, prog_name=program)
 
 
-def routedctl(*arguments):
-    return invoke("routedctl", *arguments)
+def routedctl(*arguments, stdin=None):
+    return invoke("routedctl", *arguments, stdin=stdin)
 
 
 @cache

@@ -9,9 +9,11 @@ import threading
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import httpx
 
+from routed_extproc.demo.process import events_in
 from routed_extproc.snapshots import envelope, keys
 from tests.support.resources import snapshot_of
 from tests.support.service import PATIENCE, as_yaml, eu_only_policy, eventually, rules, tier
@@ -80,11 +82,7 @@ class Daemon:
     def __init__(self, program, arguments, address, log, environment=None, tls=None):
         self.url = f"{'https' if tls else 'http'}://{address}"
         self.log = log
-        if program == "routed":
-            self._command = [sys.executable, "-P", "-m", "routed_extproc.cli.routed", *map(str, arguments)]
-        else:
-            script = "from routed_extproc.cli.ctl import main; main()"
-            self._command = [sys.executable, "-P", "-c", script, *map(str, arguments)]
+        self._command = [Path(sys.executable).with_name(program), *map(str, arguments)]
         self._environment = {**os.environ, **(environment or {})}
         # A kept connection would not outlive a restart.
         limits = httpx.Limits(max_keepalive_connections=0)
@@ -126,9 +124,7 @@ class Daemon:
         return self
 
     def events(self, message):
-        lines = self.log.read_bytes().split(b"\n")[:-1]
-        entries = (json.loads(line) for line in lines if line.startswith(b'{"time":'))
-        return [entry for entry in entries if entry["message"] == message]
+        return events_in(self.log, message)
 
     def _is_alive(self):
         assert self.process.poll() is None, self.log.read_text()

@@ -2,8 +2,9 @@
 
 import pytest
 
+from routed_extproc.demo.providers import MockProvider
 from routed_extproc.offline.scaffold import write_starter
-from tests.support.manual import Guide
+from tests.support.manual import Guide, Reader
 
 
 @pytest.fixture
@@ -24,3 +25,13 @@ def guide(request):
     guide = Guide(request.path.stem.removeprefix("test_").replace("_", "-"))
     yield guide
     assert guide.not_run == set()
+
+
+@pytest.fixture
+def reader(folder, monkeypatch):
+    with MockProvider("gateway") as gateway:
+        reader = Reader(folder, gateway)
+        monkeypatch.setenv("ROUTED_SERVER", f"http://{reader.http}")
+        monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield reader

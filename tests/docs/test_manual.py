@@ -37,7 +37,7 @@ def test_each_command_exists_with_its_flags(page):
     for words in invocations(page):
         name = max((name for name in commands() if tuple(words[: len(name)]) == name), key=len)
         command, rest = commands()[name], words[len(name) :]
-        assert not (rest and hasattr(command, "commands")), f"no such command: {words}"
+        assert not (rest and rest[0][0] != "-" and hasattr(command, "commands")), f"no such command: {words}"
         assert flags_in(" ".join(rest)) <= flags_of(command), words
 
 

@@ -2,11 +2,14 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
+from routed_extproc.demo.process import ServeProcess, free_ports
+from tests.support.cli import routedctl
 from tests.support.service import PATIENCE, save
 
 ROOT = Path(__file__).parents[2]
@@ -65,3 +68,32 @@ class Guide:
         found = block_with(self.page, words)
         self.not_run.discard(found)
         return found
+
+
+class Reader:
+    """Runs the manual's commands, with free ports for the usual ones and a mock for the gateway."""
+
+    def __init__(self, folder, gateway):
+        self.folder, self.gateway = folder, gateway
+        self.listen, self.http, self.extproc = (f"127.0.0.1:{port}" for port in free_ports(3))
+
+    def moved(self, text):
+        return text.replace("127.0.0.1:4000", self.listen).replace("http://127.0.0.1:8000", self.gateway.url)
+
+    def serving(self, command, **variables):
+        program, verb, *arguments = shlex.split(self.moved(command).replace("\\\n", ""))
+        assert (program, verb) == ("routed", "serve")
+        addresses = {"ROUTED_LISTEN": self.listen, "ROUTED_HTTP_ADDR": self.http, "ROUTED_EXTPROC_ADDR": self.extproc}
+        return ServeProcess(arguments, self.folder / "routed.log", addresses | variables)
+
+    def shell(self, script):
+        return output_of(self.moved(script))
+
+    def routedctl(self, lines):
+        """What lines that need no shell print. They run in this process, which is much quicker."""
+        results = [routedctl(*shlex.split(line, comments=True)[1:]) for line in lines.splitlines()]
+        assert [each.output for each in results if each.exit_code] == []
+        return "".join(each.stdout for each in results)
+
+    def models_asked(self):
+        return [each.json()["model"] for each in self.gateway.take()]

@@ -29,7 +29,7 @@ from sqlalchemy import select, update
 
 from decision.snapshot import Snapshot
 from routed_extproc.ground.traffic import Incoming
-from routed_extproc.records.chain import Writer, mark, sign_link
+from routed_extproc.records.chain import Writer, chain_end, sign_link
 from routed_extproc.records.database import Database
 from routed_extproc.records.delivery import Delivery
 from routed_extproc.records.ids import new_id
@@ -145,7 +145,7 @@ def repeat(state: StateDir, database: Database, count: int) -> None:
         with database.writing(math.inf) as connection:
             database.insert_rows(connection, decisions, rows)
             add_outcomes(database, connection, answered)
-            seal = key.sign("head", mark(writer, head, mac))
+            seal = key.sign("head", chain_end(writer, head, mac))
             connection.execute(update(writers).values(head=head, head_mac=mac, head_seal=seal))
 
 
@@ -168,29 +168,29 @@ def timed(name: str, work: Callable[[], object]) -> None:
 def read(reader: Reader) -> None:
     newest, oldest = reader.list(None).decisions[0], reader.list("rare").decisions[-1]
     personal = reader.list(None, Filters(data_class="personal")).decisions[0]
-    plain = next(each for each in reader.list(None).decisions if each.tier and not each.data_class)
+    plain = next(each for each in reader.list(None).decisions if each.selected_tier and not each.data_class)
     filters = {
         "no filter": Filters(),
-        "session": Filters(session=oldest.session),
-        "instance": Filters(instance=oldest.instance),
+        "session": Filters(session=oldest.session_id),
+        "instance": Filters(instance=oldest.instance_id),
         "step": Filters(step="step-3"),
         "outcome": Filters(outcomes=OUTCOME_WORDS["selected"]),
         "policy": Filters(policy=newest.policy),
-        "tier": Filters(tier=personal.tier),
+        "tier": Filters(tier=personal.selected_tier),
         "class": Filters(data_class="personal"),
         "jurisdiction": Filters(jurisdiction="US"),
         "forbidden today": Filters(forbidden_today=True),
         "unreachable": Filters(delivery=Delivery.UNREACHABLE),
         "an hour long ago": Filters(since=NOW - timedelta(days=27, hours=1), until=NOW - timedelta(days=27)),
         "one in a million": Filters(kind=Kind.PROBE),
-        "class and tier that never meet": Filters(data_class="personal", tier=plain.tier),
+        "class and tier that never meet": Filters(data_class="personal", tier=plain.selected_tier),
         "step and one in a million": Filters(step="step-0", kind=Kind.PROBE),
     }
     for tenant in (None, TENANTS[0], "rare"):
         for name, chosen in filters.items():
             timed(f"page, {tenant or 'all tenants'}: {name}", lambda t=tenant, f=chosen: reader.list(t, f))
     timed("trace with nine children", lambda: reader.trace("rare", oldest.id))
-    timed("session", lambda: reader.steps("rare", "session", oldest.session))
+    timed("session", lambda: reader.steps("rare", "session", oldest.session_id))
     for hours in (1, 24, 24 * 7, 24 * 28):
         timed(f"overview of {hours} hours", lambda h=hours: reader.overview(None, NOW - timedelta(hours=h), NOW))
 

@@ -13,9 +13,10 @@ import typer
 
 from routed_extproc.cli.console import Exit, fail
 from routed_extproc.ground.refusals import Refusal
-from routed_extproc.web.pasted import decision_id_in
+from routed_extproc.records.views import DecisionPage, DecisionSummary
+from routed_extproc.web.copied_names import decision_id_in
 from routed_extproc.web.tokens import TOKEN_VARIABLE, TokenError, checked_token
-from routed_extproc.web.views import DecisionPage, DecisionSummary, Trace
+from routed_extproc.web.views import Trace
 
 T = TypeVar("T")
 

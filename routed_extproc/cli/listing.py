@@ -12,8 +12,8 @@ from routed_extproc.records.delivery import Delivery
 from routed_extproc.records.outcome import CostKind
 from routed_extproc.records.record import Kind
 from routed_extproc.records.stages import AnyStage, Bind, Intent, Ranking
-from routed_extproc.records.views import Actual
-from routed_extproc.web.views import Attempt, Child, DecisionSummary, Explanation, Relative, Trace, snapshot_line
+from routed_extproc.records.views import Actual, Child, DecisionSummary, Relative
+from routed_extproc.web.views import Attempt, Explanation, Trace, snapshot_line
 
 _INDENT = " " * 16
 

@@ -66,14 +66,12 @@ class Archive:
         low, high = id_range(since, until)
         query = select(decisions.c.id, decisions.c.body).where(decisions.c.id >= low, decisions.c.id < high)
         yield from ((row.id, row.body) for row in self.stream(query.order_by(decisions.c.id)))
-        yield from ((record.id, link.body) for _, (link, record) in self.spooled() if low <= record.id < high)
+        for _, entry in self.spooled():
+            if isinstance(entry, RecordEntry) and low <= entry.record.id < high:
+                yield entry.record.id, entry.link.body
 
-    def spooled(self) -> Iterator[tuple[Writer, RecordEntry]]:
-        """The records that are not loaded yet, writer by writer."""
-        return ((writer, entry) for writer, entry in self.spooled_links() if isinstance(entry, RecordEntry))
-
-    def spooled_links(self) -> Iterator[tuple[Writer, RecordEntry | Erasure]]:
-        """As `spooled`, with the marks of erased records in their places."""
+    def spooled(self) -> Iterator[tuple[Writer, RecordEntry | Erasure]]:
+        """The records and the marks of erased ones that are not loaded yet, writer by writer."""
         for (writer, _, _), file in self._segments:
             head = self.connection.scalar(select(schema.writers.c.head).where(schema.writers.c.id == writer.id)) or 0
             file.seek(0)

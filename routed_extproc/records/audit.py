@@ -14,7 +14,7 @@ from sqlalchemy import Row, func, select, union_all
 from decision.value import camel
 from routed_extproc.records import schema
 from routed_extproc.records.archive import Archive
-from routed_extproc.records.chain import ORIGIN, Erasure, Link, Writer, is_authentic, mark
+from routed_extproc.records.chain import ORIGIN, Erasure, Link, Writer, chain_end, is_authentic
 from routed_extproc.records.facets import facet_id, facet_of, indexed_values, restore_facet
 from routed_extproc.records.ids import id_range
 from routed_extproc.records.keys import Keyring
@@ -106,7 +106,7 @@ class _Audit:
                 self._check_stored(each)
         for row in ends:
             self._check_head(row)
-        for writer, entry in self._archive.spooled_links():
+        for writer, entry in self._archive.spooled():
             chain = self._chains.get(writer.id) or self._open(writer)
             if isinstance(entry, Erasure):
                 self._check_erasure(chain, entry)
@@ -185,7 +185,7 @@ class _Audit:
         if row.key_id not in self._keys.by_id:
             return False
         if self._keys.accepts(
-            "checkpoint", mark(chain.writer, row.checkpoint, row.checkpoint_mac), row.checkpoint_seal
+            "checkpoint", chain_end(chain.writer, row.checkpoint, row.checkpoint_mac), row.checkpoint_seal
         ):
             chain.sequence, chain.mac = row.checkpoint, row.checkpoint_mac
             self._report.expired += row.checkpoint
@@ -195,7 +195,7 @@ class _Audit:
 
     def _check_head(self, row: Row[Any]) -> None:
         chain = self._chains[row.id]
-        if not self._keys.accepts("head", mark(chain.writer, row.head, row.head_mac), row.head_seal):
+        if not self._keys.accepts("head", chain_end(chain.writer, row.head, row.head_mac), row.head_seal):
             self._broken("edited", "its head is not signed by a key given", chain.writer)
         elif chain.sequence < row.head:
             self._missing(chain, row.head)

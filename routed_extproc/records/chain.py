@@ -59,6 +59,6 @@ def is_authentic(key: Key, writer: int, link: Link) -> bool:
     return link.mac == sign_link(key, writer, link.sequence, link.previous, link.body)
 
 
-def mark(writer: Writer, sequence: int, mac: str) -> bytes:
+def chain_end(writer: Writer, sequence: int, mac: str) -> bytes:
     """The message that is signed to seal a chain's head, or the checkpoint up to which retention deleted it."""
     return f"{writer.id} {writer.key_id} {sequence} {mac}".encode()

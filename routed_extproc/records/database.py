@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine, QueuePool, Table, exc, inspect, text
 
@@ -14,8 +14,17 @@ from routed_extproc.records.schema import REVISION
 # How many seconds a server may take over one statement.
 PATIENCE = 10.0
 POOL: dict[str, Any] = {"poolclass": QueuePool, "pool_use_lifo": True, "hide_parameters": True}
+# Older SQLite takes at most 999 values in one statement.
+_VALUES_AT_ONCE = 900
 # Alembic keeps the running migration in module globals.
 _migrating = threading.Lock()
+
+T = TypeVar("T")
+
+
+def in_batches(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Each batch fits in the `IN` of one statement."""
+    return (values[start : start + _VALUES_AT_ONCE] for start in range(0, len(values), _VALUES_AT_ONCE))
 
 
 class Database:

@@ -5,18 +5,12 @@ from sqlalchemy import select
 from routed_extproc.records.lookup import Lookup
 from routed_extproc.records.record import Attestation, Record
 from routed_extproc.records.schema import decisions
-from routed_extproc.records.views import Children, Relative
+from routed_extproc.records.views import Child, Children, Relative
 
 # Limits on the descendants that one trace reads. A branch that is cut short is marked, and has a trace of its own.
 MOST_LEVELS = 10
 MOST_SIBLINGS = 20
 MOST_DEEPER = 200
-
-_NO_PARENT = Relative(Attestation.NONE)
-
-
-def parent_of(lookup: Lookup, record: Record) -> Relative:
-    return _parent(lookup, record)[0]
 
 
 def ancestors_of(lookup: Lookup, record: Record | None, limit: int) -> tuple[Relative, ...]:
@@ -24,7 +18,7 @@ def ancestors_of(lookup: Lookup, record: Record | None, limit: int) -> tuple[Rel
     chain: dict[str, Relative] = {}
     while record and len(chain) < limit:
         parent, record = _parent(lookup, record)
-        if parent.id is None or parent.id in chain:
+        if parent is None or parent.id in chain:
             break
         chain[parent.id] = parent
     return tuple(chain.values())
@@ -50,10 +44,11 @@ def descendants_of(lookup: Lookup, root: Record, after: str | None, limit: int) 
             if more:
                 cut.add(name)
 
-    def branch(record: Record) -> Relative:
+    def branch(record: Record) -> Child:
         attestation = record.parent.attestation if record.parent else Attestation.NONE
         children = tuple(map(branch, below.get(record.id, ())))
-        return Relative(attestation, record.id, lookup.summary(record), children, record.id in cut)
+        summary, candidates = lookup.step(record).summary, record.decision.candidates
+        return Child(record.id, attestation, summary, candidates, children, record.id in cut)
 
     return Children(tuple(map(branch, first)), cursor)
 
@@ -70,10 +65,11 @@ def _delegating(lookup: Lookup, tenant: str, records: list[Record]) -> set[str]:
     return set(lookup.connection.scalars(query))
 
 
-def _parent(lookup: Lookup, record: Record) -> tuple[Relative, Record | None]:
+def _parent(lookup: Lookup, record: Record) -> tuple[Relative | None, Record | None]:
     link = record.parent
     if link is None or link.id is None:
-        return _NO_PARENT, None
+        return None, None
     if parent := lookup.record(record.tenant, link.id):
-        return Relative(link.attestation, link.id, lookup.summary(parent)), parent
-    return Relative(link.attestation, link.id) if link.attestation is Attestation.VERIFIED else _NO_PARENT, None
+        return Relative(link.id, link.attestation, lookup.step(parent).summary, parent.decision.candidates), parent
+    # Without its record, only a signed link shows that the parent was this tenant's.
+    return Relative(link.id, link.attestation, None, ()) if link.attestation is Attestation.VERIFIED else None, None

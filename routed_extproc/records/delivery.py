@@ -4,14 +4,14 @@
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
 
 from sqlalchemy import ColumnElement, Connection, case, delete, exists, func, select, true
 
 from decision.vocabulary import Outcome
-from routed_extproc.records.database import Database
+from routed_extproc.records.database import Database, in_batches
 from routed_extproc.records.facets import Facet
 from routed_extproc.records.ids import first_id
 from routed_extproc.records.outcome import Answer
@@ -19,7 +19,6 @@ from routed_extproc.records.record import Kind
 from routed_extproc.records.schema import decisions, outcomes, unanswered
 from routed_extproc.records.sums import HOUR, Event
 
-_IDS_AT_ONCE = 900
 _SUCCEEDED = "succeeded"
 
 
@@ -59,7 +58,7 @@ def ended_as(delivery: Delivery) -> ColumnElement[bool]:
 def add_unanswered(database: Database, connection: Connection, attempts: dict[str, Event]) -> None:
     """`attempts` were let through, and are keyed by id. Their outcomes may have been loaded before them."""
     answered: set[str] = set()
-    for ids in _batches(list(attempts)):
+    for ids in in_batches(list(attempts)):
         query = select(outcomes.c.decision).where(outcomes.c.decision.in_(ids), outcomes.c.ending == _SUCCEEDED)
         answered.update(connection.scalars(query))
     columns = unanswered.c.keys()
@@ -69,12 +68,8 @@ def add_unanswered(database: Database, connection: Connection, attempts: dict[st
 
 
 def drop_answered(connection: Connection, answers: Sequence[Answer]) -> None:
-    for ids in _batches([each.decision for each in answers if each.ending == _SUCCEEDED]):
+    for ids in in_batches([each.decision for each in answers if each.ending == _SUCCEEDED]):
         connection.execute(delete(unanswered).where(unanswered.c.decision.in_(ids)))
-
-
-def _batches(ids: list[str]) -> Iterator[list[str]]:
-    return (ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE))
 
 
 def count_unanswered(connection: Connection, tenant: str | None, first: int, end: int) -> dict[int, Counter[Delivery]]:

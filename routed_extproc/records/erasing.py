@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import msgspec
 from sqlalchemy import Row, select
 
 from routed_extproc.records.chain import Erasure, Link, is_authentic
-from routed_extproc.records.database import Database
+from routed_extproc.records.database import Database, in_batches
 from routed_extproc.records.errors import RecordsError, StoreUnavailable
 from routed_extproc.records.keys import KEY_VARIABLE, Keyring
 from routed_extproc.records.loader import Loader
@@ -21,7 +22,6 @@ from routed_extproc.records.scrubbing import Scrubber
 from routed_extproc.records.segments import list_segments
 from routed_extproc.records.state import StateDir
 
-_BATCH = 900
 # The other routers of a fleet load their spools once a second.
 DELIVERY_SECONDS = 2.0
 
@@ -53,8 +53,8 @@ def erase(state: StateDir, database: Database, keys: Keyring, subject: Subject) 
     if ids:
         state.create()
         purge_due.touch(0o600)
-    for start in range(0, len(ids), _BATCH):
-        _erase_batch(database, keys, subject, ids[start : start + _BATCH], result)
+    for batch in in_batches(ids):
+        _erase_batch(database, keys, subject, batch, result)
     try:
         Scrubber(database, keys, state.spool).catch_up()
         _drop_rejected(state.rejected, subject)
@@ -93,7 +93,7 @@ def _candidates(database: Database, keys: Keyring, subject: Subject) -> list[str
     return sorted(row.id for row in found)
 
 
-def _erase_batch(database: Database, keys: Keyring, subject: Subject, ids: list[str], result: Erased) -> None:
+def _erase_batch(database: Database, keys: Keyring, subject: Subject, ids: Sequence[str], result: Erased) -> None:
     # One erasure at a time, each dated later than the last: that is how routers notice them.
     with database.setting_up() as connection:
         now = max(time.time_ns() // 1000, (latest_erasure(connection) or 0) + 1)

@@ -5,13 +5,17 @@ that nothing matches, such as a class and a tier that may never meet.
 """
 
 import hashlib
+from collections.abc import Iterable
 from functools import lru_cache
 
 import msgspec
+from sqlalchemy import Connection, select
 
 from decision.snapshot import Snapshot
 from decision.value import Value
 from decision.vocabulary import Entity, Outcome, Would
+from routed_extproc.records import schema
+from routed_extproc.records.database import Database
 from routed_extproc.records.gaps import gaps_of
 from routed_extproc.records.places import Place, as_it_stood, forbidden_classes
 from routed_extproc.records.record import Kind, Record
@@ -112,14 +116,14 @@ def facet_id(facet: Facet) -> int:
 
 
 @lru_cache(maxsize=4096)
-def decode_facet(body: str) -> Facet:
+def _decode_facet(body: str) -> Facet:
     return msgspec.json.decode(body, type=Facet)
 
 
 def restore_facet(identity: int, body: str) -> Facet | None:
     """None unless `body` is the facet with that id."""
     try:
-        return facet if facet_id(facet := decode_facet(body)) == identity else None
+        return facet if facet_id(facet := _decode_facet(body)) == identity else None
     except ValueError:
         return None
 
@@ -143,3 +147,14 @@ def indexed_values(record: Record, facet: Facet) -> tuple[object, ...]:
 def snapshot_id(snapshot_hash: str) -> int:
     """The end of the hash, as a number that takes little room in an index."""
     return int(snapshot_hash[-15:], 16)
+
+
+def read_facets(connection: Connection) -> dict[int, Facet]:
+    return {row.id: _decode_facet(row.body) for row in connection.execute(select(schema.facets))}
+
+
+def add_facets(database: Database, connection: Connection, facets: Iterable[Facet]) -> None:
+    # Sorted, so that routers which share the database lock rows in the same order.
+    distinct = sorted(set(facets), key=facet_id)
+    if rows := [{"id": facet_id(each), "body": msgspec.json.encode(each).decode()} for each in distinct]:
+        connection.execute(database.insert(schema.facets).on_conflict_do_nothing(), rows)

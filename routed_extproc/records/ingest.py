@@ -5,25 +5,23 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-import msgspec
 from sqlalchemy import Connection, func, select, update
 
 from decision.snapshot import Snapshot
 from routed_extproc.records import schema
-from routed_extproc.records.chain import ORIGIN, Erasure, Link, Writer, mark
+from routed_extproc.records.chain import ORIGIN, Erasure, Link, Writer, chain_end
 from routed_extproc.records.database import Database
 from routed_extproc.records.delivery import add_unanswered, drop_answered, is_let_through
 from routed_extproc.records.errors import RecordsError
-from routed_extproc.records.facets import Facet, facet_id, facet_of, indexed_values
+from routed_extproc.records.facets import Facet, add_facets, facet_of, indexed_values
 from routed_extproc.records.keys import KEY_VARIABLE, Keyring
 from routed_extproc.records.lookup import stored_snapshot
 from routed_extproc.records.marks import erased_among, marks_of, put_marks
 from routed_extproc.records.progress import Position, read_positions, save_position
-from routed_extproc.records.rollups import usage_of
 from routed_extproc.records.schema import decisions, key_ids, writers
 from routed_extproc.records.segments import Entry, OutcomesEntry, SnapshotEntry, restore_snapshot
 from routed_extproc.records.spending import add_outcomes
-from routed_extproc.records.sums import Event, add_events
+from routed_extproc.records.sums import Event, add_events, usage_of
 
 _log = logging.getLogger(__name__)
 
@@ -104,7 +102,11 @@ def ingest(
         links: list[Link | Erasure] = [*(each.link for each in fresh), *marks]
         last, mac = max(((each.sequence, each.mac) for each in links), default=(head, ""))
         if links:
-            moved = {"head": last, "head_mac": mac, "head_seal": keys.signing.sign("head", mark(writer, last, mac))}
+            moved = {
+                "head": last,
+                "head_mac": mac,
+                "head_seal": keys.signing.sign("head", chain_end(writer, last, mac)),
+            }
             connection.execute(update(writers).where(writers.c.id == writer.id), moved)
         erased = erased_among(connection, keys, [each.decision for each in answers])
         add_outcomes(database, connection, [each for each in answers if each.decision not in erased])
@@ -119,11 +121,11 @@ def ingest(
 def _lock_head(database: Database, connection: Connection, keys: Keyring, writer: Writer) -> int:
     query = select(writers).where(writers.c.id == writer.id).with_for_update()
     if (row := connection.execute(query).first()) is None:
-        start = mark(writer, 0, ORIGIN)
+        start = chain_end(writer, 0, ORIGIN)
         ends = (0, ORIGIN, keys.signing.sign("head", start), 0, ORIGIN, keys.signing.sign("checkpoint", start))
         connection.execute(database.insert(writers).values((*writer, *ends)).on_conflict_do_nothing())
         row = connection.execute(query).one()
-    if keys.accepts("head", mark(writer, row.head, row.head_mac), row.head_seal):
+    if keys.accepts("head", chain_end(writer, row.head, row.head_mac), row.head_seal):
         return int(row.head)
     # A forged head must not make us drop records as already loaded.
     stored = connection.scalar(select(func.max(decisions.c.sequence)).where(decisions.c.writer == writer.id)) or 0
@@ -136,7 +138,5 @@ def _add_records(database: Database, connection: Connection, writer: Writer, rec
         for (sequence, previous, mac, body), indexed, _, _ in records
     ]
     database.insert_rows(connection, decisions, rows)
-    distinct = sorted({each.facet for each in records}, key=facet_id)
-    facets = [{"id": facet_id(facet), "body": msgspec.json.encode(facet).decode()} for facet in distinct]
-    connection.execute(database.insert(schema.facets).on_conflict_do_nothing(), facets)
+    add_facets(database, connection, (each.facet for each in records))
     add_events(database, connection, schema.rollups, (each.usage for each in records if each.usage))

@@ -9,16 +9,12 @@ from decision.snapshot import Snapshot
 from decision.vocabulary import DEFAULT_UPSTREAM, Outcome
 from routed_extproc.records import schema
 from routed_extproc.records.delivery import Delivery, ended_as, is_let_through
-from routed_extproc.records.facets import Facet, decode_facet, forbidden_today
+from routed_extproc.records.facets import Facet, forbidden_today, read_facets
 from routed_extproc.records.ids import id_range
 from routed_extproc.records.schema import decisions, unanswered
 from routed_extproc.records.views import NO_CLASS, UNKNOWN, Filters
 
 _FEW_RECORDS = 5000
-
-
-def read_facets(connection: Connection) -> dict[int, Facet]:
-    return {row.id: decode_facet(row.body) for row in connection.execute(select(schema.facets))}
 
 
 def of_tenant(tenant: str | None) -> ColumnElement[bool]:

@@ -1,8 +1,10 @@
 """Fetches records by id or by index, and summarises them with the tier that their own snapshot describes."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from decision.snapshot import Snapshot, Tier
+from decision.snapshot import Snapshot
 from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.records.ids import is_id
 from routed_extproc.records.listing import of_tenant
@@ -10,7 +12,7 @@ from routed_extproc.records.record import Record, decode_record
 from routed_extproc.records.schema import decisions, snapshots
 from routed_extproc.records.segments import restore_snapshot
 from routed_extproc.records.spending import read_actual
-from routed_extproc.records.views import Summary
+from routed_extproc.records.views import DecisionSummary, Step
 
 
 class Lookup:
@@ -60,14 +62,30 @@ class Lookup:
             self._snapshots[name] = stored_snapshot(self.connection, name)
         return self._snapshots[name]
 
-    def summary(self, record: Record, *, failed_over: bool = False) -> Summary:
-        actual = read_actual(self.connection, record.id, record.tenant)
-        return Summary.of(record, self.snapshot(record), self.today, actual, failed_over)
+    def step(self, record: Record, *, failed_over: bool = False) -> Step:
+        snapshot, actual = self.snapshot(record), read_actual(self.connection, record.id, record.tenant)
+        tier = snapshot.tiers.get(record.decision.selected_tier or "") if snapshot else None
+        return Step(record, tier, DecisionSummary.of(record, snapshot, self.today, actual, failed_over), actual)
 
-    def tier(self, record: Record) -> Tier | None:
-        """The selected tier, as the record's snapshot describes it."""
-        name = record.decision.selected_tier
-        return snapshot.tiers.get(name) if name and (snapshot := self.snapshot(record)) else None
+    def steps(self, records: Sequence[Record]) -> tuple[Step, ...]:
+        """Also finds out which of them a further attempt followed."""
+        first = decisions.c.first_attempt
+        query = select(first, func.count()).where(first.in_({each.first_attempt or each.id for each in records}))
+        later = {row[0]: row[1] for row in self.connection.execute(query.group_by(first))}
+        return tuple(
+            self.step(each, failed_over=each.attempt <= later.get(each.first_attempt or each.id, 0)) for each in records
+        )
+
+    def attempts(self, record: Record) -> tuple[Step, ...]:
+        """All of the record's request, in order, or none if it had only one. Some may have expired or not be loaded."""
+        first = record.first_attempt or record.id
+        later = select(decisions.c.id).where(decisions.c.first_attempt == first)
+        found = self.newest_first([first, *self.connection.scalars(later)])
+        # Routers' clocks differ, so ids need not be in the order of the attempts.
+        chain = sorted((each for each in found if each.tenant == record.tenant), key=lambda each: each.attempt)
+        if record.attempt == 1 and len(chain) < 2:
+            return ()
+        return tuple(self.step(each, failed_over=each is not chain[-1]) for each in chain)
 
 
 def stored_snapshot(connection: Connection, name: str) -> Snapshot | None:

@@ -27,16 +27,16 @@ def read_positions(connection: Connection, keys: Keyring, writers: Collection[Wr
     signed = {
         writer: Position(segment, size)
         for writer, segment, size, seal in rows
-        if keys.accepts("progress", _mark(writer, Position(segment, size)), seal)
+        if keys.accepts("progress", _message(writer, Position(segment, size)), seal)
     }
     return {each: signed.get(each.id, START) for each in writers}
 
 
 def save_position(database: Database, connection: Connection, keys: Keyring, writer: Writer, at: Position) -> None:
-    values = {**at._asdict(), "seal": keys.signing.sign("progress", _mark(writer.id, at))}
+    values = {**at._asdict(), "seal": keys.signing.sign("progress", _message(writer.id, at))}
     insert = database.insert(progress).values(writer=writer.id, **values)
     connection.execute(insert.on_conflict_do_update(index_elements=progress.primary_key, set_=values))
 
 
-def _mark(writer: int, at: Position) -> bytes:
+def _message(writer: int, at: Position) -> bytes:
     return f"{writer} {at.segment} {at.size}".encode()

@@ -18,20 +18,19 @@ from decision.snapshot import Snapshot
 from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.records import schema
 from routed_extproc.records.archive import Archive
-from routed_extproc.records.attempts import attempts_of, step_of, superseded
 from routed_extproc.records.database import PATIENCE, Database
-from routed_extproc.records.delegation import ancestors_of, descendants_of, parent_of
+from routed_extproc.records.delegation import ancestors_of, descendants_of
 from routed_extproc.records.ids import first_id, is_id, new_id
 from routed_extproc.records.keys import Keyring
-from routed_extproc.records.listing import of_tenant, page_ids, read_facets
+from routed_extproc.records.listing import of_tenant, page_ids
 from routed_extproc.records.lookup import Lookup, could_be_stored
+from routed_extproc.records.overview import read_overview
 from routed_extproc.records.record import Record
 from routed_extproc.records.report.gather import gather
 from routed_extproc.records.report.month import Month
 from routed_extproc.records.report.value import Report
-from routed_extproc.records.rollups import read_overview
 from routed_extproc.records.schema import decisions
-from routed_extproc.records.views import Feedback, Filters, Overview, Page, Relative, Reported, Run, Trace
+from routed_extproc.records.views import DecisionPage, Feedback, Filters, Overview, Relative, Reported, Run, Trace
 
 DEFAULT_LIMIT = 50
 MAX_LIMIT = 500
@@ -56,17 +55,15 @@ class Reader:
 
     def list(
         self, tenant: str | None, filters: Filters = _NO_FILTERS, before: str | None = None, limit: int = DEFAULT_LIMIT
-    ) -> Page:
+    ) -> DecisionPage:
         """Newest first. Pass a page's `next` as `before`."""
         _check_paging(before, limit)
         if not could_be_stored(tenant, filters.session, filters.instance, filters.step):
-            return Page()
+            return DecisionPage((), None)
         with self._reading() as lookup:
             ids = page_ids(lookup.connection, tenant, filters, before, limit + 1, lookup.today)
-            records = lookup.newest_first(ids[:limit])
-            failed = superseded(lookup, records)
-            summaries = tuple(lookup.summary(each, failed_over=each.id in failed) for each in records)
-        return Page(summaries, ids[limit - 1] if len(ids) > limit else None)
+            summaries = tuple(each.summary for each in lookup.steps(lookup.newest_first(ids[:limit])))
+        return DecisionPage(summaries, ids[limit - 1] if len(ids) > limit else None)
 
     def trace(
         self, tenant: str | None, decision_id: str, children_after: str | None = None, limit: int = DEFAULT_LIMIT
@@ -76,16 +73,16 @@ class Reader:
         with self._reading() as lookup:
             if (record := lookup.record(tenant, decision_id)) is None:
                 return None
-            summary = lookup.summary(record)
+            step = lookup.step(record)
             return Trace(
                 record,
                 lookup.snapshot(record),
-                parent_of(lookup, record),
+                next(iter(ancestors_of(lookup, record, 1)), None),
                 descendants_of(lookup, record, children_after, limit),
                 _feedback(lookup.connection, record),
-                summary,
-                summary.actual,
-                attempts_of(lookup, record),
+                step.summary,
+                step.actual,
+                lookup.attempts(record),
             )
 
     def ancestors(self, tenant: str | None, decision_id: str, limit: int = DEFAULT_LIMIT) -> tuple[Relative, ...]:
@@ -108,9 +105,7 @@ class Reader:
             return Run()
         with self._reading() as lookup:
             records, cursor = lookup.oldest_first(tenant, decisions.c[of] == name, after, limit)
-            failed = superseded(lookup, records)
-            steps = tuple(step_of(lookup, each, failed_over=each.id in failed) for each in records)
-            return Run(steps, cursor, *lookup.place(tenant, decisions.c[of] == name, after, limit))
+            return Run(lookup.steps(records), cursor, *lookup.place(tenant, decisions.c[of] == name, after, limit))
 
     def first_known(self, tenant: str | None, of: Literal["session", "instance"], names: Iterable[str]) -> str | None:
         """The first of these names that a decision has."""
@@ -126,10 +121,7 @@ class Reader:
         if not could_be_stored(tenant):
             raise Refusal(Problem.INVALID_REQUEST, "A tenant's name is printable text.")
         with self._reading() as lookup:
-            connection = lookup.connection
-            return read_overview(
-                connection, read_facets(connection), tenant, since, until or datetime.now(UTC), lookup.today
-            )
+            return read_overview(lookup.connection, tenant, since, until or datetime.now(UTC), lookup.today)
 
     def report(self, tenant: str | None, month: Month, *, names_others: bool = False) -> Report:
         """One at a time, since its audit takes seconds."""

@@ -3,18 +3,16 @@
 import math
 from functools import cache, partial
 
-import msgspec
 from sqlalchemy import Connection, bindparam, delete, select, update
 
 from routed_extproc.records.database import Database
 from routed_extproc.records.delivery import add_unanswered, is_let_through
 from routed_extproc.records.errors import RecordsError
-from routed_extproc.records.facets import Facet, facet_id, facet_of, snapshot_id
+from routed_extproc.records.facets import Facet, add_facets, facet_id, facet_of, snapshot_id
 from routed_extproc.records.lookup import stored_snapshot
 from routed_extproc.records.record import decode_record
-from routed_extproc.records.rollups import usage_of
-from routed_extproc.records.schema import decisions, facets, rollups
-from routed_extproc.records.sums import Event, add_events
+from routed_extproc.records.schema import decisions, rollups
+from routed_extproc.records.sums import Event, add_events, usage_of
 
 _BATCH = 2000
 _OUTDATED = select(decisions.c.id).where(decisions.c.snapshot.is_(None)).order_by(decisions.c.id)
@@ -65,8 +63,6 @@ def _refacet_batch(database: Database, connection: Connection) -> None:
         return  # another router was quicker
     if not connection.execute(update(decisions).where(decisions.c.id == bindparam("of")), moves).rowcount:
         raise RecordsError("the records cannot be upgraded, since their ids were edited.")
-    if bodies := [{"id": facet_id(each), "body": msgspec.json.encode(each).decode()} for each in seen]:
-        connection.execute(database.insert(facets).on_conflict_do_nothing(), bodies)
+    add_facets(database, connection, seen)
     add_unanswered(database, connection, let_through)
-    add_events(database, connection, rollups, added)
-    add_events(database, connection, rollups, removed, sign=-1)
+    add_events(database, connection, rollups, added, taken_back=removed)

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, delete, exists, func, or_, select, update
 
-from routed_extproc.records.chain import Erasure, Link, Writer, is_authentic, mark
+from routed_extproc.records.chain import Erasure, Link, Writer, chain_end, is_authentic
 from routed_extproc.records.database import Database
 from routed_extproc.records.ids import first_id
 from routed_extproc.records.keys import Keyring
 from routed_extproc.records.record import decode_record
-from routed_extproc.records.rollups import MINUTES_KEPT
 from routed_extproc.records.schema import (
     decisions,
     erasures,
@@ -24,7 +23,7 @@ from routed_extproc.records.schema import (
     unanswered,
     writers,
 )
-from routed_extproc.records.sums import MINUTE, WIDTHS
+from routed_extproc.records.sums import MINUTE, MINUTES_KEPT, WIDTHS
 
 _BATCH = 5000
 _RECORD_BYTES = 3000
@@ -111,13 +110,13 @@ def _note_postdated(database: Database, connection: Connection, keys: Keyring, a
     writer_id, noticed = (decisions.c.writer + 0).label("owner"), int(now.timestamp())
     ahead = select(writer_id, func.max(decisions.c.sequence)).where(decisions.c.id >= first_id(ages.future))
     for writer, sequence in connection.execute(ahead.group_by("owner").order_by("owner")).all():
-        seal = keys.signing.sign("postdated", _postdated_mark(writer, sequence, noticed))
+        seal = keys.signing.sign("postdated", _postdated_message(writer, sequence, noticed))
         values = {"sequence": sequence, "noticed": noticed, "seal": seal}
         insert, later = database.insert(postdated).values(writer=writer, **values), postdated.c.sequence < sequence
         connection.execute(insert.on_conflict_do_update(index_elements=postdated.primary_key, set_=values, where=later))
 
 
-def _postdated_mark(writer: int, sequence: int, noticed: int) -> bytes:
+def _postdated_message(writer: int, sequence: int, noticed: int) -> bytes:
     return f"{writer} {sequence} {noticed}".encode()
 
 
@@ -158,7 +157,7 @@ def _cut(connection: Connection, keys: Keyring, writer: Writer, last: Row[Any]) 
     """Deletes the chain up to `last`, and signs a checkpoint there."""
     for table in (decisions, erasures):
         connection.execute(delete(table).where(table.c.writer == writer.id, table.c.sequence <= last.sequence))
-    seal = keys.signing.sign("checkpoint", mark(writer, last.sequence, last.mac))
+    seal = keys.signing.sign("checkpoint", chain_end(writer, last.sequence, last.mac))
     checkpoint = {"checkpoint": last.sequence, "checkpoint_mac": last.mac, "checkpoint_seal": seal}
     connection.execute(update(writers).where(writers.c.id == writer.id), checkpoint)
 
@@ -168,7 +167,7 @@ def _was_written_before(connection: Connection, keys: Keyring, writer: Writer, r
     note = connection.execute(select(postdated).where(postdated.c.writer == writer.id)).first()
     if (
         note
-        and keys.accepts("postdated", _postdated_mark(writer.id, note.sequence, note.noticed), note.seal)
+        and keys.accepts("postdated", _postdated_message(writer.id, note.sequence, note.noticed), note.seal)
         and note.sequence >= row.sequence
         and note.noticed < ages.cutoff.timestamp()
     ):

@@ -6,22 +6,20 @@ from msgspec.structs import astuple
 from sqlalchemy import Connection, func, select
 
 from decision.document import euros
-from routed_extproc.records.database import Database
+from routed_extproc.records.database import Database, in_batches
 from routed_extproc.records.outcome import Answer, CostKind
 from routed_extproc.records.schema import outcomes, spending
 from routed_extproc.records.sums import MINUTE, Event, add_events, scope_of, within
 from routed_extproc.records.views import Actual, Spend
 
-_IDS_AT_ONCE = 900
 _SUMS = ("answers", "estimated", "actual", "upper_bounds", "estimates")
 
 
 def add_outcomes(database: Database, connection: Connection, answers: Sequence[Answer]) -> None:
     """Stores the outcomes and adds up their cost. An outcome that is already stored is skipped."""
     fresh = {each.decision: each for each in answers}
-    ids = list(fresh)
-    for start in range(0, len(ids), _IDS_AT_ONCE):
-        known = select(outcomes.c.decision).where(outcomes.c.decision.in_(ids[start : start + _IDS_AT_ONCE]))
+    for ids in in_batches(list(fresh)):
+        known = select(outcomes.c.decision).where(outcomes.c.decision.in_(ids))
         for each in connection.scalars(known).all():
             del fresh[each]
     if fresh:

@@ -2,16 +2,34 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from operator import add
+from datetime import timedelta
+from operator import add, neg
 
 from sqlalchemy import ColumnElement, Connection, Table, and_, false, or_
 
 from routed_extproc.records.database import Database
+from routed_extproc.records.facets import Facet, facet_id
+from routed_extproc.records.ids import seconds_of
+from routed_extproc.records.record import Kind, Record, micro_eur
 
 MINUTE, HOUR, DAY = WIDTHS = 60, 3600, 86400
+# After that, only the sums by hour and by day are left.
+MINUTES_KEPT = timedelta(days=2)
 
 # One event: (tenant, minute, facet id or tier), then an amount for each sum.
 Event = tuple[tuple[str, int, int | str], *tuple[int, ...]]
+
+
+def usage_of(record: Record, facet: Facet) -> Event | None:
+    """What the record adds to the rollups: its cost and savings under its facet. None unless it is traffic."""
+    if record.kind is not Kind.TRAFFIC:
+        return None
+    decision, time, cost = record.decision, record.time.timestamp(), micro_eur(record.decision.estimated_cost_eur)
+    savings = micro_eur(decision.estimated_savings_eur)
+    if first := record.first_attempt:
+        # It corrects the figures of the attempt before it, so it counts in the same minute and saves the difference.
+        time, savings = seconds_of(first), micro_eur(decision.superseded_cost_eur) - cost
+    return (record.tenant, int(time) // MINUTE * MINUTE, facet_id(facet)), cost, savings
 
 
 def scope_of(tenant: str | None) -> str:
@@ -40,15 +58,17 @@ def _pieces(first: int, end: int, widths: Sequence[int]) -> Iterator[tuple[int, 
 
 
 def add_events(
-    database: Database, connection: Connection, table: Table, events: Iterable[Event], sign: int = 1
+    database: Database, connection: Connection, table: Table, events: Iterable[Event], taken_back: Iterable[Event] = ()
 ) -> None:
     """Adds to a table whose key is (width, scope, start, facet or tier). Its other columns are a count and sums."""
     minutes: defaultdict[tuple[str, int, int | str], list[tuple[int, ...]]] = defaultdict(list)
     for event in events:
-        minutes[event[0]].append(event[1:])
+        minutes[event[0]].append((1, *event[1:]))
+    for event in taken_back:
+        minutes[event[0]].append((-1, *map(neg, event[1:])))
     totals: dict[tuple[int, str, int, int | str], tuple[int, ...]] = {}
     for (tenant, start, counted), amounts in minutes.items():
-        sums = (sign * len(amounts), *(sign * sum(column) for column in zip(*amounts, strict=True)))
+        sums = tuple(map(sum, zip(*amounts, strict=True)))
         for scope in (scope_of(None), scope_of(tenant)):
             for width in WIDTHS:
                 so_far = totals.get(place := (width, scope, start - start % width, counted))

@@ -10,11 +10,10 @@ from decision.document import Candidate, Masked, Observation
 from decision.facts import Failover, Freshness
 from decision.snapshot import Snapshot, Tier
 from decision.value import Value, camel
-from decision.vocabulary import Outcome, Would
+from decision.vocabulary import Jurisdiction, OperatorControl, Outcome, Would
 from routed_extproc.records.delivery import Delivery, delivery_of, is_let_through
 from routed_extproc.records.facets import facet_of, forbidden_today
 from routed_extproc.records.outcome import CostKind
-from routed_extproc.records.places import Place
 from routed_extproc.records.record import Attestation, Kind, Record
 
 # The words that `Filters.outcomes` can be given by. A request is unsatisfiable when it was sent nowhere.
@@ -69,44 +68,66 @@ class Filters(View, frozen=True, kw_only=True):
     until: datetime | None = None
 
 
-class Summary(View, frozen=True, kw_only=True):
+class DecisionSummary(Value, frozen=True):
+    """A row of a list."""
+
     id: str
-    time: datetime
+    decided_at: datetime
     kind: Kind
     tenant: str
     agent: str
-    session: str
-    instance: str
-    step: str
+    session_id: str | None
+    instance_id: str | None
+    step_id: str | None
     outcome: Outcome
     policy: str | None
     requested_model: str
-    tier: str | None
+    selected_tier: str | None
     gateway_model: str | None
     provider: str | None
     upstream_host: str | None
     data_class: str | None
     assumed_data_classes: tuple[str, ...]
-    candidates: tuple[Candidate, ...]
+    estimated_cost_eur: float | None
     reason_code: str
     reason: str | None
     block_causes: tuple[str, ...]
+    # The classifiers that failed.
     degraded: tuple[str, ...]
+    # The age of a published snapshot, when the decision was made.
     snapshot: Freshness | None
-    estimated_cost_eur: float | None
-    estimated_savings_eur: float | None
-    observed: Observation | None
-    failover: Failover | None
-    failed_over: bool
-    place: Place | None
+    # Set for a later attempt.
+    failover: Failover | None = None
+    # A further attempt followed. Not said of a parent or a child.
+    failed_over: bool = False
+    # Set if its policy only observed: what enforcing would have done.
+    observed: Observation | None = None
+    # The tier's, when the decision was made.
+    jurisdiction: Jurisdiction | None = None
+    operator_control: OperatorControl | None = None
     # All that were found, declared or inherited.
-    data_classes: tuple[str, ...]
-    forbidden_then: tuple[str, ...]
-    forbidden_today: tuple[str, ...]
-    masked: Masked | None
-    # None for a block and a rehearsal.
-    delivery: Delivery | None
-    actual: "Actual | None"
+    data_classes: tuple[str, ...] = ()
+    # The classes that may not go where it went, by its own snapshot and by the one in force.
+    forbidden_then: tuple[str, ...] = ()
+    forbidden_today: tuple[str, ...] = ()
+    # Set if the tier got placeholders: for which classes, and how many of each type.
+    masked: Masked | None = None
+    # Not said of a block or a rehearsal.
+    delivery: Delivery | None = None
+    status: int | None = None
+    # Null until an outcome with a cost is reported.
+    actual_cost_eur: float | None = None
+    cost_kind: CostKind | None = None
+
+    @property
+    def cost(self) -> tuple[float, CostKind] | None:
+        """The actual cost. Until there is one, the decision's estimate, unless the attempt is known to have failed."""
+        if self.actual_cost_eur is not None and self.cost_kind:
+            return self.actual_cost_eur, self.cost_kind
+        may_cost = self.delivery in (None, Delivery.ANSWERED, Delivery.ABANDONED, Delivery.UNKNOWN)
+        if self.failed_over or not may_cost or self.estimated_cost_eur is None:
+            return None
+        return self.estimated_cost_eur, CostKind.ESTIMATE
 
     @classmethod
     def of(
@@ -120,40 +141,41 @@ class Summary(View, frozen=True, kw_only=True):
         )
         return cls(
             id=decision.id,
-            time=record.time,
+            decided_at=record.time,
             kind=record.kind,
             tenant=record.tenant,
             agent=record.agent,
-            session=record.session,
-            instance=record.instance,
-            step=record.step,
+            session_id=record.session or None,
+            instance_id=record.instance or None,
+            step_id=record.step or None,
             outcome=decision.outcome,
             policy=decision.policy,
             requested_model=decision.requested_model,
-            tier=decision.selected_tier,
+            selected_tier=decision.selected_tier,
             gateway_model=decision.gateway_model,
             provider=(tier.provider or None) if tier else None,
             upstream_host=upstream_host(tier) if tier else None,
             data_class=decision.data_class,
             assumed_data_classes=decision.assumed_data_classes,
-            candidates=decision.candidates,
+            estimated_cost_eur=decision.estimated_cost_eur,
             reason_code=_reason_code(record),
             reason=decision.reason,
-            block_causes=record.walk.block.causes if record.walk.block else (),
+            block_causes=facet.block_causes,
             degraded=decision.degraded,
             snapshot=decision.snapshot,
-            estimated_cost_eur=decision.estimated_cost_eur,
-            estimated_savings_eur=decision.estimated_savings_eur,
-            observed=decision.observed,
             failover=decision.failover,
             failed_over=failed_over,
-            place=facet.place,
+            observed=decision.observed,
+            jurisdiction=facet.place.jurisdiction if facet.place else None,
+            operator_control=facet.place.operator_control if facet.place else None,
             data_classes=facet.classes,
             forbidden_then=facet.forbidden,
             forbidden_today=forbidden_today(facet, today),
             masked=decision.masked,
             delivery=delivery if is_let_through(facet) else None,
-            actual=actual,
+            status=actual.status if actual else None,
+            actual_cost_eur=actual.cost_eur if actual else None,
+            cost_kind=actual.cost_kind if actual else None,
         )
 
 
@@ -171,26 +193,33 @@ def _reason_code(record: Record) -> str:
     return "fallback" if decision.fallback else "affinity" if walk.kept_by_affinity else "ranked"
 
 
-class Page(View, frozen=True):
-    decisions: tuple[Summary, ...] = ()
-    # The cursor of the next page, if there is one: the last id of this one.
-    next: str | None = None
+class DecisionPage(Value, frozen=True):
+    """Newest first. Pass `next` as `before` for the following page."""
+
+    decisions: tuple[DecisionSummary, ...]
+    next: str | None
+    # Why the list is empty, if a name is unknown or the range of time is the cause.
+    notes: tuple[str, ...] = ()
 
 
-class Relative(View, frozen=True):
-    """A parent or a child, and how well the link is proved."""
+class Relative(Value, frozen=True):
+    """One hop of a chain. `summary` is null for a verified parent that has expired or is not loaded yet."""
 
+    id: str
     attestation: Attestation
-    id: str | None = None
-    # None for a verified parent that has expired, or is not loaded yet.
-    summary: Summary | None = None
-    # A child's own children, oldest first, and whether it has more than these.
-    children: tuple["Relative", ...] = ()
-    more_children: bool = False
+    summary: DecisionSummary | None
+    candidates: tuple[Candidate, ...]
+
+
+class Child(Relative, frozen=True):
+    """With `moreChildren`, its `children` are not all: its own trace has the rest."""
+
+    children: tuple["Child", ...]
+    more_children: bool
 
 
 class Children(View, frozen=True):
-    children: tuple[Relative, ...] = ()
+    children: tuple[Child, ...] = ()
     next: str | None = None
 
 
@@ -250,10 +279,10 @@ class Trace(View, frozen=True):
 
     record: Record
     snapshot: Snapshot | None
-    parent: Relative
+    parent: Relative | None
     children: Children
     feedback: tuple[Feedback, ...]
-    summary: Summary
+    summary: DecisionSummary
     actual: Actual | None = None
     # All of the request's, in order. Empty if it had only one.
     attempts: tuple["Step", ...] = ()
@@ -263,7 +292,8 @@ class Step(View, frozen=True):
     record: Record
     # The selected tier, from the record's snapshot.
     tier: Tier | None
-    summary: Summary
+    summary: DecisionSummary
+    actual: Actual | None
 
 
 class Run(View, frozen=True):

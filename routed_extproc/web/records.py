@@ -6,12 +6,13 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Path, Query, Response
 
 from routed_extproc.records.reader import Reader
+from routed_extproc.records.views import DecisionPage
 from routed_extproc.web.auth import Caller
 from routed_extproc.web.queries import EVERY_ORG, DecisionQuery, refuse_stray_filters, scope
 from routed_extproc.web.schemas import json_response, responses
 from routed_extproc.web.searching import search
 from routed_extproc.web.traces import no_such_decision, read_trace
-from routed_extproc.web.views import DecisionPage, Rules, Trace
+from routed_extproc.web.views import Rules, Trace
 
 # As a path, because a tenant's name may hold a slash.
 ROUTING = "/api/org/{org:path}/routing"

@@ -12,19 +12,19 @@ from decision.compiler.diagnostics import nearest
 from decision.vocabulary import DEFAULT_UPSTREAM
 from routed_extproc.ground.times import spelled
 from routed_extproc.records.reader import Reader
-from routed_extproc.records.views import NO_CLASS, Filters, Summary
+from routed_extproc.records.views import NO_CLASS, DecisionPage, DecisionSummary, Filters
 from routed_extproc.web.queries import DecisionQuery
 from routed_extproc.web.tokens import Principal
-from routed_extproc.web.traces import page_of
-from routed_extproc.web.views import DecisionPage, Rules
+from routed_extproc.web.views import Rules
 
-_CALLERS_NAMES = ("agent", "session", "instance", "step")
+# The field of `Filters`, and that of a row.
+_CALLERS_NAMES = {"session": "session_id", "instance": "instance_id", "step": "step_id"}
 _RECENT = 100
 
 
 def search(reader: Reader, caller: Principal, tenant: str | None, query: DecisionQuery, rules: Rules) -> DecisionPage:
     filters = _respelled(reader, tenant, query.filters(), rules)
-    page = page_of(reader.list(tenant, filters, query.before or None, query.limit))
+    page = reader.list(tenant, filters, query.before or None, query.limit)
     return page if page.decisions else replace(page, notes=why_empty(reader, caller, tenant, filters, rules))
 
 
@@ -72,7 +72,7 @@ def _unknown_names(reader: Reader, tenant: str | None, filters: Filters, rules: 
             what, known = field.replace("_", " "), ", ".join(in_use[field]) or "none"
             yield f"No decision has the {what} {name!r}. Check it against the ones in use; those are: {known}."
         else:
-            yield _never_seen(field, name, _recent(reader, tenant, field))
+            yield _never_seen(field, name, _recent(reader, tenant, _CALLERS_NAMES[field]))
 
 
 def _wrong_range(reader: Reader, tenant: str | None, filters: Filters) -> Iterator[str]:
@@ -85,7 +85,7 @@ def _wrong_range(reader: Reader, tenant: str | None, filters: Filters) -> Iterat
         yield f"No decision is kept from before {spelled(until)}, where the range ends. Older ones may have expired."
     elif (since or until) and not _newest(reader, tenant, filters):
         if other := _newest(reader, tenant, replace(filters, since=None, until=None)):
-            yield f"Decisions match only outside this range. The newest is from {spelled(other.time)}."
+            yield f"Decisions match only outside this range. The newest is from {spelled(other.decided_at)}."
         elif not _newest(reader, tenant, Filters(since=since, until=until)):
             yield "No decision at all is recorded in this range."
 
@@ -96,7 +96,7 @@ def _never_seen(what: str, name: str, seen: set[str]) -> str:
     return f"No decision has the {what} {name!r}. Names must match exactly, in letter case too.{hint}"
 
 
-def _newest(reader: Reader, tenant: str | None, filters: Filters) -> Summary | None:
+def _newest(reader: Reader, tenant: str | None, filters: Filters) -> DecisionSummary | None:
     return next(iter(reader.list(tenant, filters, limit=1).decisions), None)
 
 

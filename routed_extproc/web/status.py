@@ -16,7 +16,6 @@ from routed_extproc.web.auth import Caller
 from routed_extproc.web.queries import scope
 from routed_extproc.web.records import ROUTING, Org
 from routed_extproc.web.schemas import json_response, responses
-from routed_extproc.web.traces import page_of
 from routed_extproc.web.views import PolicyView, ReloadError, RoutingStatus, Rules, TierView, WideningView
 
 RECENT = 10
@@ -29,20 +28,7 @@ LiveTiers = Callable[[str | None], dict[str, TierState] | None]
 LiveBudgets = Callable[[str | None], list[BudgetState] | None]
 
 
-def no_live_tiers(_: str | None) -> dict[str, TierState]:
-    return {}
-
-
-def no_budgets(_: str | None) -> list[BudgetState]:
-    return []
-
-
-def routes(
-    reader: Reader,
-    status: Callable[[], SnapshotStatus],
-    tiers: LiveTiers = no_live_tiers,
-    budgets: LiveBudgets = no_budgets,
-) -> APIRouter:
+def routes(reader: Reader, status: Callable[[], SnapshotStatus], tiers: LiveTiers, budgets: LiveBudgets) -> APIRouter:
     """For `create_app`'s `guarded`. `status` is called from threads: pass `lambda: rollout.status`."""
     router = APIRouter(tags=["status"])
 
@@ -51,7 +37,7 @@ def routes(
         """The snapshot in force and the latest decisions. A tenant sees only the policies that can match it."""
         whose = scope(caller, org, tenant)
         try:
-            recent = page_of(reader.list(whose, limit=RECENT)).decisions
+            recent = reader.list(whose, limit=RECENT).decisions
         except StoreUnavailable:
             # Answer without the decisions: the rest of the status matters most during an outage.
             recent = None

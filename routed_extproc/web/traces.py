@@ -1,34 +1,24 @@
 """From what the store holds to what the API and the pages show."""
 
-from collections.abc import Iterable
 from http import HTTPStatus
 
 from fastapi import HTTPException
 
-from decision.document import Candidate, Decision
+from decision.document import Decision
 from decision.facts import Facts
 from decision.findings import Findings
 from decision.snapshot import Snapshot, Tier
 from decision.walk import Walk
 from routed_extproc.ground.refusals import Problem
-from routed_extproc.records import views as stored
 from routed_extproc.records.delivery import Delivery
 from routed_extproc.records.reader import Reader
-from routed_extproc.records.record import Kind, Record
+from routed_extproc.records.record import Attestation, Kind, Record
 from routed_extproc.records.stages import stages
+from routed_extproc.records.views import DecisionSummary
 from routed_extproc.serving.advice import advised
 from routed_extproc.serving.headline import headline
-from routed_extproc.web.pasted import decision_id_in
-from routed_extproc.web.views import (
-    Attempt,
-    Child,
-    DecisionPage,
-    DecisionSummary,
-    Explanation,
-    Relative,
-    TierView,
-    Trace,
-)
+from routed_extproc.web.copied_names import decision_id_in
+from routed_extproc.web.views import Attempt, Explanation, TierView, Trace
 
 _MISHAPS: dict[Delivery | None, str] = {
     Delivery.FAILED: "The provider failed",
@@ -57,29 +47,9 @@ def _selected(decision: Decision, snapshot: Snapshot | None) -> Tier | None:
     return snapshot.tiers.get(decision.selected_tier or "") if snapshot else None
 
 
-def page_of(page: stored.Page) -> DecisionPage:
-    return DecisionPage(tuple(map(DecisionSummary.of, page.decisions)), page.next)
-
-
-def relatives(links: Iterable[stored.Relative]) -> tuple[Relative, ...]:
-    return tuple(Relative(link.id, link.attestation, *_hop(link.summary)) for link in links if link.id)
-
-
-def _children(links: Iterable[stored.Relative]) -> tuple[Child, ...]:
-    return tuple(
-        Child(link.id, link.attestation, *_hop(link.summary), _children(link.children), link.more_children)
-        for link in links
-        if link.id
-    )
-
-
-def _hop(summary: stored.Summary | None) -> tuple[DecisionSummary | None, tuple[Candidate, ...]]:
-    return (DecisionSummary.of(summary), summary.candidates) if summary else (None, ())
-
-
-def recorded_headline(record: Record, tier: Tier | None, summary: stored.Summary) -> str:
+def recorded_headline(record: Record, tier: Tier | None, summary: DecisionSummary) -> str:
     """Begins with what went wrong, if anything did."""
-    delivery, status = summary.delivery, summary.actual.status if summary.actual else None
+    delivery, status = summary.delivery, summary.status
     # Only the gateway knows that there is no default upstream.
     unrouted = (Problem.MODEL_NOT_FOUND.status, Problem.USE_HTTP.status)
     if tier is None and delivery is Delivery.STOPPED and status in unrouted:
@@ -97,7 +67,7 @@ def recorded_headline(record: Record, tier: Tier | None, summary: stored.Summary
 
 
 def read_trace(reader: Reader, tenant: str | None, decision_id: str, children_after: str = "") -> Trace:
-    """Blocks. Raises a 404."""
+    """Waits for the database, so call it in a thread. Raises a 404."""
     found = reader.trace(tenant, decision_id_in(decision_id), children_after or None)
     if found is None:
         raise no_such_decision()
@@ -119,16 +89,13 @@ def read_trace(reader: Reader, tenant: str | None, decision_id: str, children_af
         instance_id=record.instance or None,
         step_id=record.step or None,
         inputs=record.inputs,
-        attestation=found.parent.attestation,
-        parent=next(iter(relatives([found.parent])), None),
-        children=_children(children.children),
+        attestation=found.parent.attestation if found.parent else Attestation.NONE,
+        parent=found.parent,
+        children=children.children,
         children_next=children.next,
         children_lookup_indexed=True,
         feedback=found.feedback,
         actual=found.actual,
-        summary=DecisionSummary.of(found.summary),
-        attempts=tuple(
-            Attempt(each.record.attempt, DecisionSummary.of(each.summary), each.summary.actual)
-            for each in found.attempts
-        ),
+        summary=found.summary,
+        attempts=tuple(Attempt(each.record.attempt, each.summary, each.actual) for each in found.attempts),
     )

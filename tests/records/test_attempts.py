@@ -36,7 +36,7 @@ def chain(store):
 def test_each_id_leads_to_the_whole_chain(store, chain):
     for record in chain:
         attempts = store.reader.trace("acme", record.id).attempts
-        assert [(each.tier.name, each.summary.actual.status) for each in attempts] == [
+        assert [(each.tier.name, each.actual.status) for each in attempts] == [
             ("a", 429),
             ("b", 500),
             ("c", 200),

@@ -56,7 +56,7 @@ def test_kept_records_are_counted_and_found_by_place_and_delivery(archive, tmp_p
     with Store(tmp_path) as store:
         rows = [each for each in store.reader.list(None, limit=500).decisions if each.delivery]
         reach = store.reader.overview(
-            None, min(each.time for each in rows) - timedelta(days=30), rows[0].time + timedelta(1)
+            None, min(each.decided_at for each in rows) - timedelta(days=30), rows[0].decided_at + timedelta(1)
         ).reach
         assert reach.by_delivery["answered"] == len(store.ids(delivery=Delivery.ANSWERED)) > 0
         counted = sum(
@@ -76,10 +76,10 @@ def kept(folder):
 def test_a_kept_state_has_a_report(tmp_path):
     with kept(tmp_path) as store:
         rows = store.reader.list(None, Filters(kind="traffic"), limit=500).decisions
-        month = f"{rows[0].time:%Y-%m}"
+        month = f"{rows[0].decided_at:%Y-%m}"
         code, report = store.command("report", "--month", month)
     assert (code, report["audit"]["result"]) == (0, "intact")
-    assert report["totals"]["requests"] == sum(f"{each.time:%Y-%m}" == month for each in rows)
+    assert report["totals"]["requests"] == sum(f"{each.decided_at:%Y-%m}" == month for each in rows)
     assert {each["jurisdiction"] for each in report["classDestinations"] if each["dataClass"] == "personal"} == {"EU"}
 
 

@@ -14,7 +14,8 @@ IMAGE = {
 
 def delegate(store, parent, tenant="a"):
     child = store.decide(tenant=tenant, parent=parent)
-    return child, store.reader.trace(tenant, child.id).parent.attestation
+    link = store.reader.trace(tenant, child.id).parent
+    return child, link.attestation if link else "none"
 
 
 @pytest.mark.parametrize("prompt", [PERSONAL, IMAGE], ids=["found", "assumed"])

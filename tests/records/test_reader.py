@@ -107,7 +107,7 @@ def test_a_tenant_sees_nothing_of_another(store):
     assert [each.record.id for each in reader.steps("b", "session", "s").steps] == [own.id]
     assert [reader.overview(tenant, ago(hours=1)).total.requests for tenant in (None, "b", "all", "")] == [2, 1, 0, 0]
     # Not even the operator is shown a link across tenants.
-    assert reader.trace(None, own.id).parent.id is None
+    assert reader.trace(None, own.id).parent is None
     assert reader.trace(None, theirs.id).children.children == reader.ancestors(None, own.id) == ()
 
 

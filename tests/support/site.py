@@ -27,6 +27,8 @@ TOKENS = {"root-token": Principal(), "acme-token": Principal("acme"), "rival-tok
 SNAPSHOT = snapshot_of(as_yaml([*two_tiers(), eu_only_policy(tenants=["rival"])]))
 # Printable, so the router accepts it as a name, and special in markup, templates, URLs and SQL.
 AWKWARD = "../<script>alert(1)</script>\"'&x=%41#{{7*7}}?[red]"
+# Any tenant's tiers and budgets.
+_NO_LIVE_STATE = (lambda _: {}, lambda _: [])
 
 
 @dataclass
@@ -67,11 +69,11 @@ def running_site(folder, tokens=TOKENS, database_url=None, tls=False):
             reader.today = lambda: site.status.snapshot
             app = create_app(
                 Access(Tokens(tokens), loopback_listener=True),
-                public=[pages.routes(reader, lambda: site.status, partial(_explained, pipeline))],
+                public=[pages.routes(reader, lambda: site.status, partial(_explained, pipeline), *_NO_LIVE_STATE)],
                 guarded=[
                     records.routes(reader, lambda tenant: status.rules_for(tenant, site.status)),
                     feedback.routes(reader),
-                    status.routes(reader, lambda: site.status),
+                    status.routes(reader, lambda: site.status, *_NO_LIVE_STATE),
                 ],
             )
             files = authority.issue(folder / "tls") if tls else None

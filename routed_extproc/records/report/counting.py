@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, and_, func, or_, select, true
 
 from routed_extproc.records.archive import Archive
+from routed_extproc.records.database import in_batches
+from routed_extproc.records.delivery import Delivery
 from routed_extproc.records.facets import Facet, facet_id, facet_of, restore_facet, snapshot_id
 from routed_extproc.records.ids import id_range, is_id
 from routed_extproc.records.listing import of_tenant
@@ -17,8 +19,7 @@ from routed_extproc.records.report.month import Month
 from routed_extproc.records.schema import decisions, facets, outcomes
 from routed_extproc.records.segments import OutcomesEntry, RecordEntry
 
-_UNREACHABLE = "unreachable"
-_IDS_AT_ONCE = 900
+_KEY = decisions.c.tenant, decisions.c.agent, decisions.c.snapshot, decisions.c.facet
 
 
 class Key(NamedTuple):
@@ -84,8 +85,7 @@ class Traffic:
 
     def keys_of(self, answers: list[Answer]) -> Iterator[tuple[Answer, Key]]:
         """Each answer whose decision is at hand."""
-        for start in range(0, len(answers), _IDS_AT_ONCE):
-            batch = answers[start : start + _IDS_AT_ONCE]
+        for batch in in_batches(answers):
             query = select(decisions.c.id, *_KEY).where(decisions.c.id.in_([each.decision for each in batch]))
             stored = {row[0]: _key(*row[1:]) for row in self.rows(query)}
             for each in batch:
@@ -121,17 +121,16 @@ class Traffic:
     def _count_not_sent(self) -> None:
         """An attempt whose outcome is not known counts as sent."""
         of = outcomes.c.decision
-        unsent = or_(outcomes.c.ending == _UNREACHABLE, outcomes.c.sent.is_(False))
+        unsent = or_(outcomes.c.ending == Delivery.UNREACHABLE.value, outcomes.c.sent.is_(False))
         failed = select(of).where(of >= self._low, of < self._high, unsent)
         query = select(*_KEY, func.count()).where(decisions.c.id.in_(failed), of_tenant(self.tenant)).group_by(*_KEY)
         counts = Counter({_key(*names): count for *names, count in self.rows(query)})
-        spooled = [each for each in self.spooled_answers if each.ending == _UNREACHABLE or each.sent is False]
+        spooled = [
+            each for each in self.spooled_answers if each.ending == Delivery.UNREACHABLE.value or each.sent is False
+        ]
         counts.update(key for _, key in self.keys_of(spooled))
         for key in counts.keys() & self.groups.keys():
             self.groups[key].not_sent = counts[key]
-
-
-_KEY = decisions.c.tenant, decisions.c.agent, decisions.c.snapshot, decisions.c.facet
 
 
 def _key(tenant: str, agent: str | None, snapshot: int, facet: int) -> Key:

@@ -9,7 +9,7 @@ from routed_extproc.records.reader import Reader
 from routed_extproc.snapshots.status import SnapshotStatus
 from routed_extproc.web.pages import decisions, overview, playground, report, signin
 from routed_extproc.web.pages.rendering import PageRoute
-from routed_extproc.web.status import LiveBudgets, LiveTiers, no_budgets, no_live_tiers
+from routed_extproc.web.status import LiveBudgets, LiveTiers
 
 _STATIC = {
     "style.css": "text/css",
@@ -22,8 +22,8 @@ def routes(
     reader: Reader,
     status: Callable[[], SnapshotStatus],
     explain: playground.Explain,
-    tiers: LiveTiers = no_live_tiers,
-    budgets: LiveBudgets = no_budgets,
+    tiers: LiveTiers,
+    budgets: LiveBudgets,
 ) -> APIRouter:
     """For `create_app`'s `public`: the pages authenticate by themselves, since they also accept a cookie.
 

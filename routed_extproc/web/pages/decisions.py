@@ -13,15 +13,15 @@ from routed_extproc.ground.refusals import Refusal
 from routed_extproc.ground.times import read_range, until_as_meant
 from routed_extproc.records.reader import Reader
 from routed_extproc.snapshots.status import SnapshotStatus
+from routed_extproc.web.copied_names import decision_id_in, names_in
 from routed_extproc.web.pages.rendering import PageRoute, page
 from routed_extproc.web.pages.signin import Viewer
-from routed_extproc.web.pasted import decision_id_in, names_in
 from routed_extproc.web.queries import DecisionQuery, refuse_stray_filters, scope
 from routed_extproc.web.records import ChildrenAfter
 from routed_extproc.web.searching import names_in_use, search
 from routed_extproc.web.status import rules_for
-from routed_extproc.web.traces import no_such_decision, read_trace, recorded_headline, relatives
-from routed_extproc.web.views import DecisionSummary, Rules
+from routed_extproc.web.traces import no_such_decision, read_trace, recorded_headline
+from routed_extproc.web.views import Rules
 
 _ANCESTORS = 20
 
@@ -53,7 +53,7 @@ def routes(reader: Reader, status: Callable[[], SnapshotStatus]) -> APIRouter:
     @router.get("/decisions/{id}")
     def trace(request: Request, viewer: Viewer, id: str, children_after: ChildrenAfter = "") -> Response:
         found = read_trace(reader, viewer.tenant, id, children_after)
-        chain = relatives(reader.ancestors(viewer.tenant, found.id, _ANCESTORS + 1)) if found.parent else ()
+        chain = reader.ancestors(viewer.tenant, found.id, _ANCESTORS + 1) if found.parent else ()
         return page(request, "trace.html", trace=found, ancestors=chain[:_ANCESTORS][::-1], deeper=chain[_ANCESTORS:])
 
     @router.get("/decisions/{id}/json")
@@ -81,7 +81,7 @@ def _run(
 ) -> Response:
     name = reader.first_known(tenant, kind, names_in(name)) or name
     found = reader.steps(tenant, kind, name, after or None)
-    steps = [DecisionSummary.of(step.summary) for step in found.steps]
+    steps = [step.summary for step in found.steps]
     headlines = {step.record.id: recorded_headline(step.record, step.tier, step.summary) for step in found.steps}
     place = {"kind": kind, "id": name, "tenant": tenant, "run": found}
     return page(request, "run.html", steps=steps, headlines=headlines, **place)

@@ -6,16 +6,13 @@ from typing import Literal
 import msgspec
 from fastapi import APIRouter, Request, Response
 
-from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.records.reader import Reader
 from routed_extproc.records.report.forms import as_csv
 from routed_extproc.records.report.html import as_html
 from routed_extproc.records.report.month import Month
 from routed_extproc.web.pages.rendering import PageRoute, page
 from routed_extproc.web.pages.signin import Viewer
-from routed_extproc.web.queries import scope
-
-_PARAMETERS = ("month", "tenant", "format")
+from routed_extproc.web.queries import accept_only, scope
 
 
 def routes(reader: Reader) -> APIRouter:
@@ -29,9 +26,7 @@ def routes(reader: Reader) -> APIRouter:
         tenant: str = "",
         format: Literal["csv", "json"] | None = None,
     ) -> Response:
-        given = [name for name, _ in request.query_params.multi_items()]
-        if len(given) > len(set(given).intersection(_PARAMETERS)):
-            raise Refusal(Problem.INVALID_REQUEST, f"A report takes only {', '.join(_PARAMETERS)}, each once.")
+        accept_only(request, "month", "tenant", "format")
         span = Month.parse(month or f"{datetime.now(UTC):%Y-%m}")
         made = reader.report(scope(viewer, tenant=tenant.strip()), span, names_others=viewer.tenant is None)
         if format is None:

@@ -1,28 +1,24 @@
-"""Traffic summed as it is loaded, so that an overview costs the same however many records there are."""
+"""Reads the overview from the running sums, so that it costs the same however many records there are."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from decision.document import euros
 from decision.snapshot import Snapshot
-from decision.vocabulary import DEFAULT_UPSTREAM, Outcome
+from decision.vocabulary import DEFAULT_UPSTREAM, Outcome, Would
 from routed_extproc.records.delivery import count_unanswered, is_let_through
 from routed_extproc.records.destinations import reach_of, with_deliveries
-from routed_extproc.records.facets import Facet, facet_id
-from routed_extproc.records.ids import seconds_of
-from routed_extproc.records.observed import read_observed
-from routed_extproc.records.record import Kind, Record, micro_eur
+from routed_extproc.records.facets import Facet, read_facets
 from routed_extproc.records.schema import rollups
 from routed_extproc.records.spending import read_spending
-from routed_extproc.records.sums import DAY, HOUR, MINUTE, Event, scope_of, within
-from routed_extproc.records.views import ONLY_ASSUMED, Bucket, Overview
+from routed_extproc.records.sums import DAY, HOUR, MINUTE, MINUTES_KEPT, scope_of, within
+from routed_extproc.records.views import ONLY_ASSUMED, Bucket, Observed, Overview
 
-MINUTES_KEPT = timedelta(days=2)
 _MOST_BUCKETS = 200
 _SUMS = ("requests", "cost", "savings")
 
@@ -34,26 +30,14 @@ class _Sum(NamedTuple):
     savings: int
 
 
-def usage_of(record: Record, facet: Facet) -> Event | None:
-    """What the record adds to the rollups: its cost and savings under its facet. None unless it is traffic."""
-    if record.kind is not Kind.TRAFFIC:
-        return None
-    decision, time, cost = record.decision, record.time.timestamp(), micro_eur(record.decision.estimated_cost_eur)
-    savings = micro_eur(decision.estimated_savings_eur)
-    if first := record.first_attempt:
-        # It corrects the figures of the attempt before it, so it counts in the same minute and saves the difference.
-        time, savings = seconds_of(first), micro_eur(decision.superseded_cost_eur) - cost
-    return (record.tenant, int(time) // MINUTE * MINUTE, facet_id(facet)), cost, savings
-
-
 def read_overview(
     connection: Connection,
-    facets: Mapping[int, Facet],
     tenant: str | None,
     since: datetime,
     until: datetime,
     today: Snapshot | None,
 ) -> Overview:
+    facets = read_facets(connection)
     stored, width = _widths(since, until)
     first = max(0, int(since.timestamp())) // _grain(since) * _grain(since)
     end = max(first, math.ceil(min(until.timestamp(), 2**36) / _grain(until)) * _grain(until))
@@ -70,7 +54,7 @@ def read_overview(
     total = _bucket(first, [each for sums in by_start.values() for each in sums])
     buckets = tuple(_bucket(start, sums) for start, sums in by_start.items())
     spend = read_spending(connection, tenant, stored, first, end)
-    observed = read_observed(connection, facets, tenant, stored, first, end)
+    observed = _observed(connection, facets, tenant, stored, first, end)
     counted = with_deliveries(facets, let_through, count_unanswered(connection, tenant, first, end))
     return Overview(
         total.start, datetime.fromtimestamp(end, UTC), width, total, buckets, spend, observed, reach_of(counted, today)
@@ -123,3 +107,27 @@ def _bucket(start: int, sums: list[_Sum]) -> Bucket:
         blocks_by_cause=dict(causes.most_common()),
         failovers_by_tier=dict(failovers.most_common()),
     )
+
+
+def _observed(
+    connection: Connection, facets: Mapping[int, Facet], tenant: str | None, width: int, first: int, end: int
+) -> dict[str, Observed]:
+    """By tenant, the requests that were only observed. Those whom enforcing would affect most come first."""
+    if not (wanted := [identity for identity, facet in facets.items() if facet.would]):
+        return {}
+    row = rollups.c
+    whose = row.scope != scope_of(None) if tenant is None else row.scope == scope_of(tenant)
+    query = select(row.scope, row.facet, func.sum(row.requests)).group_by(row.scope, row.facet)
+    query = query.where(within(rollups, whose, width, first, end), row.facet.in_(wanted))
+    requests = Counter[str]()
+    would: defaultdict[str, Counter[Would | None]] = defaultdict(Counter)
+    for scope, identity, count in connection.execute(query):
+        name, facet = scope.removeprefix(scope_of("")), facets[identity]
+        requests[name] += 0 if facet.after else int(count)
+        would[name][facet.counted_would] += int(count)
+    found = [
+        (name, Observed(count, would[name][Would.BLOCK], would[name][Would.MOVE]))
+        for name, count in requests.items()
+        if count
+    ]
+    return dict(sorted(found, key=lambda each: (-each[1].would_block, -each[1].would_move, each[0])))

@@ -4,18 +4,19 @@
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, Connection, case, delete, exists, func, select, true
+from sqlalchemy import ColumnElement, Connection, and_, case, delete, exists, func, or_, select, true
 
 from decision.vocabulary import Outcome
 from routed_extproc.records.database import Database, in_batches
 from routed_extproc.records.facets import Facet
 from routed_extproc.records.ids import first_id
 from routed_extproc.records.outcome import Answer
-from routed_extproc.records.record import Kind
+from routed_extproc.records.record import Kind, Record, decode_record
 from routed_extproc.records.schema import decisions, outcomes, unanswered
 from routed_extproc.records.sums import HOUR, Event
 
@@ -75,14 +76,11 @@ def drop_answered(connection: Connection, answers: Sequence[Answer]) -> None:
 def count_unanswered(connection: Connection, tenant: str | None, first: int, end: int) -> dict[int, Counter[Delivery]]:
     """By facet id, for the same attempts as the rollups from `first` to `end` count."""
     own = unanswered.c
-    # A later attempt counts in the minute of the first.
-    low, high = (first_id(datetime.fromtimestamp(each, UTC)) for each in (first - HOUR, end + 2 * HOUR))
     began = case((outcomes.c.first_byte_ms.is_(None), 0), else_=1).label("began")
     query = (
         select(own.facet, outcomes.c.ending, began, func.count())
         .select_from(unanswered.outerjoin(outcomes, outcomes.c.decision == own.decision))
-        .where(own.decision >= low, own.decision < high, own.minute >= first, own.minute < end)
-        .where(true() if tenant is None else own.tenant == tenant)
+        .where(_unanswered_within(tenant, first, end))
         .group_by(own.facet, outcomes.c.ending, "began")
     )
     counts: dict[int, Counter[Delivery]] = {}
@@ -91,3 +89,36 @@ def count_unanswered(connection: Connection, tenant: str | None, first: int, end
         if (delivery := delivery_of(ending, has_first_byte=bool(has_first_byte))) is not Delivery.ANSWERED:
             counts.setdefault(facet, Counter())[delivery] += count
     return counts
+
+
+def failed_for_good(
+    connection: Connection, tenant: str | None, first: int, end: int, facets: Collection[int]
+) -> Iterator[tuple[int, Record]]:
+    """The attempts that failed at no cost and that no other replaced, each with its minute in the rollups.
+
+    `facets` are those of the attempts that were let through.
+    """
+    own, later = unanswered.c, decisions.alias("later")
+    is_replaced = exists().where(
+        later.c.first_attempt == func.coalesce(decisions.c.first_attempt, decisions.c.id),
+        or_(decisions.c.first_attempt.is_(None), later.c.id > decisions.c.id),
+        (later.c.facet + 0).in_(facets),
+    )
+    query = (
+        select(own.minute, decisions.c.body)
+        .join_from(unanswered, outcomes, outcomes.c.decision == own.decision + "")
+        .join(decisions, decisions.c.id == outcomes.c.decision + "")
+        .where(_unanswered_within(tenant, first, end), ~is_replaced, func.coalesce(outcomes.c.cost, 0) == 0)
+        .where(outcomes.c.ending.not_in([_SUCCEEDED, Delivery.ABANDONED.value]))
+    )
+    for minute, body in connection.execute(query.execution_options(yield_per=1000)):
+        with suppress(ValueError):  # the audit reports it
+            yield minute, decode_record(body)
+
+
+def _unanswered_within(tenant: str | None, first: int, end: int) -> ColumnElement[bool]:
+    own = unanswered.c
+    # A later attempt counts in the minute of the first.
+    low, high = (first_id(datetime.fromtimestamp(each, UTC)) for each in (first - HOUR, end + 2 * HOUR))
+    whose = true() if tenant is None else own.tenant == tenant
+    return and_(own.decision >= low, own.decision < high, own.minute >= first, own.minute < end, whose)

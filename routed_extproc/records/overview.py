@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
@@ -11,9 +12,10 @@ from sqlalchemy import Connection, func, select
 from decision.document import euros
 from decision.snapshot import Snapshot
 from decision.vocabulary import DEFAULT_UPSTREAM, Outcome, Would
-from routed_extproc.records.delivery import count_unanswered, is_let_through
+from routed_extproc.records.delivery import count_unanswered, failed_for_good, is_let_through
 from routed_extproc.records.destinations import reach_of, with_deliveries
 from routed_extproc.records.facets import Facet, read_facets
+from routed_extproc.records.record import micro_eur
 from routed_extproc.records.schema import rollups
 from routed_extproc.records.spending import read_spending
 from routed_extproc.records.sums import DAY, HOUR, MINUTE, MINUTES_KEPT, scope_of, within
@@ -26,6 +28,14 @@ _SUMS = ("requests", "cost", "savings")
 class _Sum(NamedTuple):
     facet: Facet
     requests: int
+    cost: int
+    savings: int
+
+
+class _Unspent(NamedTuple):
+    """What the sums hold for a request that then failed, and so neither cost nor saved anything."""
+
+    tier: str
     cost: int
     savings: int
 
@@ -51,8 +61,13 @@ def read_overview(
             by_start[start - start % width].append(_Sum(facets[facet], *sums))
             if is_let_through(facets[facet]):
                 let_through[facet] += sums[0]
-    total = _bucket(first, [each for sums in by_start.values() for each in sums])
-    buckets = tuple(_bucket(start, sums) for start, sums in by_start.items())
+    unspent: dict[int, list[_Unspent]] = {start: [] for start in by_start}
+    for minute, record in failed_for_good(connection, tenant, first, end, list(let_through)):
+        decision = record.decision
+        estimates = micro_eur(decision.estimated_cost_eur), micro_eur(decision.estimated_savings_eur)
+        unspent[minute - minute % width].append(_Unspent(decision.selected_tier or "", *estimates))
+    total = _bucket(first, list(chain(*by_start.values())), list(chain(*unspent.values())))
+    buckets = tuple(_bucket(start, sums, unspent[start]) for start, sums in by_start.items())
     spend = read_spending(connection, tenant, stored, first, end)
     observed = _observed(connection, facets, tenant, stored, first, end)
     counted = with_deliveries(facets, let_through, count_unanswered(connection, tenant, first, end))
@@ -74,14 +89,15 @@ def _widths(since: datetime, until: datetime) -> tuple[int, int]:
     return (HOUR, HOUR) if least <= HOUR else (DAY, DAY * math.ceil(least / DAY))
 
 
-def _bucket(start: int, sums: list[_Sum]) -> Bucket:
+def _bucket(start: int, sums: list[_Sum], unspent: list[_Unspent]) -> Bucket:
     outcomes, tiers, classes, costs, causes, failovers = (Counter[str]() for _ in range(6))
-    jurisdictions = Counter[str]()
+    jurisdictions, saved = Counter[str](), 0
     for facet, requests, cost, savings in sums:
         if facet.after:
             failed = "" if facet.after == DEFAULT_UPSTREAM else facet.after
             failovers[failed] += requests
-            costs[failed] -= cost + savings  # its own estimate, by `usage_of`
+            if facet.outcome is not Outcome.BLOCK:
+                costs[failed] -= cost + savings  # its own estimate, by `usage_of`
         else:
             outcomes[facet.outcome.value] += requests
             classes[facet.data_class or (ONLY_ASSUMED if facet.assumed else "")] += requests
@@ -90,7 +106,11 @@ def _bucket(start: int, sums: list[_Sum]) -> Bucket:
         if facet.outcome is not Outcome.BLOCK:
             tiers[facet.tier or ""] += requests
             costs[facet.tier or ""] += cost
+            saved += savings
             jurisdictions[facet.place.jurisdiction if facet.place else ""] += requests
+    for tier, cost, savings in unspent:
+        costs[tier] -= cost
+        saved -= savings
     # A later attempt may be loaded before the one that it corrects.
     costs = Counter({name: max(cost, 0) for name, cost in costs.items() if name in tiers})
     return Bucket(
@@ -98,7 +118,7 @@ def _bucket(start: int, sums: list[_Sum]) -> Bucket:
         requests=outcomes.total(),
         blocked=outcomes[Outcome.BLOCK.value],
         cost_eur=euros(costs.total()),
-        savings_eur=euros(max(sum(each.savings for each in sums), 0)),
+        savings_eur=euros(max(saved, 0)),
         by_outcome=dict(outcomes.most_common()),
         by_tier=dict(tiers.most_common()),
         by_class=dict(classes.most_common()),

@@ -73,7 +73,7 @@ class Reader:
         with self._reading() as lookup:
             if (record := lookup.record(tenant, decision_id)) is None:
                 return None
-            step = lookup.step(record)
+            (step,) = lookup.steps([record])
             return Trace(
                 record,
                 lookup.snapshot(record),

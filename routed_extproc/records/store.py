@@ -14,6 +14,7 @@ from routed_extproc.records.keys import Keyring, holds_signing_key, save_key
 from routed_extproc.records.loader import Loader
 from routed_extproc.records.reader import Reader
 from routed_extproc.records.rebuild import drop_scratch, move_back
+from routed_extproc.records.refacet import refacet
 from routed_extproc.records.room import is_short, make_folder
 from routed_extproc.records.scrubbing import Scrubber
 from routed_extproc.records.state import StateDir
@@ -134,6 +135,8 @@ class RecordStore:
 
     def _load(self) -> bool:
         behind = self.loader.load()
+        # In a rolling upgrade, routers of the older version go on loading their own records.
+        refacet(self._database)
         if not behind:
             self._tidier.drop_loaded_segments()
         more = self._tidier.tidy() or behind

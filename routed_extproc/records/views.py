@@ -312,8 +312,8 @@ class Run(View, frozen=True):
 class Bucket(View, frozen=True):
     """Traffic in a span of time. Blocks have no tier; the key "" stands for no tier, or no class.
 
-    A request counts once, by its first attempt, and costs what its last was estimated at. The counts by tier are of
-    attempts, since each was sent the data.
+    A request counts once, by its first attempt, and costs what its last was estimated at, unless that is known to have
+    failed at no cost. The counts by tier are of attempts, since each was sent the data.
     """
 
     start: datetime

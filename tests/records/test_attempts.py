@@ -41,6 +41,7 @@ def test_each_id_leads_to_the_whole_chain(store, chain):
             ("b", 500),
             ("c", 200),
         ]
+        assert store.reader.trace("acme", record.id).summary.failed_over == (record is not chain[-1])
     alone = store.decide(tenant="acme", session="s")
     assert store.reader.trace("acme", alone.id).attempts == ()
     assert [each.failed_over for each in store.reader.list("acme").decisions] == [False, False, True, True]
@@ -76,3 +77,19 @@ def test_later_attempts_replay(store, chain, tmp_path):
         _, result = store.command("replay", "--policy", tmp_path / "proposed.yaml")
         assert (result["laterAttempts"], result["changed"], result["newBlocksByCause"]) == (2, len(blocks), blocks)
         assert result["costAfterEUR"] == chain[0].decision.estimated_cost_eur
+
+
+@pytest.mark.parametrize(("attempts", "then_blocked"), [(1, False), (3, False), (2, True)])
+def test_a_request_that_failed_for_good_neither_costs_nor_saves(store, attempts, then_blocked):
+    store.use(snapshot_of(priced(attempts=attempts)))
+    running, answered, left, record = store.decide(), store.decide(), store.decide(), None
+    store.spool.append_outcomes([answer_to(answered), replace(answer_to(left), ending="abandoned", cost=None)])
+    for ending in ("unreachable", "failed", "refused")[:attempts]:
+        record = store.decide(after=record)
+        store.spool.append_outcomes([replace(answer_to(record), ending=ending, cost=0)])
+    if then_blocked:
+        assert store.decide(after=record).decision.outcome == "BLOCK"
+    overview = store.reader.overview(None, datetime.now(UTC) - timedelta(minutes=10))
+    assert overview.total.cost_eur == pytest.approx(3 * running.decision.estimated_cost_eur)
+    assert overview.total.savings_eur == pytest.approx(3 * running.decision.estimated_savings_eur)
+    assert sum(each.cost_eur for each in overview.buckets) == pytest.approx(overview.total.cost_eur)

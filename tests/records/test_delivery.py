@@ -1,10 +1,11 @@
+import asyncio
 from datetime import UTC, datetime, timedelta
 
-import msgspec
 from msgspec.structs import replace
 
 from routed_extproc.records.delivery import Delivery
-from routed_extproc.records.facets import facet_id, facet_of
+from routed_extproc.records.facets import add_facets, facet_id, facet_of
+from routed_extproc.records.store import RecordStore
 from tests.support.records import answer_to
 from tests.support.service import PERSONAL
 
@@ -26,12 +27,19 @@ def test_a_record_and_its_outcome_may_be_loaded_in_any_order(store):
     assert store.sql("SELECT count(*) FROM unanswered") == [(2,)]
 
 
-def test_rows_that_an_upgrade_has_not_reached_get_their_place(store):
-    record = store.decide(PERSONAL)
-    old = facet_of(record, None)
-    store.sql("INSERT INTO facets VALUES (:id, :body)", id=facet_id(old), body=msgspec.json.encode(old).decode())
-    store.sql("UPDATE decisions SET snapshot = NULL, facet = :id", id=facet_id(old))
-    store.sql("UPDATE rollups SET facet = :id", id=facet_id(old))
-    store.sql("DELETE FROM unanswered")
-    assert store.command("audit", "verify")[0] == 0
+def test_rows_that_an_older_router_loads_get_their_place_while_this_one_runs(store):
+    def load_as_the_older_one():
+        old = facet_of(store.decide(PERSONAL), None)
+        with store.database.writing() as connection:
+            add_facets(store.database, connection, [old])
+        store.sql("UPDATE rollups SET facet = :id", id=facet_id(old))
+        store.sql("DELETE FROM unanswered")
+        store.sql("UPDATE decisions SET snapshot = NULL, facet = :id", id=facet_id(old))
+
+    async def run_router():
+        async with RecordStore(store.state, store.keys, store.url, None):
+            load_as_the_older_one()
+
+    asyncio.run(run_router())
     assert [(row.jurisdiction, counts) for row, counts in reach(store).rows] == [("EU", {"unknown": 1})]
+    assert store.command("audit", "verify")[0] == 0

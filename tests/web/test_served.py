@@ -102,6 +102,7 @@ def test_a_real_failure_is_neither_green_nor_sent(browser, service, monkeypatch)
             assert (page.inner_text("h1")[: len(words)], page.locator(".good").count()) == (words, 0)
         page.goto("/")
         assert page.locator("#answered dd").first.inner_text() == "0"
+        assert page.locator("dt:text-is('Estimated cost') + dd").inner_text() == "€0.00"
         assert sorted(page.locator("#answered a").all_inner_texts()) == ["1 failed", "1 stopped", "1 unreachable"]
 
 

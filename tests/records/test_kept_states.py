@@ -1,64 +1,126 @@
-"""State directories that earlier versions wrote; see `make_state_fixture.py`."""
+"""What each release stored; see `make_state_fixture.py`."""
 
 import asyncio
 import json
 import tarfile
 import threading
-from datetime import timedelta
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
+import httpx
+import msgspec
 import pytest
 
-from routed_extproc.live.embedded import EmbeddedStore
+from routed_extproc.demo.process import ServeProcess, free_ports
 from routed_extproc.records import refacet
 from routed_extproc.records import store as supervising
 from routed_extproc.records.delivery import Delivery
 from routed_extproc.records.errors import StoreUnavailable
 from routed_extproc.records.views import Filters
-from tests.records.make_state_fixture import conversation
+from routed_extproc.snapshots.files import load
+from tests.support.clock import Clock
 from tests.support.records import Store
-from tests.support.service import PATIENCE, eventually
+from tests.support.service import KEYS, PATIENCE, PLAIN, chat, eventually
 
-STATES = sorted(Path(__file__).with_name("states").glob("*.tar.xz"))
-
-
-def test_there_is_one():
-    assert STATES
+FIRST = Path(__file__).with_name("states") / "0.1.0.tar.xz"
 
 
-@pytest.mark.parametrize("archive", STATES, ids=lambda path: path.name)
-def test_a_kept_state_opens_verifies_and_replays(archive, tmp_path):
+def unpacked(archive, folder):
     with tarfile.open(archive) as tar:
-        tar.extractall(tmp_path, filter="data")
-    expected = json.loads((tmp_path / "expected.json").read_text())
-    with Store(tmp_path) as store:
+        tar.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(params=sorted(FIRST.parent.glob("*.tar.xz")), ids=lambda path: path.name)
+def state(request, tmp_path):
+    return unpacked(request.param, tmp_path / "state")
+
+
+@pytest.fixture
+def expected(state):
+    """0.1.0 had no erasures and no callers' keys, and its archive lists no rows."""
+    return {"erased": 0, "keys": {}, "served": []} | read(state / "expected.json")
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+def holds(now, then):
+    """A later version may say more, but nothing less and nothing else."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    return now == then
+
+
+def test_the_starter_resources_keep_their_hash(state):
+    assert load([state / "starter"]).snapshot.hash == read(state / "starter.json")["snapshotHash"]
+
+
+def test_the_records_verify_replay_and_read_as_they_did(state, expected):
+    with Store(state) as store:
         code, report = store.command("audit", "verify")
         assert (code, report["records"], report["expired"]) == (0, expected["records"], 1)
+        assert report["erased"] == expected["erased"]
         code, result = store.command("replay")
         assert (code, result["replayed"]) == (0, expected["records"]), result
 
         assert len(store.ids()) == expected["records"]
+        for then in expected["served"]:
+            trace = store.reader.trace(None, then["row"]["id"])
+            assert holds(json.loads(msgspec.json.encode({"row": trace.summary, "actual": trace.actual})), then)
         trace = store.reader.trace(expected["tenant"], expected["child"])
         assert (trace.parent.id, len(trace.feedback)) == (expected["parent"], 1)
         assert trace.actual.ending == store.reader.trace(None, expected["parent"]).actual.ending == "succeeded"
         late_child = store.decide(tenant=expected["tenant"], parent=expected["token"])
         assert store.reader.trace(None, late_child.id).parent.attestation == "verified"
         assert store.command("audit", "verify")[0] == 0
-    seen = asyncio.run(EmbeddedStore(tmp_path / "live").look([conversation().session], (), expected["time"]))
-    assert seen.memories[0].classes == ("personal",)
 
 
-@pytest.mark.parametrize("archive", STATES, ids=lambda path: path.name)
-def test_kept_records_are_counted_and_found_by_place_and_delivery(archive, tmp_path):
-    with tarfile.open(archive) as tar:
-        tar.extractall(tmp_path, filter="data")
-    with Store(tmp_path) as store:
-        rows = [each for each in store.reader.list(None, limit=500).decisions if each.delivery]
-        reach = store.reader.overview(
-            None, min(each.decided_at for each in rows) - timedelta(days=30), rows[0].decided_at + timedelta(1)
-        ).reach
-        assert reach.by_delivery["answered"] == len(store.ids(delivery=Delivery.ANSWERED)) > 0
+@contextmanager
+def router_on(state, expected):
+    """Without Envoy, and with its clock at the time when the archive was made. Yields a call of `/v1/decide`."""
+    signed, clock = state / "signed", Clock(state.parent)
+    issued = datetime.fromisoformat(read(signed / "snapshot.json")["issuedAt"]).timestamp()
+    clock.set(seconds=max(issued, expected["time"]) - datetime.now(UTC).timestamp())
+    http, extproc = (f"127.0.0.1:{port}" for port in free_ports(2))
+    arguments = ["--state-dir", state, "--http-addr", http, "--extproc-addr", extproc]
+    arguments += ["--snapshot-url", signed / "snapshot.json", "--snapshot-key", signed / "signing.pub"]
+    arguments += ["--identity", "key", "--caller-keys-file", state / "callers.jsonl"] if expected["keys"] else []
+
+    def decide(who, session="new"):
+        caller = {"authorization": f"Bearer {keys[who]}"} if (keys := expected["keys"]) else {"x-routed-tenant": who}
+        headers = {**caller, "x-routed-session": session}
+        return httpx.post(
+            f"http://{http}/v1/decide", json=chat(PLAIN), headers=headers, trust_env=False, timeout=PATIENCE
+        )
+
+    with ServeProcess(list(map(str, arguments)), state.parent / "routed.log", KEYS | clock.environment):
+        yield decide
+
+
+def test_a_router_decides_by_the_signed_snapshot_and_the_live_state(state, expected):
+    with router_on(state, expected) as decide:
+        fresh, continued = decide("acme").json(), decide("acme", "s1").json()
+        assert fresh["snapshotHash"] == load([state / "signed" / "resources.yaml"]).snapshot.hash
+        assert (fresh.get("dataClass"), continued["dataClass"], continued["selectedTier"][:2]) == (
+            None,
+            "personal",
+            "eu",
+        )
+        if expected["keys"]:
+            assert decide("chosen", "s1").json()["dataClass"] == "personal"
+            assert decide("gone").status_code == 401
+            assert {each["eliminatedBy"] for each in decide("capped").json()["candidates"]} == {"budget"}
+
+
+def test_kept_records_are_counted_and_found_by_place_and_delivery(state, expected):
+    with Store(state) as store:
+        then = datetime.fromtimestamp(expected["time"], UTC)
+        reach = store.reader.overview(None, then - timedelta(days=30), then + timedelta(1)).reach
+        assert reach.by_delivery["answered"] - expected["erased"] == len(store.ids(delivery=Delivery.ANSWERED)) > 0
         counted = sum(
             sum(counts.values())
             for row, counts in reach.rows
@@ -68,9 +130,7 @@ def test_kept_records_are_counted_and_found_by_place_and_delivery(archive, tmp_p
 
 
 def kept(folder):
-    with tarfile.open(STATES[0]) as tar:
-        tar.extractall(folder, filter="data")
-    return Store(folder)
+    return Store(unpacked(FIRST, folder))
 
 
 def test_a_kept_state_has_a_report(tmp_path):

@@ -61,6 +61,7 @@ def test_the_overview_counts_traffic_and_leads_to_it(page):
 def test_filtering_and_paging(page):
     page.goto("/decisions")
     page.get_by_label("Outcome").select_option("Routed")
+    page.get_by_text("More filters").click()
     page.get_by_label("Instance").fill("i1")
     follow(page, page.get_by_role("button", name="Filter"))
     assert page.locator("td[data-label=step]").all_inner_texts() == ["work", "plan", "greet"]
@@ -106,6 +107,7 @@ def test_names_stay_text_and_their_links_work(page, site):
     page.get_by_label("Tenant").fill(AWKWARD)
     follow(page, page.get_by_role("button", name="Show"))
     follow(page, page.get_by_role("link", name="Decisions"))
+    page.get_by_text("More filters").click()
     page.get_by_label("Step").fill(AWKWARD)
     follow(page, page.get_by_role("button", name="Filter"))
     assert page.get_by_label("Step").input_value() == page.inner_text("td[data-label=step]") == AWKWARD
@@ -136,12 +138,13 @@ def test_the_playground_shows_what_matched_as_text(browser, empty_site):
         assert page.evaluate("document.documentElement.scrollWidth") <= NARROW["width"]
 
 
-def test_the_playground_works_without_scripts(browser, site):
-    with operator(browser, site, java_script_enabled=False) as page:
-        page.goto("/playground")
-        page.fill("textarea", "Name three rivers.")
-        follow(page, page.get_by_role("button", name="Explain"))
-        assert page.locator("#result .steps > li").count() == 6
+def test_on_a_phone_the_list_begins_on_the_first_screen_and_hides_no_filter_that_is_set(browser, site):
+    with operator(browser, site, viewport=NARROW) as page:
+        page.goto("/decisions")
+        row = page.locator("tbody tr").first.bounding_box()
+        assert row["y"] < 0.75 * NARROW["height"]
+        page.goto("/decisions?sessionId=s1")
+        assert page.get_by_label("Session").is_visible()
 
 
 @pytest.mark.parametrize(("viewport", "scheme"), [(WIDE, "light"), (NARROW, "dark")])

@@ -63,6 +63,7 @@ def test_the_cookie_and_the_forms_work_over_https(page, fleet):
     page.goto("/")
     assert page.locator(".figures dd").first.inner_text() == "104"
     page.goto("/decisions")
+    page.get_by_text("More filters").click()
     page.get_by_label("Step").fill("plan")
     follow(page, "button", "Filter")
     assert page.locator("td[data-label=step]").all_inner_texts() == ["plan"]

@@ -75,7 +75,8 @@ def tables_of(report: Report) -> list[Table]:
         _table(
             "exceptions",
             "Exceptions",
-            " ".join(f"{kind}: {words}." for kind, words in _KINDS.items() if kind in kinds),
+            " ".join(f"{kind}: {words}." for kind, words in _KINDS.items() if kind in kinds)
+            or "An exception is a request that was let through with less than the full protection.",
             report.exceptions,
             ("kind", "tenant", "policy", "data_classes", *_PLACE, "decisions"),
         ),
@@ -94,7 +95,7 @@ def tables_of(report: Report) -> list[Table]:
         ),
         _table("destinations", "Where all requests went", "", report.destinations, _PLACE),
         _table("blocks", "Blocks", "", report.blocks),
-        _table("tenants", "Tenants", "Observed requests were not protected.", report.tenants),
+        _table("tenants", "Tenants", "A request that is only observed is not protected.", report.tenants),
         _table("spend", "Spend", "At the tiers' declared prices.", report.spend),
         _table("budgets", "Spend against budget", "Spend under every policy counts.", report.budgets),
         _table("snapshots", "Snapshots in force", "", report.snapshots),

@@ -36,7 +36,8 @@ _PERIODS: dict[Period, tuple[str, timedelta]] = {
     "1y": ("year", timedelta(days=365)),
 }
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_PLACE_COLOURS: dict[str, str] = dict(zip(Jurisdiction, TIER_COLOURS, strict=False))
+# Not the first tiers' colours: beside their chart, the US would look like a tier in the EU.
+_PLACE_COLOURS: dict[str, str] = dict(zip(Jurisdiction, ("s3", "s5", "s2"), strict=True))
 
 
 def routes(reader: Reader, status: Callable[[], SnapshotStatus], tiers: LiveTiers, budgets: LiveBudgets) -> APIRouter:

@@ -1332,10 +1332,10 @@ static_resources:
     connect_timeout: '5s'
     circuit_breakers:
       thresholds:
-      - max_connections: 100000
+      - max_retries: 100000
+        max_connections: 100000
         max_pending_requests: 100000
         max_requests: 100000
-        max_retries: 100000
     load_assignment:
       cluster_name: routed_attempts
       endpoints:

@@ -5,9 +5,9 @@ import sys
 
 import grpc
 import uvloop
+from grpc_health.v1 import health, health_pb2_grpc
 
 from routed_extproc._proto.ext_proc_pb2 import PhaseResponse, ProcessingRequest, ProcessingResponse
-from routed_extproc.extproc.health import Health
 from routed_extproc.extproc.server import SERVICE
 
 _GO_ON = {
@@ -26,11 +26,11 @@ async def _process(_: object, stream: grpc.aio.ServicerContext) -> None:
 
 
 async def _serve(address: str) -> None:
-    server, health = grpc.aio.server(options=[("grpc.max_receive_message_length", -1)]), Health(("", SERVICE))
+    server = grpc.aio.server(options=[("grpc.max_receive_message_length", -1)])
     methods = {"Process": grpc.stream_stream_rpc_method_handler(_process, ProcessingRequest.FromString)}
-    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, methods), health.handler()])
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, methods)])
+    health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)
     server.add_insecure_port(address)
-    health.set(True)
     await server.start()
     gc.freeze()
     await server.wait_for_termination()

@@ -162,10 +162,9 @@ class Exchange:
             head.headers,
             body,
             head.claims,
-            0.0,
-            head.repeatable,
-            head.failover,
-            head.sends_answer,
+            repeatable=head.repeatable,
+            failover=head.failover,
+            restorable=head.sends_answer,
         )
 
     _TRANSITIONS: ClassVar[dict[tuple[State, str | None], Callable[["Exchange", ProcessingRequest], Step]]] = {

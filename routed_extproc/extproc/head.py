@@ -18,9 +18,10 @@ from routed_extproc.ground.contract import (
 from routed_extproc.ground.refusals import Problem, Refusal
 from routed_extproc.ground.traffic import TIER_HEADER, UPSTREAM_HEADER, Headers
 
-OUR_PREFIX = "x-routed-"
-MAX_HEADER_VALUE_BYTES = 32 * 1024
+_OUR_PREFIX = "x-routed-"
+_MAX_HEADER_VALUE_BYTES = 32 * 1024
 _LONGEST_LENGTH_DIGITS = 20
+# In a note, it follows the first attempt's id if `Failover.would_differ` is set.
 _WOULD_DIFFER = "+"
 
 
@@ -34,10 +35,11 @@ class Head(msgspec.Struct, frozen=True):
     # From `content-length`; 0 without one.
     declared_bytes: int
     body_follows: bool
-    repeatable: bool = False
-    failover: Failover | None = None
+    # As in `Incoming`.
+    repeatable: bool
+    failover: Failover | None
     # Whether the filter sends us the answer for as long as we keep the stream open.
-    sends_answer: bool = False
+    sends_answer: bool
 
     @property
     def wants_mark(self) -> bool:
@@ -65,7 +67,7 @@ def read_head(message: ProcessingRequest, claims_key: str) -> Head:
             pseudo[name] = value
             continue
         headers.append((name, value))
-        if name.startswith(OUR_PREFIX):
+        if name.startswith(_OUR_PREFIX):
             hints.append(name)
     method, by_name = pseudo.get(":method", ""), dict(headers)
     declared = _declared_bytes(by_name.get("content-length", "0"))
@@ -117,8 +119,8 @@ def _check_mode(message: ProcessingRequest) -> None:
 
 
 def _check_long_value(name: str, size: int) -> None:
-    kind, limit = "A header", MAX_HEADER_VALUE_BYTES
-    if name.startswith(OUR_PREFIX):
+    kind, limit = "A header", _MAX_HEADER_VALUE_BYTES
+    if name.startswith(_OUR_PREFIX):
         kind, limit = "An X-Routed-* header", MAX_HINT_VALUE_BYTES
     if size > limit:
         raise Refusal(Problem.INVALID_REQUEST, f"{kind} has a value of {size} bytes. The limit is {limit}.")

@@ -11,15 +11,16 @@ from typing import Any, TypeAlias
 
 import grpc
 import msgspec
+from grpc_health.v1 import health, health_pb2_grpc
+from grpc_health.v1.health_pb2 import HealthCheckResponse
 
 from classifiers.interface import place_of
 from classifiers.lanes import in_slices
 from routed_extproc._proto.ext_proc_pb2 import ProcessingRequest
 from routed_extproc.extproc.exchange import Exchange, ProtocolError, State, Step
-from routed_extproc.extproc.health import Health
 from routed_extproc.extproc.limits import MOST_MASKED_ANSWERS, BodyBudget, Reservation
 from routed_extproc.ground import contract
-from routed_extproc.ground.addresses import Address
+from routed_extproc.ground.addresses import Address, ServeError
 from routed_extproc.ground.refusals import Refusal
 from routed_extproc.ground.traffic import Handler, Incoming
 from routed_extproc.live.access_log import AccessLog
@@ -36,12 +37,8 @@ _METHOD = f"/{SERVICE}/Process"
 _log = logging.getLogger(__name__)
 
 
-class ListenError(OSError):
-    """The server cannot start. The message names the cause."""
-
-
 class ExtProcServer:
-    """Serves `handler` to Envoy. Health is NOT_SERVING until `set_ready(True)`.
+    """Serves `handler` to Envoy. Once started, its health is NOT_SERVING until `set_ready(True)`.
 
     `on_refusal` hears of the requests that are refused before they reach the handler. `response_phase` is for filters
     that send response headers and cannot say so in their gRPC metadata.
@@ -68,14 +65,14 @@ class ExtProcServer:
         self._on_refusal = on_refusal
         self._access_log = access_log
         self._budget = BodyBudget(max_body_bytes)
-        self._health = Health(("", SERVICE))
+        self._health = health.aio.HealthServicer()
         self._server: grpc.aio.Server | None = None
         self._stopping = False
         self._masked_answers = 0
         self._awaiting_answers: set[asyncio.Task[None]] = set()
 
     async def start(self) -> None:
-        """Raises `ListenError`."""
+        """Raises `ServeError`."""
         credentials = _credentials(self._tls_dir) if self._tls_dir else None
         # A JSON answer comes in one message too.
         largest = max(self._max_body_bytes, MAX_DOCUMENT_BYTES)
@@ -87,7 +84,9 @@ class ExtProcServer:
             ]
         )
         process = _Process(self._process_request, self._process_request_and_answer, self._response_phase)
-        server.add_generic_rpc_handlers([process, self._health.handler()])
+        server.add_generic_rpc_handlers([process])
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        await self.set_ready(False)
         if self._access_log:
             server.add_generic_rpc_handlers([self._access_log.handler()])
         try:
@@ -96,19 +95,22 @@ class ExtProcServer:
             else:
                 server.add_insecure_port(str(self._address))
         except RuntimeError:
-            raise ListenError(
+            raise ServeError(
                 f"cannot listen on {self._address}: it is in use or not of this machine. Choose another --extproc-addr."
             ) from None
         await server.start()
         self._server = server
 
-    def set_ready(self, ready: bool) -> None:
-        self._health.set(ready and not self._stopping)
+    async def set_ready(self, ready: bool) -> None:
+        """Has no effect once `stop` has begun."""
+        status = HealthCheckResponse.SERVING if ready else HealthCheckResponse.NOT_SERVING
+        for service in (health.OVERALL_HEALTH, SERVICE):
+            await self._health.set(service, status)
 
     async def stop(self, grace: float = 10, notice: float = contract.HEALTH_CHECK_INTERVAL_SECONDS * 1.25) -> None:
         """Serves as NOT_SERVING for `notice` seconds, so that Envoy turns away; then drains for at most `grace`."""
         self._stopping = True
-        self._health.set(False)
+        await self._health.enter_graceful_shutdown()
         if self._server:
             await asyncio.sleep(notice)
             for task in self._awaiting_answers:
@@ -269,7 +271,7 @@ def _credentials(directory: Path) -> grpc.ServerCredentials:
             clients = authority.read_bytes()
         pair = (key.read_bytes(), certificate.read_bytes())
     except OSError as error:
-        raise ListenError(
+        raise ServeError(
             f"cannot use the TLS files in {directory}: {error.strerror}. It needs {certificate.name}, its "
             f"unencrypted {key.name} and, for mutual TLS, {authority.name}, all in PEM."
         ) from None

@@ -17,7 +17,6 @@ from routed_extproc.gateway.routes import route_configuration
 from routed_extproc.ground.contract import ENVELOPE_BYTES
 
 STAT_PREFIX = "routed"
-_LARGEST_WINDOW = 2**31 - 1
 
 
 def static_config(snapshot: Snapshot, options: GatewayOptions, *, fails_over: bool = True) -> Config:
@@ -59,8 +58,6 @@ def _listener(options: GatewayOptions, routes: Config) -> Config:
     if not (listen.path or listen.ip):
         raise GatewayError(f"Envoy cannot listen on the name {listen.host}. Give --listen an IP address.")
     buffer = options.max_body_bytes + ENVELOPE_BYTES
-    if buffer > _LARGEST_WINDOW:
-        raise GatewayError(f"--max-body-bytes can be at most {_LARGEST_WINDOW - ENVELOPE_BYTES}.")
     return {
         "name": "routed",
         "address": address(listen),

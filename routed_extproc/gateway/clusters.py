@@ -12,20 +12,22 @@ from routed_extproc.ground.addresses import Address
 
 ROUTER_CLUSTER = "routed_extproc"
 # Where Envoy's own images keep the system's certificate authorities.
-SYSTEM_AUTHORITIES = Path("/etc/ssl/certs/ca-certificates.crt")
+_SYSTEM_AUTHORITIES = Path("/etc/ssl/certs/ca-certificates.crt")
 # A model can be silent for longer than NAT gateways remember a connection. A peer that is gone is noticed in a minute.
 KEEPALIVE = {"keepalive_time": 30, "keepalive_interval": 10, "keepalive_probes": 3}
-
-_HTTP_OPTIONS = "extensions.upstreams.http.v3.HttpProtocolOptions"
+# Many load balancers close an idle connection after 60 s, which would fail a request that is sent just then.
+IDLE_CONNECTION_TIMEOUT = "50s"
 # Answers take minutes, so Envoy's default of 1,024 at once is soon reached.
 MAX_AT_ONCE = 100_000
 
+_HTTP_OPTIONS = "extensions.upstreams.http.v3.HttpProtocolOptions"
 
-def router_cluster(options: GatewayOptions) -> Config:
+
+def router_cluster(options: GatewayOptions, name: str = ROUTER_CLUSTER) -> Config:
     first = options.extproc.dialable
     workers = [first.for_worker(index) for index in range(options.workers)]
     interval = seconds(contract.HEALTH_CHECK_INTERVAL_SECONDS)
-    cluster = _cluster(ROUTER_CLUSTER, workers, "STRICT_DNS", max_retries=MAX_AT_ONCE) | {
+    cluster = _cluster_of(name, workers, "STRICT_DNS", max_retries=MAX_AT_ONCE) | {
         "lb_policy": "LEAST_REQUEST",
         # If no worker is healthy, all are tried, so one that has just come back need not wait for its check.
         "common_lb_config": {"healthy_panic_threshold": {"value": 1}},
@@ -48,7 +50,7 @@ def router_cluster(options: GatewayOptions) -> Config:
 
 def origin_clusters(origins: Iterable[Origin], options: GatewayOptions) -> list[Config]:
     distinct = {origin.cluster: origin for origin in origins}
-    authorities = (options.upstream_ca or SYSTEM_AUTHORITIES).absolute()
+    authorities = (options.upstream_ca or _SYSTEM_AUTHORITIES).absolute()
     return [_origin_cluster(distinct[name], authorities) for name in sorted(distinct)]
 
 
@@ -56,11 +58,11 @@ def _origin_cluster(origin: Origin, authorities: Path) -> Config:
     own = origin.credentials_of
     filters = {"http_filters": upstream_filters(own, origin.authority)} if own else {}
     # HTTP/1.1, as the providers' SDKs use: WebSockets work, and trailers, which are not scanned, are dropped.
-    cluster = _cluster(origin.cluster, [origin.address], "LOGICAL_DNS") | {
+    cluster = _cluster_of(origin.cluster, [origin.address], "LOGICAL_DNS") | {
         "upstream_connection_options": {"tcp_keepalive": dict(KEEPALIVE)},
         "typed_extension_protocol_options": http_protocol(
             explicit_http_config={"http_protocol_options": {}},
-            common_http_protocol_options={"idle_timeout": "50s"},
+            common_http_protocol_options={"idle_timeout": IDLE_CONNECTION_TIMEOUT},
             **filters,
         ),
     }
@@ -69,17 +71,21 @@ def _origin_cluster(origin: Origin, authorities: Path) -> Config:
     return cluster
 
 
-def _cluster(name: str, endpoints: Sequence[Address], dns: str, **limits: int) -> Config:
-    named = not (endpoints[0].path or endpoints[0].ip)
+def _cluster_of(name: str, servers: Sequence[Address], dns: str, **limits: int) -> Config:
+    named = not (servers[0].path or servers[0].ip)
+    discovery = {"type": dns, "dns_lookup_family": "V4_PREFERRED"} if named else {"type": "STATIC"}
+    return {"name": name} | discovery | base_cluster(name, map(address, servers), **limits)
+
+
+def base_cluster(name: str, addresses: Iterable[Config], **limits: int) -> Config:
     limits |= dict.fromkeys(("max_connections", "max_pending_requests", "max_requests"), MAX_AT_ONCE)
     return {
         "name": name,
-        **({"type": dns, "dns_lookup_family": "V4_PREFERRED"} if named else {"type": "STATIC"}),
         "connect_timeout": "5s",
         "circuit_breakers": {"thresholds": [limits]},
         "load_assignment": {
             "cluster_name": name,
-            "endpoints": [{"lb_endpoints": [{"endpoint": {"address": address(each)}} for each in endpoints]}],
+            "endpoints": [{"lb_endpoints": [{"endpoint": {"address": each}} for each in addresses]}],
         },
     }
 

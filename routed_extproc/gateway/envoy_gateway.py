@@ -4,18 +4,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from decision.snapshot import Snapshot
-from routed_extproc.gateway.clusters import KEEPALIVE
-from routed_extproc.gateway.common import Config, seconds
+from routed_extproc.gateway.clusters import IDLE_CONNECTION_TIMEOUT, KEEPALIVE, MAX_AT_ONCE
+from routed_extproc.gateway.common import Config, seconds, set_header
 from routed_extproc.gateway.cors import cors_filters
 from routed_extproc.gateway.destinations import destinations, upstream_origins
-from routed_extproc.gateway.envoy_gateway_routes import (
-    API,
-    GROUP,
-    RouteTable,
-    backends,
-    header_values,
+from routed_extproc.gateway.envoy_gateway_routes import API, GROUP, RouteTable, backends, header_values
+from routed_extproc.gateway.filters import (
+    ENVOY_PREFIX,
+    ROUTER_RETRIES,
+    ROUTER_RETRY_ON,
+    jwt_filter,
+    key_demand,
+    timeout_filter,
 )
-from routed_extproc.gateway.filters import ENVOY_PREFIX, jwt_filter, key_demand, timeout_filter
 from routed_extproc.gateway.manifests import (
     DRAIN_SECONDS,
     GATEWAY_API,
@@ -24,15 +25,13 @@ from routed_extproc.gateway.manifests import (
     manager_of,
     plain_resources,
 )
-from routed_extproc.gateway.marking import ASK_FOR_MARK, demand_mark
 from routed_extproc.gateway.options import GatewayError, GatewayOptions, JwtOptions
 from routed_extproc.gateway.outcomes import answer_filters, room_for_answers
 from routed_extproc.gateway.public_keys import read_authorities, read_public_keys
 from routed_extproc.ground import contract
 from routed_extproc.ground.traffic import TIER_HEADER, UPSTREAM_HEADER
 
-# Answers take minutes, so the default of 1,024 at once is soon reached.
-_CIRCUIT_BREAKER = dict.fromkeys(("maxConnections", "maxPendingRequests", "maxParallelRequests"), 100_000)
+_CIRCUIT_BREAKER = dict.fromkeys(("maxConnections", "maxPendingRequests", "maxParallelRequests"), MAX_AT_ONCE)
 _LONGEST_PROVIDER_NAME = 253
 _CLUSTER = "type.googleapis.com/envoy.config.cluster.v3.Cluster"
 # A cluster has these options because of the connectionIdleTimeout in our policy.
@@ -52,10 +51,11 @@ class PlainEnvoy:
 
 def envoy_gateway_manifests(snapshot: Snapshot, options: GatewayOptions, place: Placement) -> list[Config]:
     """In the order to apply them: no listener or route is there before its policies. Raises `GatewayError`."""
-    # Failover needs a second listener, which policies cannot describe.
+    # Failover needs a second listener, which policies cannot describe. Patching one in would move the routes, or the
+    # callers' connections, out from under the policies that guard them.
     [listener] = plain_resources(snapshot, options, fails_over=False)["listeners"]
     plain = PlainEnvoy(listener["per_connection_buffer_limit_bytes"], manager_of(listener))
-    demand_mark(plain.manager["route_config"])
+    _demand_mark(plain.manager["route_config"])
     origins = upstream_origins(snapshot, options)
     authorities = read_authorities(options.upstream_ca) if options.upstream_ca else None
     # Envoy Gateway passes a verified token on, so the routes remove it.
@@ -73,6 +73,17 @@ def envoy_gateway_manifests(snapshot: Snapshot, options: GatewayOptions, place: 
         *backends(origins, authorities, place),
         *table.resources(),
     ]
+
+
+def _demand_mark(table: Config) -> None:
+    """Makes every route to an upstream demand the router's mark.
+
+    Policies can be deleted while the routes stay, and a caller's own routing headers would then reach an upstream.
+    """
+    name, value = contract.MARK
+    for route in table["virtual_hosts"][0]["routes"]:
+        if "route" in route:
+            route["match"]["headers"].append({"name": name, "string_match": {"exact": value}})
 
 
 def _target(place: Placement) -> Config:
@@ -132,7 +143,7 @@ def _windows(plain: PlainEnvoy) -> Config:
 def _client_traffic(plain: PlainEnvoy, options: GatewayOptions) -> Config:
     early = {
         "remove": [TIER_HEADER, UPSTREAM_HEADER],
-        "set": header_values([ASK_FOR_MARK, *key_demand(options)]),
+        "set": header_values([set_header(contract.WANTS_MARK_HEADER, "1"), *key_demand(options)]),
         "removeOnMatch": [{"type": "Prefix", "value": ENVOY_PREFIX}],
     }
     # These are set late, after the routes have removed the upstream's headers of the same names.
@@ -157,7 +168,10 @@ def _client_traffic(plain: PlainEnvoy, options: GatewayOptions) -> Config:
 
 def _backend_traffic(plain: PlainEnvoy, options: GatewayOptions) -> Config:
     # Without an idle timeout of its own, a route with no request timeout would wait for ever.
-    timeouts = {"streamIdleTimeout": plain.manager["stream_idle_timeout"], "connectionIdleTimeout": "50s"}
+    timeouts = {
+        "streamIdleTimeout": plain.manager["stream_idle_timeout"],
+        "connectionIdleTimeout": IDLE_CONNECTION_TIMEOUT,
+    }
     return {
         "requestBuffer": {"limit": options.max_body_bytes},
         "circuitBreaker": _CIRCUIT_BREAKER,
@@ -174,7 +188,7 @@ def _ext_proc(plain: PlainEnvoy, options: GatewayOptions, place: Placement) -> C
     namespaces = {"writableNamespaces": [contract.METADATA_NAMESPACE]}
     if options.jwt:
         namespaces["accessibleNamespaces"] = [contract.JWT_NAMESPACE]
-    retry = {"numRetries": 2, "retryOn": {"triggers": ["connect-failure", "refused-stream", "unavailable", "reset"]}}
+    retry = {"numRetries": ROUTER_RETRIES, "retryOn": {"triggers": list(ROUTER_RETRY_ON)}}
     return _routers(place) | {
         "failOpen": False,
         "statusOnError": 503,

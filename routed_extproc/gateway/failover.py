@@ -7,7 +7,7 @@ Each attempt starts from the caller's own bytes and meets every check, so nothin
 
 from decision.vocabulary import MOST_ATTEMPTS
 from routed_extproc.dialects.failures import FAILURE_KEY
-from routed_extproc.gateway.clusters import MAX_AT_ONCE, http_protocol
+from routed_extproc.gateway.clusters import MAX_AT_ONCE, base_cluster, http_protocol
 from routed_extproc.gateway.common import Config, extension, lua_filter, seconds, set_header, upstream_codec
 from routed_extproc.gateway.cors import CORS_FILTER
 from routed_extproc.gateway.filters import EXT_PROC_FILTER
@@ -27,6 +27,7 @@ ATTEMPTS = "routed_attempts"
 _TRIED, _OFFER, _FAILED, _RETRY = "x-routed-tried", "x-routed-offer", "x-routed-failed", "x-routed-retry"
 # Envoy allows 100 headers and 60 KiB from callers and providers. Between the listeners, ours come on top.
 _MOST_HEADERS, _MOST_HEADER_KB = 200, 128
+# The settings of the one connection manager that go to only one of the two.
 _DECIDING_ONLY = (
     "route_config",
     "scoped_routes",
@@ -35,7 +36,7 @@ _DECIDING_ONLY = (
     "normalize_path",
     "merge_slashes",
 )
-_CALLERS_ONLY = ("http_protocol_options", "http2_protocol_options", "request_headers_timeout", "request_timeout")
+_FRONT_ONLY = ("http_protocol_options", "http2_protocol_options", "request_headers_timeout", "request_timeout")
 
 
 def with_failover(config: Config) -> Config:
@@ -60,7 +61,7 @@ def with_failover(config: Config) -> Config:
             "listeners": [front, deciding | chains(_deciding(manager))],
             "clusters": [*resources["clusters"], _cluster()],
         },
-        "bootstrap_extensions": [*config.get("bootstrap_extensions", ()), internal],
+        "bootstrap_extensions": [internal],
     }
 
 
@@ -104,7 +105,7 @@ def _front(manager: Config, buffer: int) -> Config:
 
 def _deciding(manager: Config) -> Config:
     filters = [_told_of_attempts(each) for each in manager["http_filters"] if each["name"] != CORS_FILTER]
-    return {key: value for key, value in manager.items() if key not in _CALLERS_ONLY} | {
+    return {key: value for key, value in manager.items() if key not in _FRONT_ONLY} | {
         "stat_prefix": ATTEMPTS,
         "codec_type": "HTTP1",
         # The caller learns of a broken stream only after this.
@@ -119,7 +120,7 @@ def _deciding(manager: Config) -> Config:
 
 
 def _tried_filter() -> Config:
-    """The router believes only metadata. Behind another configuration, a header could be the caller's."""
+    """Moves the note of earlier attempts into metadata. Behind another configuration, a header could be forged."""
     target = {"metadata_namespace": ATTEMPT_NAMESPACE, "key": TRIED_KEY}
     rule = {"header": _TRIED, "remove": True, "on_header_present": target}
     rule["on_header_missing"] = target | {"value": FIRST_ATTEMPT}
@@ -128,7 +129,7 @@ def _tried_filter() -> Config:
 
 
 def _failed_filter() -> Config:
-    """An answer meets it after the filter that says whether it is a failure."""
+    """An answer meets it after answers.lua, which judges whether the answer is a failure."""
     constants = {"FAILED": _FAILED, "NAMESPACE": ANSWER_NAMESPACE, "FAILURE_KEY": FAILURE_KEY}
     return lua_filter("failed.lua", constants, "envoy.filters.http.lua/failed")
 
@@ -145,13 +146,8 @@ def _told_of_attempts(http_filter: Config) -> Config:
 
 def _cluster() -> Config:
     constants = {"TRIED": _TRIED, "OFFER": _OFFER, "FAILED": _FAILED, "RETRY": _RETRY}
-    limits = dict.fromkeys(("max_connections", "max_pending_requests", "max_requests", "max_retries"), MAX_AT_ONCE)
-    endpoint = {"endpoint": {"address": {"envoy_internal_address": {"server_listener_name": ATTEMPTS}}}}
-    return {
-        "name": ATTEMPTS,
-        "connect_timeout": "5s",
-        "circuit_breakers": {"thresholds": [limits]},
-        "load_assignment": {"cluster_name": ATTEMPTS, "endpoints": [{"lb_endpoints": [endpoint]}]},
+    listener = {"envoy_internal_address": {"server_listener_name": ATTEMPTS}}
+    return base_cluster(ATTEMPTS, [listener], max_retries=MAX_AT_ONCE) | {
         # HTTP/1.1 gives each attempt its own connection, so no caller's trouble reaches another's.
         "typed_extension_protocol_options": http_protocol(
             explicit_http_config={"http_protocol_options": {}},

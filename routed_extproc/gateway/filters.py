@@ -13,18 +13,22 @@ from routed_extproc.ground.traffic import TIER_HEADER, UPSTREAM_HEADER
 
 BUFFER_FILTER = "envoy.filters.http.buffer"
 EXT_PROC_FILTER = "envoy.filters.http.ext_proc"
-# Without a dash: ext_proc may not remove any header that starts so, such as x-envoy_internal.
+# It ends without a dash, so that it covers x-envoy_internal too, which ext_proc would not be allowed to remove.
 ENVOY_PREFIX = "x-envoy"
+# When, and how often, Envoy tries another of the router's workers.
+ROUTER_RETRY_ON = ("connect-failure", "refused-stream", "unavailable", "reset")
+ROUTER_RETRIES = 2
 _PER_TRY_TIMEOUT = "x-envoy-upstream-rq-per-try-timeout-ms"
 
 
 def http_filters(options: GatewayOptions) -> list[Config]:
+    """There is no decompressor: the router inflates bodies itself, under its limit."""
     return [
         # First, because a preflight has no token, and so that a page can read a 401.
         *cors_filters(options),
         *([jwt_filter(options.jwt)] if options.jwt else []),
-        buffer_filter(options),
-        ext_proc_filter(options),
+        _buffer_filter(options),
+        _ext_proc_filter(options),
         timeout_filter(),
         *answer_filters(),
         extension("envoy.filters.http.router", "extensions.filters.http.router.v3.Router", suppress_envoy_headers=True),
@@ -80,7 +84,7 @@ def jwt_filter(jwt: JwtOptions) -> Config:
     )
 
 
-def buffer_filter(options: GatewayOptions) -> Config:
+def _buffer_filter(options: GatewayOptions) -> Config:
     """Buffers the whole upload first, so a slow client holds nothing in the router and every body has a length."""
     return extension(
         BUFFER_FILTER, "extensions.filters.http.buffer.v3.Buffer", max_request_bytes=options.max_body_bytes
@@ -100,7 +104,7 @@ def timeout_filter() -> Config:
     )
 
 
-def ext_proc_filter(options: GatewayOptions, cluster: str = ROUTER_CLUSTER) -> Config:
+def _ext_proc_filter(options: GatewayOptions) -> Config:
     namespaces = {"receiving_namespaces": {"untyped": [contract.METADATA_NAMESPACE]}}
     if options.jwt:
         namespaces["forwarding_namespaces"] = {"untyped": [contract.JWT_NAMESPACE]}
@@ -111,22 +115,24 @@ def ext_proc_filter(options: GatewayOptions, cluster: str = ROUTER_CLUSTER) -> C
         EXT_PROC_FILTER,
         "extensions.filters.http.ext_proc.v3.ExternalProcessor",
         grpc_service={
-            "envoy_grpc": {"cluster_name": cluster},
+            "envoy_grpc": {"cluster_name": ROUTER_CLUSTER},
             "retry_policy": {
-                "retry_on": "connect-failure,refused-stream,unavailable,reset",
-                "num_retries": 2,
+                "retry_on": ",".join(ROUTER_RETRY_ON),
+                "num_retries": ROUTER_RETRIES,
                 "retry_back_off": {"base_interval": "0.025s"},
                 "retry_host_predicate": [another_worker],
                 "host_selection_retry_max_attempts": 5,
             },
         },
+        # Otherwise a masked answer would keep its placeholders if the router died.
         failure_mode_allow=False,
         message_timeout=seconds(options.decision_timeout_seconds),
         processing_mode={
             "request_header_mode": "SEND",
             "request_body_mode": "BUFFERED",
             "request_trailer_mode": "SEND",
-            # For masked requests. The router ends any other's stream with its verdict, and then is sent no answer.
+            # These bring masked answers. For other requests the router closes its stream, and so is sent no answer.
+            # Change all three or none: Envoy tells the router only the body mode.
             "response_header_mode": "SEND",
             "response_body_mode": "STREAMED",
             "response_trailer_mode": "SEND",

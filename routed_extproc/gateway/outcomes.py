@@ -14,9 +14,9 @@ from routed_extproc.gateway.options import GatewayOptions
 from routed_extproc.ground.contract import ANSWER_NAMESPACE, EXPOSURE_KEY, METADATA_NAMESPACE, TICKET_KEY, URGENT_KEY
 
 OUTCOMES_CLUSTER = "routed_outcomes"
-FLUSH_SECONDS = 0.1
+_FLUSH_SECONDS = 0.1
 # How often a request that is still running is reported, which renews its slot.
-HEARTBEAT_SECONDS = 3
+_HEARTBEAT_SECONDS = 3
 # How much of a JSON answer Envoy can hold. One that states a length is held only if that is less.
 LARGEST_HELD_ANSWER_BYTES = 128 * 2**20
 
@@ -33,19 +33,18 @@ _FROM_100_MEGABYTES = "[0-9]{9,}"
 
 def outcomes_cluster(options: GatewayOptions) -> Config:
     """The same workers. In their own cluster, a stream that never ends would count as a request and skew the load."""
-    cluster = router_cluster(options)
-    assignment = cluster["load_assignment"] | {"cluster_name": OUTCOMES_CLUSTER}
-    return cluster | {"name": OUTCOMES_CLUSTER, "load_assignment": assignment}
+    return router_cluster(options, OUTCOMES_CLUSTER)
 
 
-def access_logs(cluster: str = OUTCOMES_CLUSTER) -> Config:
+def access_logs() -> Config:
     """Fields of the connection manager. Outcomes go in batches, except those that a next request may be waiting for."""
+    not_urgent = _metadata_filter(URGENT_KEY, {"bool_match": False}, if_absent=True)
     return {
         "access_log": [
-            _access_log("routed", cluster, _has(TICKET_KEY), _BATCH_BYTES, batched=True),
-            _access_log("routed-urgent", cluster, _has(URGENT_KEY), 0, batched=False),
+            _access_log("routed", {"and_filter": {"filters": [_has(TICKET_KEY), not_urgent]}}, _BATCH_BYTES),
+            _access_log("routed-urgent", _has(URGENT_KEY), 0),
         ],
-        "access_log_options": {"access_log_flush_interval": seconds(HEARTBEAT_SECONDS)},
+        "access_log_options": {"access_log_flush_interval": seconds(_HEARTBEAT_SECONDS)},
     }
 
 
@@ -70,15 +69,12 @@ def readable_answers() -> Config:
     return {"request_headers_to_add": [set_header("accept-encoding", "identity")]}
 
 
-def _access_log(name: str, cluster: str, condition: Config, buffer_bytes: int, *, batched: bool) -> Config:
-    if batched:
-        not_urgent = _metadata_filter(URGENT_KEY, {"bool_match": False}, if_absent=True)
-        condition = {"and_filter": {"filters": [condition, not_urgent]}}
+def _access_log(name: str, condition: Config, buffer_bytes: int) -> Config:
     common = {
         "log_name": name,
-        "grpc_service": {"envoy_grpc": {"cluster_name": cluster}},
+        "grpc_service": {"envoy_grpc": {"cluster_name": OUTCOMES_CLUSTER}},
         "transport_api_version": "V3",
-        "buffer_flush_interval": seconds(FLUSH_SECONDS),
+        "buffer_flush_interval": seconds(_FLUSH_SECONDS),
         "buffer_size_bytes": buffer_bytes,
     }
     kind = "extensions.access_loggers.grpc.v3.HttpGrpcAccessLogConfig"

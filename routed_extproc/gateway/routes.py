@@ -28,9 +28,9 @@ _NO_DEFAULT = Refusal(
 
 
 def route_configuration(destinations: Iterable[Destination], default: Origin | None) -> Config:
-    routes = [route for destination in destinations for route in destination_routes(destination)]
+    routes = [route for destination in destinations for route in _destination_routes(destination)]
     if default:
-        routes += destination_routes(Destination(DEFAULT_TIER, default))
+        routes += _destination_routes(Destination(DEFAULT_TIER, default))
     else:
         undeclared = _equals(TIER_HEADER, DEFAULT_TIER)
         optional = {"name": ":path", "string_match": {"safe_regex": {"regex": OPTIONAL_WEBSOCKET}}}
@@ -45,15 +45,15 @@ def route_configuration(destinations: Iterable[Destination], default: Origin | N
             "x-envoy-external-address",
             "x-envoy-internal",
         ],
-        **decision_headers(),
+        **_decision_headers(),
         **readable_answers(),
         "virtual_hosts": [
-            {"name": "routed", "domains": ["*"], **room_for_answers(), "routes": [*routes, *undecided_routes()]}
+            {"name": "routed", "domains": ["*"], **room_for_answers(), "routes": [*routes, *_undecided_routes()]}
         ],
     }
 
 
-def decision_headers() -> Config:
+def _decision_headers() -> Config:
     """Replaces the upstream's headers of these names with the router's, or with nothing."""
     return {
         # Which web pages may read an answer is not for an upstream to say.
@@ -64,7 +64,7 @@ def decision_headers() -> Config:
     }
 
 
-def undecided_routes() -> list[Config]:
+def _undecided_routes() -> list[Config]:
     """Every request starts on one of these, and only a decision moves it off."""
     unbuffered = {BUFFER_FILTER: typed("extensions.filters.http.buffer.v3.BufferPerRoute", disabled=True)}
     return [
@@ -73,7 +73,7 @@ def undecided_routes() -> list[Config]:
     ]
 
 
-def destination_routes(destination: Destination) -> list[Config]:
+def _destination_routes(destination: Destination) -> list[Config]:
     base = destination.origin.path
     # For a tier, the router has already normalised the path. A request for an undeclared model keeps its path
     # prefix, which may mean something to a gateway that is served at the root of its host.

@@ -1,5 +1,6 @@
 -- Sends the token in FILE as HEADER. It reads the file for each request: Envoy's own watch on a secret needs a second
--- file beside the configuration, and a token that is there when it starts.
+-- file beside the configuration, and a token that is there when it starts. The read blocks Envoy's thread, so the file
+-- belongs on a local disk.
 local FAULT = 'is missing, unreadable, empty, or holds more than a token'
 local complained = false
 

@@ -5,17 +5,19 @@ DEFAULT_MAX_BODY_BYTES = 32 * 1024 * 1024
 ENVELOPE_BYTES = 1024 * 1024
 MAX_HINT_VALUE_BYTES = 1024
 
-# The dynamic metadata that carries decision headers back to Envoy.
+# The dynamic metadata that carries a decision to Envoy. It holds the decision headers, and the five keys below.
 METADATA_NAMESPACE = "routed"
-# Two of its keys: the ticket, which the access log hands back with the outcome, and whether to do so at once.
+# What the access log hands back with the request's outcome.
 TICKET_KEY = "ticket"
+# Set if that outcome must be sent at once, and not in a batch.
 URGENT_KEY = "urgent"
-# Another: what Envoy needs to know of the request to tell whose fault an error is.
+# What Envoy must know of the request to tell whether an error is the tier's fault or the caller's.
 EXPOSURE_KEY = "exposure"
-# And the milliseconds that the upstream has to begin its answer.
+# The milliseconds that the upstream has to begin its answer.
 TIMEOUT_KEY = "timeout"
-# Another: a note of the attempts so far, set if there is to be a further one should this one fail.
+# A note of the attempts so far. It is set if another attempt is to follow should this one fail.
 OFFER_KEY = "offer"
+
 # A gateway that can fail over hands that note back here, or `FIRST_ATTEMPT`. No caller can write metadata.
 ATTEMPT_NAMESPACE = "routed.attempt"
 TRIED_KEY = "tried"

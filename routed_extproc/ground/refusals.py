@@ -19,7 +19,7 @@ class Problem(Enum):
     STATE_NOT_FOUND = (404, "invalid_request_error")
     BODY_TOO_LARGE = (413, "request_too_large")
     UNSUPPORTED_ENCODING = (415, "invalid_request_error")
-    # The gateway's too.
+    # Only the gateway answers this: it is the one that holds answers.
     ANSWER_TOO_LARGE = (422, "invalid_request_error")
     # On this status Codex gives up its WebSocket at once, and sends the same request over HTTP.
     USE_HTTP = (426, "invalid_request_error")

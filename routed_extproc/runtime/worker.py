@@ -14,7 +14,7 @@ import uvloop
 
 from classifiers.interface import SetupError
 from decision.snapshot import Snapshot
-from routed_extproc.extproc.server import ExtProcServer, ListenError
+from routed_extproc.extproc.server import ExtProcServer
 from routed_extproc.ground.addresses import ServeError
 from routed_extproc.live.access_log import AccessLog
 from routed_extproc.runtime.channel import Channel
@@ -78,7 +78,7 @@ class _Worker:
             refusal = None
             try:
                 await self._carry_out(command)
-            except (SetupError, ListenError, TelemetryError, ServeError) as error:
+            except (SetupError, TelemetryError, ServeError) as error:
                 refusal = str(error)
             await self._pulse(busy=False)
             await self._channel.send(Ack(refusal))
@@ -103,7 +103,7 @@ class _Worker:
             deciding, server = self._serving
             # Health follows a snapshot that has grown too old. It does not follow the spool: every worker shares that,
             # and a gateway that gave up on them would answer in place of the router, which says what is wrong.
-            server.set_ready(deciding.router.ready)
+            await server.set_ready(deciding.router.ready)
             deciding.spool.retry()
             trouble = deciding.spool.trouble
         await self._channel.send(Pulse(busy, trouble, logs.outbox().dropped))

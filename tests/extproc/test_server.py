@@ -16,7 +16,8 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from classifiers import waiting
-from routed_extproc.extproc.server import UNDECIDED, ExtProcServer, ListenError
+from routed_extproc.extproc.server import UNDECIDED, ExtProcServer
+from routed_extproc.ground.addresses import ServeError
 from routed_extproc.ground.contract import RESPONSE_PHASE_METADATA
 from routed_extproc.ground.refusals import Problem
 from routed_extproc.ground.traffic import Forward, Incoming, Respond
@@ -269,14 +270,32 @@ def test_health_follows_readiness(served):
     check = HealthStub(served.channel).Check
     request = HealthCheckRequest(service="envoy.service.ext_proc.v3.ExternalProcessor")
     assert check(request).status == HealthCheckResponse.SERVING
-    served.server.set_ready(False)
+    run(served.server.set_ready(False))
     assert check(request).status == HealthCheckResponse.NOT_SERVING
     with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
         check(HealthCheckRequest(service="other"))
 
 
+def test_a_server_is_not_ready_at_first_nor_again_once_it_stops():
+    server = ExtProcServer(Script(), address := free_address())
+    run(server.start())
+    with grpc.insecure_channel(str(address), [("grpc.enable_http_proxy", 0)]) as channel:
+        check = HealthStub(channel).Check
+        assert check(HealthCheckRequest()).status == HealthCheckResponse.NOT_SERVING
+
+        async def become_ready_while_stopping():
+            stopping = asyncio.create_task(server.stop(notice=PATIENCE))
+            await asyncio.sleep(0)
+            await server.set_ready(True)
+            stopping.cancel()
+
+        run(become_ready_while_stopping())
+        assert check(HealthCheckRequest()).status == HealthCheckResponse.NOT_SERVING
+    run(server.stop(grace=0, notice=0))
+
+
 def test_a_port_in_use_is_a_clear_error(served):
-    with pytest.raises(ListenError, match="in use"):
+    with pytest.raises(ServeError, match="in use"):
         run(ExtProcServer(Script(), served.address).start())
 
 
@@ -286,5 +305,5 @@ def test_unusable_tls_files_are_a_clear_error(tmp_path):
     empty_authority = Authority().issue(tmp_path / "c")
     (empty_authority / "ca.crt").touch()
     for folder in (tmp_path / "missing", mismatched, empty_authority):
-        with pytest.raises(ListenError, match="cannot use the TLS files"):
+        with pytest.raises(ServeError, match="cannot use the TLS files"):
             run(ExtProcServer(Script(), free_address(), tls_dir=folder).start())

@@ -21,7 +21,6 @@ from routed_extproc.ground.traffic import TIER_HEADER, Forward
 from tests.support.envoy import (
     Script,
     envoy,
-    eventually,
     ext_proc_settings,
     free_address,
     http2,
@@ -30,8 +29,8 @@ from tests.support.envoy import (
     run,
     tiers,
 )
+from tests.support.service import CHAT, eventually
 
-CHAT = "/v1/chat/completions"
 LIMIT = 100_000
 CHOSEN_BY_CALLER = {TIER_HEADER: "eu"}
 TO_EU = Forward(((TIER_HEADER, "eu"),), None, (("x-routed-tier", "eu"),))
@@ -176,7 +175,7 @@ def test_a_worker_that_stops_gracefully_drops_no_request(tmp_path_factory):
             return len(script.seen) - before
 
         eventually(lambda: served_by(leaving))
-        server.set_ready(False)
+        run(server.set_ready(False))
         eventually(lambda: not served_by(leaving))
         run(server.stop(notice=0))
         assert served_by(staying) == 25

@@ -17,6 +17,7 @@ import httpx
 
 from routed_extproc.demo.process import free_ports
 from routed_extproc.extproc.server import ExtProcServer
+from routed_extproc.gateway.manifests import manager_of
 from routed_extproc.gateway.printing import to_yaml
 from routed_extproc.ground.addresses import Address
 from routed_extproc.ground.traffic import TIER_HEADER, UPSTREAM_HEADER, Forward
@@ -102,8 +103,8 @@ class Script:
 @contextmanager
 def router(handler, address, *arguments, **options):
     server = ExtProcServer(handler, address, *arguments, **options)
-    server.set_ready(True)
     run(server.start())
+    run(server.set_ready(True))
     try:
         yield server
     finally:
@@ -148,7 +149,7 @@ def client_for(listen):
 
 
 def deciding_manager(config):
-    return config["static_resources"]["listeners"][-1]["filter_chains"][0]["filters"][0]["typed_config"]
+    return manager_of(config["static_resources"]["listeners"][-1])
 
 
 def ext_proc_settings(config):
@@ -193,8 +194,8 @@ async def _serve(address, tier):
         return Forward(((TIER_HEADER, tier),), b'{"stream":true}' if b"stream" in request.body else b'{"decided":true}')
 
     server = ExtProcServer(handler, address)
-    server.set_ready(True)
     await server.start()
+    await server.set_ready(True)
     await asyncio.sleep(10 * PATIENCE)
 
 

@@ -7,13 +7,11 @@ from contextlib import contextmanager
 import anthropic
 import openai
 import pytest
-from ruamel.yaml import YAML
 
-from routed_extproc.ground.addresses import Address
 from tests.support.browser import chromium
 from tests.support.certificates import Issuer
 from tests.support.cli import routedctl
-from tests.support.controllers import CONTROLLERS, manifests_for
+from tests.support.controllers import CONTROLLERS, config_for
 from tests.support.envoy import envoy, free_address
 from tests.support.service import CHAT, IBAN, INJECTION, KEYS, PERSONAL, PLAIN, Service, chat, eventually
 
@@ -122,14 +120,8 @@ def test_a_prompt_that_fits_nowhere_can_be_counted(small, gpt, claude):
 
 @contextmanager
 def printed(target, service, *flags):
-    flags = ("--listen", free_address(), "--cors-origin", APP, *flags)
-    if target == "envoy":
-        result = routedctl("envoy-config", "--resources", service.file, "--extproc-addr", service.extproc, *flags)
-        config = YAML(typ="safe").load(result.stdout)
-    else:
-        routers = {("routed.routed.svc.cluster.local", 9002): Address.parse(service.extproc).port}
-        config = CONTROLLERS[target](manifests_for(target, service.file, "--allow-anonymous", *flags), routers)
-    with envoy(config, service.folder, KEYS) as client:
+    flags = ("--listen", free_address(), "--cors-origin", APP, "--allow-anonymous", *flags)
+    with envoy(config_for(target, service.file, service.extproc, *flags), service.folder, KEYS) as client:
         yield client
 
 

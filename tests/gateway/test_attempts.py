@@ -189,7 +189,7 @@ def test_a_caller_who_leaves_ends_the_attempt(gateway, sent):
 
 
 def test_one_listener_offers_no_attempt_and_believes_none(gateway, tmp_path):
-    """As in a configuration that 0.1.0 printed."""
+    """As on Envoy Gateway."""
     options = replace(gateway.options, listen=free_address(), jwt=None)
     with envoy(static_config(gateway.snapshot, options, fails_over=False), tmp_path) as client:
         assert gateway.ask(reply(500), FORGED, client).status_code == 500

@@ -3,16 +3,15 @@
 import subprocess
 
 import pytest
-from typer.testing import CliRunner
 
-from routed_extproc.cli.ctl import main
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.destinations import Origin
 from routed_extproc.gateway.options import GatewayError, GatewayOptions
 from routed_extproc.gateway.printing import to_yaml
 from routed_extproc.ground.addresses import Address
 from tests.support.certificates import Authority, Issuer
-from tests.support.envoy import ROOT, envoy_command, tier_resources, tiers
+from tests.support.cli import routedctl
+from tests.support.envoy import ROOT, deciding_manager, envoy_command, tier_resources, tiers
 
 STARTER = ROOT / "routed_extproc/offline/starter"
 SHIPPED = ROOT / "envoy/envoy.yaml"
@@ -20,9 +19,7 @@ UPSTREAM = ("--upstream", "http://127.0.0.1:8000")
 
 
 def envoy_config(*arguments, resources=STARTER):
-    return CliRunner().invoke(
-        main.app_for("envoy-config"), ["envoy-config", "--resources", *map(str, (resources, *arguments))]
-    )
+    return routedctl("envoy-config", "--resources", resources, *arguments)
 
 
 def assert_loads(file):
@@ -95,7 +92,7 @@ def test_keys_are_not_offered_to_the_network_by_accident(keyed):
 
 def test_only_silence_times_an_answer_out():
     config = static_config(tiers({"eu": {"url": "https://llm.example.eu/v1"}}), GatewayOptions())
-    manager = config["static_resources"]["listeners"][-1]["filter_chains"][0]["filters"][0]["typed_config"]
+    manager = deciding_manager(config)
     routes = manager["route_config"]["virtual_hosts"][0]["routes"]
     assert {route["route"]["timeout"] for route in routes if "route" in route} == {"0s"}
     assert manager["stream_idle_timeout"] == "900s"

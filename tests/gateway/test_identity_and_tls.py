@@ -17,8 +17,8 @@ from routed_extproc.ground.traffic import TIER_HEADER, Forward
 from routed_extproc.runtime.envoy import InlineEnvoy
 from tests.support.certificates import Authority, Issuer
 from tests.support.envoy import Script, client_for, envoy, free_address, router, run, tiers
+from tests.support.service import CHAT
 
-CHAT = "/v1/chat/completions"
 TO_EU = Forward(((TIER_HEADER, "eu"),), None)
 
 

@@ -23,15 +23,14 @@ from tests.support.envoy import (
     accepts,
     client_for,
     connect,
-    eventually,
     free_address,
     router,
     run,
     tiers,
     to_tier,
 )
+from tests.support.service import CHAT, eventually
 
-CHAT = "/v1/chat/completions"
 KEY = "sk-inline-secret"
 
 

@@ -9,7 +9,7 @@ from routed_extproc.gateway.manifests import manager_of
 from routed_extproc.gateway.printing import to_yaml
 from tests.support.certificates import Authority, Issuer
 from tests.support.cli import routedctl
-from tests.support.controllers import CONTROLLERS, manifests_for, of_kind, proxy_settings, spec_of
+from tests.support.controllers import CONTROLLERS, config_for, manifests_for, of_kind, proxy_settings, spec_of
 from tests.support.envoy import ROOT, envoy_command, tier_resources
 
 STARTER = ROOT / "routed_extproc/offline/starter"
@@ -39,8 +39,7 @@ def keyed(tmp_path):
 def test_the_shipped_manifests_are_current_and_load(target, tmp_path):
     shipped = ROOT / f"envoy/{target}.yaml"
     assert shipped.read_text() == envoy_config(target, *UPSTREAM).stdout, "see envoy/README.md"
-    services = {("routed.routed.svc.cluster.local", 9002): 9002}
-    config = CONTROLLERS[target](manifests_for(target, STARTER, *UPSTREAM), services)
+    config = config_for(target, STARTER, "127.0.0.1:9002", *UPSTREAM)
     (tmp_path / "envoy.yaml").write_text(to_yaml(config))
     result = subprocess.run(envoy_command(tmp_path / "envoy.yaml", "--mode", "validate"), capture_output=True)
     assert result.returncode == 0, result.stderr[-2000:]

@@ -3,6 +3,7 @@
 import json
 import ssl
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -29,11 +30,10 @@ from routed_extproc.records.ids import new_id
 from routed_extproc.serving.caller_keys import editing
 from routed_extproc.serving.caller_keys.file import new_key
 from tests.support.certificates import Authority, Issuer
-from tests.support.controllers import CONTROLLERS, manifests_for, spec_of
+from tests.support.controllers import CONTROLLERS, ROUTERS, manifests_for, spec_of
 from tests.support.envoy import Script, connect, envoy, free_address, http2, router, tier_resources, tiers, to_tier
 from tests.support.service import CHAT, INJECTION, KEYS, PERSONAL, PLAIN, Service, chat, decision_of, eventually
 
-ROUTERS = ("routed.routed.svc.cluster.local", 9002)
 LIMIT = 12_000_000
 KEY = "sk-tier-100%-secret"
 
@@ -292,6 +292,7 @@ def assert_no_caller_gets_through(gateway, client):
     routes = [to_tier(tier).route for tier in gateway.snapshot.tiers.values()] + [((TIER_HEADER, DEFAULT_TIER),)]
     name, value = MARK
     spellings = [[], [MARK], [MARK, MARK], [(name.title(), value)]]
+    over_http2 = []
     for route in routes:
         known = [*route, (WANTS_MARK_HEADER, "1")]
         for marks in spellings:
@@ -299,14 +300,16 @@ def assert_no_caller_gets_through(gateway, client):
             assert (answer.status_code, "envoy-config" in answer.json()["error"]["message"]) == (503, True)
         assert client.post(CHAT, json={}, headers=[*known, (name.replace("-", "_"), value)]).status_code in (400, 503)
         assert client.get("/v1/files", headers=[*known, MARK]).status_code == 503
-        assert http2(client.listen, b"{}", headers=[*known, MARK])[0] != 200
-        assert http2(client.listen, b"{}", [MARK], headers=known)[0] != 200
+        over_http2 += [{"headers": [*known, MARK]}, {"headers": known, "trailers": [MARK]}]
         lines = "".join(f"{name}: {value}\r\n" for name, value in [*known, MARK])
         with connect(client.listen) as peer:
             peer.sendall(
                 f"GET / HTTP/1.1\r\nhost: x\r\nconnection: upgrade\r\nupgrade: websocket\r\n{lines}\r\n".encode()
             )
             assert peer.recv(65536).split()[1] in (b"403", b"503")
+    # All at once, since Envoy takes a second to close each of these connections.
+    with ThreadPoolExecutor(len(over_http2)) as pool:
+        assert 200 not in pool.map(lambda sent: http2(client.listen, b"{}", **sent)[0], over_http2)
     assert gateway.arrivals() == []
 
 

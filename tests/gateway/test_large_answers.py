@@ -12,14 +12,12 @@ import anthropic
 import openai
 import pytest
 
-from routed_extproc.gateway.bootstrap import static_config
-from routed_extproc.gateway.options import GatewayOptions
 from routed_extproc.gateway.outcomes import LARGEST_HELD_ANSWER_BYTES
 from routed_extproc.ground.traffic import Forward, Tracking
 from routed_extproc.live.access_log import AccessLog
 from routed_extproc.live.ticket import Ending, Ticket, encode_ticket
 from routed_extproc.records.ids import new_id
-from tests.support.controllers import CONTROLLERS, manifests_for
+from tests.support.controllers import CONTROLLERS, config_for
 from tests.support.envoy import Script, envoy, free_address, http2, router, tier_resources, tiers, to_tier
 from tests.support.service import CHAT, PATIENCE, eventually
 
@@ -67,13 +65,8 @@ def gateway(request, tmp_path_factory):
         provider.calls = 0
         threading.Thread(target=provider.serve_forever, args=(0.02,), daemon=True).start()
         given = {"own": {"url": f"http://127.0.0.1:{provider.server_port}"}}
-        if request.param == "envoy":
-            config = static_config(tiers(given), GatewayOptions(listen, address, max_body_bytes=LIMIT))
-        else:
-            (file := folder / "tiers.yaml").write_text(tier_resources(given))
-            flags = ("--listen", listen, "--max-body-bytes", LIMIT, "--allow-anonymous")
-            services = {("routed.routed.svc.cluster.local", 9002): address.port}
-            config = CONTROLLERS[request.param](manifests_for(request.param, file, *flags), services)
+        (file := folder / "tiers.yaml").write_text(tier_resources(given))
+        config = config_for(request.param, file, address, "--listen", listen, "--max-body-bytes", LIMIT)
         route, ticket = to_tier(tiers(given).tiers["own"]).route, Ticket("acme", "own", 1, 1, issues=())
 
         async def forward(_):

@@ -14,12 +14,10 @@ from decision.vocabulary import Api
 from routed_extproc.demo.providers import MockProvider
 from routed_extproc.dialects.failures import Exposure
 from routed_extproc.extproc import server as server_module
-from routed_extproc.gateway.bootstrap import static_config
-from routed_extproc.gateway.options import GatewayOptions
 from routed_extproc.ground.contract import RESPONSE_PHASE_METADATA
 from routed_extproc.ground.traffic import TIER_HEADER, Forward, Respond, Restore, Tracking
-from tests.support.controllers import CONTROLLERS, manifests_for
-from tests.support.envoy import Script, envoy, ext_proc_settings, free_address, router, run, tier_resources, tiers
+from tests.support.controllers import CONTROLLERS, config_for
+from tests.support.envoy import Script, envoy, ext_proc_settings, free_address, router, run, tier_resources
 from tests.support.service import CHAT, chat, eventually
 
 ADDRESS, PLACEHOLDER = "erika@mailbox.org", "MASKED_EMAIL_bcdfghjklmnq"
@@ -37,17 +35,15 @@ async def mask(request):
 @contextmanager
 def gateway_for(target, folder, **modes):
     with MockProvider() as provider:
-        options = GatewayOptions(free_address(), free_address(), default_upstream=provider.url, max_body_bytes=100_000)
-        if target in CONTROLLERS:
-            (file := folder / "tiers.yaml").write_text(tier_resources({"us": None}))
-            manifests = manifests_for(target, file, "--listen", options.listen, "--upstream", provider.url)
-            config = CONTROLLERS[target](manifests, {("routed.routed.svc.cluster.local", 9002): options.extproc.port})
-        else:
-            config = static_config(tiers({"us": None}), options)
+        file, extproc = folder / "tiers.yaml", free_address()
+        file.write_text(tier_resources({"us": None}))
+        flags = ("--listen", free_address(), "--upstream", provider.url, "--max-body-bytes", 100_000)
+        config = config_for(target, file, extproc, *flags)
+        if modes:
             ext_proc_settings(config)["processing_mode"] |= modes
         with envoy(config, folder) as client:
             sdk = openai.OpenAI(base_url=f"{client.base_url}/v1", api_key="unused", max_retries=0, http_client=client)
-            yield SimpleNamespace(provider=provider, client=client, extproc=options.extproc, chat=sdk.chat.completions)
+            yield SimpleNamespace(provider=provider, client=client, extproc=extproc, chat=sdk.chat.completions)
 
 
 @contextmanager

@@ -11,11 +11,9 @@ import pytest
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
-from ruamel.yaml import YAML
 
-from routed_extproc.ground.addresses import Address
 from tests.support.cli import routedctl
-from tests.support.controllers import CONTROLLERS, manifests_for
+from tests.support.controllers import CONTROLLERS, config_for
 from tests.support.envoy import ROOT, envoy, free_address, tier_resources
 from tests.support.service import CHAT, KEYS, PLAIN, Service, chat, rules, save, tier
 
@@ -25,7 +23,6 @@ CALLERS = dict.fromkeys(("authorization", "x-api-key", "api-key", "x-pin", "x_pi
 AWS = {"AWS_ACCESS_KEY_ID": "AKIDDUMMY", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_SESSION_TOKEN": "dummy-session"}
 # Envoy's own credential chain runs only in a new network namespace. `run_isolated` sets this variable in there.
 ISOLATED = "IN_NETWORK_NAMESPACE"
-ROUTERS = ("routed.routed.svc.cluster.local", 9002)
 
 
 def write(service, upstreams):
@@ -36,14 +33,8 @@ def write(service, upstreams):
 
 
 def gateway(target, service, environment, **controller):
-    listen = free_address()
-    flags = ("--listen", listen, "--allow-anonymous")
-    if target == "envoy":
-        printed = routedctl("envoy-config", "--resources", service.file, "--extproc-addr", service.extproc, *flags)
-        config = YAML(typ="safe").load(printed.stdout)
-    else:
-        routers = {ROUTERS: Address.parse(service.extproc).port}
-        config = CONTROLLERS[target](manifests_for(target, service.file, *flags), routers, **controller)
+    flags = ("--listen", free_address(), "--allow-anonymous")
+    config = config_for(target, service.file, service.extproc, *flags, **controller)
     return envoy(config, service.folder, environment)
 
 

@@ -14,9 +14,9 @@ from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.options import GatewayOptions
 from routed_extproc.ground.traffic import DECISION_HEADERS, DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER, Forward, Respond
 from tests.support.certificates import Authority
-from tests.support.envoy import Script, connect, envoy, eventually, free_address, http2, router, tiers, to_tier
+from tests.support.envoy import Script, connect, envoy, free_address, http2, router, tiers, to_tier
+from tests.support.service import CHAT, eventually
 
-CHAT = "/v1/chat/completions"
 KEY = "sk-tier-100%-secret"
 PASS = Forward(((TIER_HEADER, DEFAULT_TIER),), None)
 

@@ -5,14 +5,11 @@ import time
 from pathlib import Path
 
 import pytest
-from ruamel.yaml import YAML
 
-from routed_extproc.ground.addresses import Address
 from routed_extproc.ground.traffic import Incoming
 from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.serving import answers
-from tests.support.cli import routedctl
-from tests.support.controllers import CONTROLLERS, manifests_for
+from tests.support.controllers import CONTROLLERS, config_for
 from tests.support.envoy import envoy, free_address
 from tests.support.resources import snapshot_of
 from tests.support.service import CHAT, KEYS, PLAIN, Service, as_yaml, chat, rules, tier
@@ -46,13 +43,7 @@ def gateway(request):
         yield service.client, service
         return
     service, flags = request.getfixturevalue("extproc"), ("--listen", free_address(), "--allow-anonymous")
-    if controller := CONTROLLERS.get(request.param):
-        routers = {("routed.routed.svc.cluster.local", 9002): Address.parse(service.extproc).port}
-        config = controller(manifests_for(request.param, service.file, *flags), routers)
-    else:
-        printed = routedctl("envoy-config", "--resources", service.file, "--extproc-addr", service.extproc, *flags)
-        config = YAML(typ="safe").load(printed.stdout)
-    with envoy(config, service.folder, KEYS) as client:
+    with envoy(config_for(request.param, service.file, service.extproc, *flags), service.folder, KEYS) as client:
         yield client, service
 
 

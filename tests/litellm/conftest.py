@@ -2,16 +2,14 @@
 
 import json
 import os
-import socket
-import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
 import pytest
 
 from routed_extproc.demo.process import free_ports
-from tests.support.service import PATIENCE, Service, eventually, rules, tier
+from tests.support.programs import outside_server
+from tests.support.service import Service, rules, tier
 
 
 def _config(eu, us):
@@ -36,31 +34,15 @@ def _litellm(service):
         environment |= {f"{provider}_API_BASE": service.us.url, f"{provider}_API_KEY": "dummy"}
     program = Path(os.environ["LITELLM"], "bin", "litellm")
     command = [program, "--config", config, "--host", "127.0.0.1", "--port", str(port)]
-    log = service.folder / "litellm.log"
-    with log.open("wb") as output:
-        process = subprocess.Popen(command, env=environment, cwd=service.folder, stdout=output, stderr=output)
-    url = f"http://127.0.0.1:{port}"
-
-    def is_up():
-        assert process.poll() is None, log.read_text()
-        try:
-            return httpx.get(f"{url}/health/liveliness", trust_env=False).is_success
-        except httpx.TransportError:
-            return False
-
-    try:
-        eventually(is_up)
+    url, log = f"http://127.0.0.1:{port}", service.folder / "litellm.log"
+    with outside_server(command, f"{url}/health/liveliness", log, env=environment, cwd=service.folder):
         yield url
-    finally:
-        process.terminate()
-        process.wait(PATIENCE)
 
 
 @pytest.fixture(scope="session")
 def _stack(tmp_path_factory):
     if not os.environ.get("LITELLM"):
         pytest.skip("needs LiteLLM: make test-litellm LITELLM=VENV")
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "LiteLLM must not be able to reach a real provider"
     with Service(tmp_path_factory.mktemp("litellm")) as service, _litellm(service) as url:
         service.eu.fail_with = 500
         service.write([tier("eu", eu=True), tier("us", eu=False), *rules()])

@@ -1,9 +1,7 @@
 """The example for vLLM, against a real llama.cpp server. `make test-llamacpp` runs these."""
 
 import os
-import socket
-import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -11,7 +9,8 @@ import pytest
 from routed_extproc.demo.process import free_ports
 from tests.providers.calls import Caller
 from tests.providers.examples import copy_examples
-from tests.support.service import CHAT, PATIENCE, Service, chat, eventually
+from tests.support.programs import outside_server
+from tests.support.service import CHAT, Service, chat
 
 KEY = "dummy-llama"
 QUESTION = "What is the capital of France?"
@@ -22,22 +21,10 @@ def llama_server(log):
     (port,) = free_ports(1)
     command = ["llama-server", "--model", os.environ["GGUF"], "--alias", "local", "--api-key", KEY, "--port", str(port)]
     frugal = ["--threads", "1", "--poll", "0", "--parallel", "1", "--ctx-size", "512", "--temp", "0", "--offline"]
-    with log.open("wb") as output:
-        process = subprocess.Popen([*command, *frugal], stdout=output, stderr=output)
     url = f"http://127.0.0.1:{port}"
-
-    def is_up():
-        assert process.poll() is None, log.read_text()
-        with suppress(httpx.TransportError):
-            return httpx.get(f"{url}/health", trust_env=False).is_success
-
-    try:
-        eventually(is_up)
+    with outside_server([*command, *frugal], f"{url}/health", log):
         assert httpx.post(f"{url}{CHAT}", json=chat(QUESTION), trust_env=False).status_code == 401
         yield url
-    finally:
-        process.terminate()
-        process.wait(PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +32,6 @@ def service(tmp_path_factory):
     """Mistral is the cheaper tier, and nothing listens at its address."""
     if not os.environ.get("GGUF"):
         pytest.skip("needs llama.cpp: make test-llamacpp")
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "llama.cpp must not be able to reach anything"
     with Service(tmp_path_factory.mktemp("llamacpp")) as service, llama_server(service.folder / "llama.log") as url:
         copy_examples(service, {"vllm": url, "mistral": f"http://127.0.0.1:{free_ports(1)[0]}"})
         service.caller = Caller(service.url, service.held)

@@ -5,7 +5,6 @@ import ssl
 from dataclasses import replace
 
 import pytest
-from ruamel.yaml import YAML
 
 from decision.globs import admits_place
 from tests.providers.calls import CALLERS_KEY, Caller
@@ -13,6 +12,7 @@ from tests.providers.examples import EXAMPLES, copy_examples
 from tests.providers.mocks import AWS, DOORS, StrictProvider
 from tests.support.certificates import Authority
 from tests.support.cli import routedctl
+from tests.support.controllers import config_for
 from tests.support.envoy import envoy
 from tests.support.resources import resource, snapshot_of
 from tests.support.service import PERSONAL, PLAIN, Service, as_yaml
@@ -59,9 +59,8 @@ def _stack(tmp_path_factory):
         for name in ("entra", "vertex"):
             write_token(service, name, f"dummy-{name}")
 
-        flags = ("--listen", service.listen, "--extproc-addr", service.extproc, "--upstream-ca", folder / "ca.crt")
-        printed = routedctl("envoy-config", "--resources", service.file.parent, *flags)
-        config = YAML(typ="safe").load(printed.stdout)
+        flags = ("--listen", service.listen, "--upstream-ca", folder / "ca.crt")
+        config = config_for("envoy", service.file.parent, service.extproc, *flags)
         assert give_dummy_aws_keys(config) == 1
         service.start("--mode", "extproc")
         service.held.enter_context(envoy(config, service.folder, KEYS))

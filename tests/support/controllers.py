@@ -13,11 +13,14 @@ from ruamel.yaml import YAML
 
 from routed_extproc.gateway.common import extension, set_header, typed
 from routed_extproc.gateway.manifests import manager_of
+from routed_extproc.ground.addresses import Address
 from tests.support.cli import routedctl
 
 MANAGER = "envoy.filters.network.http_connection_manager"
 HTTP = "extensions.filters.http"
 HTTP_OPTIONS = "extensions.upstreams.http.v3.HttpProtocolOptions"
+# The host and port of the routers' Service, by default.
+ROUTERS = ("routed.routed.svc.cluster.local", 9002)
 # Some of the HTTP filters in istio/proxy's extensions_build_config.bzl. Look a filter up there before adding it.
 ISTIOS_FILTERS = {
     f"envoy.filters.http.{name}"
@@ -30,6 +33,14 @@ def manifests_for(target, resources, *flags):
     result = routedctl("envoy-config", "--for", target, "--resources", resources, *flags)
     assert result.exit_code == 0, result.output
     return list(YAML(typ="safe").load_all(result.stdout))
+
+
+def config_for(target, resources, extproc, *flags, **controller):
+    """What Envoy runs for `envoy-config --for TARGET`, with the router on loopback at the address `extproc`."""
+    if target == "envoy":
+        return manifests_for(target, resources, "--extproc-addr", extproc, *flags)[0]
+    services = {ROUTERS: Address.parse(str(extproc)).port}
+    return CONTROLLERS[target](manifests_for(target, resources, *flags), services, **controller)
 
 
 def of_kind(manifests, kind):

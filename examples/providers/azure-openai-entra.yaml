@@ -25,4 +25,7 @@ spec:
   upstream:
     url: https://my-resource.openai.azure.com/openai/deployments/my-zone-deployment
     query: {api-version: 2025-04-01-preview}
+    # A token lasts about an hour. Renew it more often than that, where Envoy runs:
+    #   mkdir -p /run/routed/entra && cd /run/routed/entra && umask 077
+    #   az account get-access-token --resource https://cognitiveservices.azure.com --query accessToken --output tsv > new && mv new token
     tokenFile: /run/routed/entra/token

@@ -6,7 +6,7 @@ spec:
   provider: aws
   gatewayModel: eu.anthropic.claude-sonnet-5
   answersTo: [claude-sonnet-5]
-  apis: [messages]
+  apis: [messages] # Converse and InvokeModel are not spoken
   capabilities: [chat, tools, vision, reasoning]
   contextWindow: 1000000
   maxOutputTokens: 128000
@@ -23,4 +23,8 @@ spec:
     allowedDataClasses: []
   upstream:
     url: https://bedrock-runtime.eu-central-1.amazonaws.com/anthropic
+    # Give Envoy a role, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. The region must be the one in `url`.
     aws: {region: eu-central-1, service: bedrock}
+    # Beta features that this provider does not know are refused. If your callers send those, drop the header, and name
+    # the fields that go with it in `parameters.drop`:
+    # headers: {anthropic-beta: ""}

@@ -10,7 +10,7 @@ spec:
   contextWindow: 262144
   efforts: [none, high]
   parameters:
-    # Mistral answers 422 to a field that it does not know.
+    # Mistral answers 422 to a field that it does not know. If it names another, add that to `drop`.
     rename: {max_completion_tokens: max_tokens, seed: random_seed}
     drop: [user, safety_identifier, stream_options, prompt_cache_retention, verbosity]
     byApi: {chat: {drop: [store]}}
@@ -18,7 +18,8 @@ spec:
   quality: {baseline: 0.75}
   sovereignty:
     # This address runs in EU and EFTA countries. api.mistral.ai promises no region.
-    # EFTA, which has Norway and Switzerland, is not the EU: write OTHER if that matters to you.
+    # EFTA, which has Norway and Switzerland, is not the EU: write OTHER if that matters to you, or give the class
+    # `requireDataResidency: [eu, eu-*]`.
     jurisdiction: EU
     dataResidency: eu, efta
     operatorControl: eu-entity

@@ -1,4 +1,4 @@
-# What the tiers in this folder need beside them. Copy it with the providers that you use: see docs/guides/providers.md.
+# What the tiers in this folder need beside them, if you do not start from `routedctl init`.
 apiVersion: routed.io/v1alpha1
 kind: RoutingPolicy
 metadata: {name: default}

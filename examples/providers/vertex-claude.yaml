@@ -21,5 +21,12 @@ spec:
     cloudActExposed: true
     allowedDataClasses: []
   upstream:
+    # For this ending the router moves the model into the path, so callers use Anthropic's ordinary client.
     url: https://aiplatform.eu.rep.googleapis.com/v1/projects/my-project/locations/eu/publishers/anthropic
+    # A token lasts about an hour. Renew it more often than that, where Envoy runs:
+    #   mkdir -p /run/routed/vertex && cd /run/routed/vertex && umask 077
+    #   gcloud auth print-access-token > new && mv new token
     tokenFile: /run/routed/vertex/token
+    # Beta features that this provider does not know are refused. If your callers send those, drop the header, and name
+    # the fields that go with it in `parameters.drop`:
+    # headers: {anthropic-beta: ""}

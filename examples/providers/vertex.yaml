@@ -21,4 +21,7 @@ spec:
     allowedDataClasses: []
   upstream:
     url: https://aiplatform.eu.rep.googleapis.com/v1/projects/my-project/locations/eu/endpoints/openapi
+    # A token lasts about an hour. Renew it more often than that, where Envoy runs:
+    #   mkdir -p /run/routed/vertex && cd /run/routed/vertex && umask 077
+    #   gcloud auth print-access-token > new && mv new token
     tokenFile: /run/routed/vertex/token

@@ -34,15 +34,15 @@ async def learn(store: Store, reports: Sequence[Report], now: float) -> None:
 
 
 def _moved_back(ticket: Ticket) -> list[Note]:
-    """They have the attempt's own time, so a further attempt or turn prevails."""
+    """Undoes the move of a later attempt that failed too. A further attempt or turn is newer, and prevails."""
     moves = [(key, tier) for key, tier in ticket.moved_from if len(key) == KEY_BYTES]
-    return [Note(key, LATER_TURN_SECONDS, tier, (), ticket.stamp) for key, tier in moves]
+    return [Note(key, LATER_TURN_SECONDS, tier, (), ticket.note_stamp) for key, tier in moves]
 
 
 def _issued(report: Report, classes: tuple[str, ...]) -> list[Note]:
     ticket = report.ticket
     keys = [handle_key(ticket.tenant, handle) for handle in (report.response_id, *report.handles) if handle]
-    notes = [Note(key, LONGEST_SECONDS, ticket.tier, classes, ticket.stamp) for key in keys]
+    notes = [Note(key, LONGEST_SECONDS, ticket.tier, classes, ticket.note_stamp) for key in keys]
     if ticket.session and len(ticket.session) == KEY_BYTES:
-        notes.append(Note(ticket.session, LATER_TURN_SECONDS, ticket.tier, (), ticket.stamp, answered=True))
+        notes.append(Note(ticket.session, LATER_TURN_SECONDS, ticket.tier, (), ticket.note_stamp, answered=True))
     return notes

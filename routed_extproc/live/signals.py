@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from decision.engine import Verdict, decide
 from decision.engine.policies import budgets_for, govern
-from decision.facts import Facts, Live, RequestFacts
+from decision.facts import Facts, Failover, Live, RequestFacts
 from decision.findings import Findings
 from decision.snapshot import Snapshot, Tier
 from decision.vocabulary import Api, Capability, Outcome, Reason
@@ -264,25 +264,23 @@ class Signals:
                 await self._store(notes, None, self._clock())
             waits = (inputs.due_in.get(each.tier, 0) for each in walk.exclusions if each.rule in _PASSING)
             return Admission(facts, verdict, retry_seconds=max(1, math.ceil(min(waits, default=0))))
-        now = self._clock()
-        name, stamp = tier.name if tier else DEFAULT_TIER, int(now * 1000)
-        if (failover := facts.failover) and is_id(failover.first):
-            # The first attempt's router may have a clock that is ahead, and its tier must give way all the same.
-            stamp = max(stamp, int(seconds_of(failover.first) * 1000) + failover.attempt)
+        now, name, failover = self._clock(), tier.name if tier else DEFAULT_TIER, facts.failover
+        stamp, attempt_stamp = int(now * 1000), _attempt_stamp(failover)
         # A policy that lets named models pass unchecked sends them to a full tier too.
         ceiling = tier.max_concurrent if tier and name not in live.full else None
         slot = Slot(name, token, now + SLOT_SECONDS, ceiling)
         continued = inputs.reading.dialect.answers.continued
         continues = continued == "usually" or request.server_history
         leads = continues or (decision.outcome is Outcome.ROUTE and request.api is not Api.EMBEDDINGS)
-        turn = Note(b"", LATER_TURN_SECONDS if request.has_assistant_turn else FIRST_TURN_SECONDS, name, (), stamp)
+        lifetime = LATER_TURN_SECONDS if request.has_assistant_turn else FIRST_TURN_SECONDS
+        turn = Note(b"", lifetime, name, (), attempt_stamp or stamp)
         if request.counts_tokens:  # that is no turn, so it gives the conversation no tier
             refs, leads = replace(refs, thread=None), request.server_history
         notes = conversations.turn_notes(refs, live, turn, leads, found, applied)
         moved_from = tuple((note.key, failover.tried[0]) for note in notes if note.tier) if failover else ()
-        mark = None if facts.failover else f"{token:x}"
+        mark = None if failover else f"{token:x}"
         about_state = (*inputs.learnt, *(inputs.issuers.answer_notes(name, mark) if inputs.issuers else ()))
-        notes += [replace(note, stamp=note.stamp or stamp) for note in about_state]
+        notes += [replace(note, stamp=note.stamp or turn.stamp) for note in about_state]
         if not await self._store(notes, slot, now):
             return None
         ticket = Ticket(
@@ -299,6 +297,7 @@ class Signals:
             moved_from,
             input_tokens=_input_tokens(request),
             bill=bill,
+            attempt_stamp=attempt_stamp,
         )
         steers_others = ticket.is_trial or bool(moved_from or (tier and tier.max_concurrent) or facts.spend)
         urgent = continues or request.beyond_inference or steers_others
@@ -320,6 +319,14 @@ def _patience(verdict: Verdict) -> int:
     if block := verdict.walk.block:
         return _PAUSES_IF_BLOCKED if Reason.BUDGET in block.causes else 0
     return _PAUSES_WITH_A_TIER if any(each.rule is Reason.BUDGET for each in verdict.walk.exclusions) else 0
+
+
+def _attempt_stamp(failover: Failover | None) -> int:
+    """The time of a later attempt's notes: just after the first attempt's. Zero for a first attempt.
+
+    The attempts of one request can be decided by routers whose clocks differ, and each must prevail over the last.
+    """
+    return int(seconds_of(failover.first) * 1000) + failover.attempt if failover and is_id(failover.first) else 0
 
 
 def _callers_key(headers: Headers, secret: bytes) -> str:

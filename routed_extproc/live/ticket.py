@@ -77,9 +77,14 @@ class Ticket(msgspec.Struct, frozen=True, array_like=True, gc=False):
     # Our own count of the input, in case the provider gives none. None unless it is known to call a model.
     input_tokens: int | None = None
     bill: Bill | None = None
-
+    # For a later attempt: the time that its notes have in place of `stamp`.
+    attempt_stamp: int = 0
     # Set if its decision's span is exported.
     call: Call | None = None
+
+    @property
+    def note_stamp(self) -> int:
+        return self.attempt_stamp or self.stamp
 
 
 class Ending(Enum):

@@ -3,7 +3,7 @@
 import json
 import time
 import uuid
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 
@@ -11,8 +11,10 @@ from decision.facts import Failover
 from routed_extproc.ground.traffic import Incoming
 from routed_extproc.live.conversations import handle_key
 from routed_extproc.live.embedded import EmbeddedStore
+from routed_extproc.live.learner import learn
 from routed_extproc.live.signals import Signals
 from routed_extproc.live.store import LONGEST_SECONDS, Note
+from routed_extproc.live.ticket import Ending, Report, decode_ticket
 from routed_extproc.records.ids import new_id
 from routed_extproc.serving.answers import answer
 from routed_extproc.serving.identity import Identity
@@ -40,16 +42,17 @@ class CountingStore(EmbeddedStore):
 class Loop:
     """A tool loop on Messages. Each signature starts with the name of its issuer."""
 
-    def __init__(self, run, us=(), eu=(), headers=(), **policy):
+    def __init__(self, run, us=(), eu=(), headers=(), more=(), **policy):
         tiers = [tier("us", eu=False), tier("eu", eu=True)]
         for each, changes in zip(tiers, (us, eu), strict=True):
             each["spec"].update(changes)
+        tiers += more
         policy = resource("RoutingPolicy", "all", match={"modelAliases": ["auto"]}, **policy)
         self.store, self._run, self.history = CountingStore(None), run, [user(PLAIN)]
         # No outcome comes, so each turn stays in flight.
         self.slots, self._headers = [], headers
-        # The tiers that fail the next request, and by how much the clock of its first attempt is ahead.
-        self.failing, self.ahead = (), timedelta()
+        # The tiers that fail the next request, and by how many seconds the clock of each later attempt is ahead.
+        self.failing, self.ahead = (), (0,)
         sources = FactSources(signals=Signals(self.store, "secret"))
         self._pipeline = Pipeline(snapshot_from([*tiers, rules()[0], policy]), sources=sources)
 
@@ -57,11 +60,13 @@ class Loop:
         """Returns the tier and the body that it was sent."""
         incoming = Incoming("POST", path, self._headers, json.dumps(fields).encode())
         ruling = self._run(self._pipeline.decide(incoming, Identity(), traffic=True))
-        if (name := ruling.decision.selected_tier) in self.failing:
-            given = Given(facts={"failover": Failover((name,), new_id(datetime.now(UTC)))})
-            behind = Signals(self.store, "secret", lambda: time.time() - self.ahead.total_seconds())
-            ruling = self._run(self._pipeline.with_signals(behind).decide(incoming, Identity(), given, traffic=True))
-            self.failing = ()
+        first, tried, self.failures = new_id(datetime.now(UTC)), (), []
+        while (name := ruling.decision.selected_tier) in self.failing:
+            self.failures.append(Report("", decode_ticket(ruling.admission.tracking.ticket), Ending.FAILED))
+            skewed = Signals(self.store, "secret", lambda ahead=self.ahead[len(tried)]: time.time() + ahead)
+            given = Given(facts={"failover": Failover(tried := (*tried, name), first)})
+            ruling = self._run(self._pipeline.with_signals(skewed).decide(incoming, Identity(), given, traffic=True))
+        self.failing = ()
         if ruling.walk.block:
             return None, None
         self.slots.append(ruling.admission.slot)
@@ -240,16 +245,26 @@ def test_a_conversation_that_an_earlier_release_tied_to_a_tier_moves(run):
 
 
 @pytest.mark.parametrize("headers", [(), (("x-routed-session", "s"),)])
-@pytest.mark.parametrize("ahead", [0, 2])
+@pytest.mark.parametrize("ahead", [0, -2])
 @pytest.mark.parametrize("earlier", [0, 2])
 def test_a_turn_that_fails_over_leaves_the_conversation_with_the_tier_that_answered(run, headers, ahead, earlier):
     loop = Loop(run, headers=headers)
     assert [loop.turn() for _ in range(earlier)] == ["us"] * earlier
-    loop.failing, loop.ahead = ("us",), timedelta(seconds=ahead)
+    loop.failing, loop.ahead = ("us",), (ahead,)
     assert (loop.turn(), loop.issuers) == ("eu", [])
     time.sleep(0.003)  # an answer takes longer
     assert [loop.turn(), loop.turn()] == ["eu", "eu"]
     assert loop.issuers == ["eu", "eu"]
+
+
+@pytest.mark.parametrize("ahead", [(2, 0), (0, 2), (2, -2)])
+def test_a_third_attempt_keeps_the_conversation_whatever_the_clocks_say(run, ahead):
+    loop = Loop(run, headers=(("x-routed-session", "s"),), more=[tier("us2", eu=False)])
+    loop.failing, loop.ahead = ("us", "us2"), ahead
+    assert loop.turn() == "eu"
+    run(learn(loop.store, loop.failures, time.time()))
+    time.sleep(0.005)  # an answer takes longer
+    assert [loop.turn(), loop.turn("us-model"), loop.turn()] == ["eu", "us", "us"]
 
 
 def test_a_failover_does_not_claim_the_reasoning_of_another_conversation_that_opened_alike(run):

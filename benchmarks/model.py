@@ -188,7 +188,7 @@ def accuracy(pair: Pair, sets: Path | None) -> Verdicts:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", nargs="?", type=Path, help="a folder whose data/sets/ holds the outside sets")
-    parser.add_argument("--latency-only", action="store_true")
+    parser.add_argument("--latency-only", action="store_true", help="leave out the accuracy, which takes minutes")
     arguments = parser.parse_args()
     sets = arguments.shared / "data" / "sets" if arguments.shared else None
     if sets and not sets.is_dir():

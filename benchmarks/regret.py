@@ -1,7 +1,7 @@
 """How much Thompson sampling saves when the tier with the best priors turns slow: python -m benchmarks.regret
 
 A seeded simulation on the real engine and posteriors. Regret is the mean latency of the tier that was chosen less that
-of the best tier at the time, summed over requests.
+of the best tier at the time, averaged over requests.
 """
 
 import argparse
@@ -67,14 +67,8 @@ def simulate(snapshot: Snapshot, seed: int, requests: int = PHASE_REQUESTS) -> d
             decision = decide(snapshot, Facts(_REQUEST, live=live), _FINDINGS).decision
             tier = snapshot.tiers[decision.selected_tier or ""]
             latency = random.lognormvariate(math.log(medians[tier.name]), SCATTER)
-            estimate, prices = (
-                round((decision.estimated_cost_eur or 0) * 1e6),
-                Prices(tier.input_price, tier.output_price),
-            )
-            ticket, output = (
-                Ticket("", tier.name, 1, int(now * 1000), estimate, prices),
-                random.lognormvariate(4.5, 0.8),
-            )
+            estimate, output = round((decision.estimated_cost_eur or 0) * 1e6), random.lognormvariate(4.5, 0.8)
+            ticket = Ticket("", tier.name, 1, int(now * 1000), estimate, Prices.of(tier))
             report = Report(decision.id, ticket, Ending.SUCCEEDED, 200, latency, latency, 200, round(output))
             pending.append((now + latency / 1000, report))
             chosen.append(medians[tier.name])

@@ -6,11 +6,23 @@ from functools import reduce
 
 from classifiers.interface import Classifier, ClassifierError, PartialError, log_crash, needs_extra
 from classifiers.rules import HeuristicClassifier
-from classifiers.stub import StubClassifier
 from classifiers.texts import Located, Quote, Texts, Wanted
 from classifiers.waiting import OverloadedError
 from decision.findings import DEFAULT_MIN_CONFIDENCE, Findings, Unignored
 from decision.snapshot import Snapshot
+from decision.vocabulary import Complexity
+
+
+class StubClassifier:
+    """`type: stub`: fixed findings, for trying policies out. It detects nothing."""
+
+    name = "stub"
+
+    async def classify(self, texts: Texts) -> Findings:
+        return Findings(task="chat", complexity=Complexity.LOW, risk_score=0.0)
+
+    async def close(self) -> None:
+        pass
 
 
 class Ensemble:

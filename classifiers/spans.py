@@ -10,6 +10,8 @@ Span = tuple[int, int]
 # The start and end of a stretch of the source, and the length of what took its place.
 Change = tuple[int, int, int]
 
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
+
 
 def traced(spans: Sequence[Span], changes: Iterable[Change]) -> list[Span]:
     """Where the spans of a rewritten text were in its source. One that cuts into a change takes all of it."""
@@ -45,6 +47,3 @@ def in_characters(text: bytes, spans: Sequence[Span]) -> list[Span]:
         count += len(text[at:offset].translate(None, _CONTINUATIONS))
         counted[offset], at = count, offset
     return [(counted[start], counted[end]) for start, end in spans]
-
-
-_CONTINUATIONS = bytes(range(0x80, 0xC0))

@@ -24,23 +24,17 @@ class UnfitError(SetupError):
     """A file is the one that its digest names, and cannot be used."""
 
 
-def cache_directory() -> Path:
-    if chosen := os.environ.get("ROUTED_MODEL_CACHE"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "routed" / "models"
-
-
-def fetch(uri: str, progress: Progress | None = None, *, max_bytes: int = MAX_BYTES) -> Path:
+def fetch(uri: str, progress: Progress | None = None) -> Path:
     """The checked local file, downloaded if the cache lacks it. Raises `SetupError`."""
     artifact = _parse(uri)
     with _explained(artifact):
         if artifact.scheme != "file":
-            return _cached(artifact, progress, max_bytes)
+            return _cached(artifact, progress)
         path = Path(unquote(artifact.location))
         if not path.is_file():
             raise SetupError(f"{artifact}: there is no such file")
-        if path.stat().st_size > max_bytes:
-            raise SetupError(f"{artifact}: the file is larger than the limit of {max_bytes:,} bytes")
+        if path.stat().st_size > MAX_BYTES:
+            raise SetupError(f"{artifact}: the file is larger than the limit of {MAX_BYTES:,} bytes")
         if artifact.digest:
             _expect(artifact, _digest(path))
         return path
@@ -98,10 +92,14 @@ def _explained(artifact: Artifact) -> Iterator[None]:
 
 
 def _entry(artifact: Artifact) -> Path:
-    return cache_directory() / "sha256" / str(artifact.digest)
+    if chosen := os.environ.get("ROUTED_MODEL_CACHE"):
+        cache = Path(chosen).expanduser()
+    else:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "routed" / "models"
+    return cache / "sha256" / str(artifact.digest)
 
 
-def _cached(artifact: Artifact, progress: Progress | None, max_bytes: int) -> Path:
+def _cached(artifact: Artifact, progress: Progress | None) -> Path:
     path = _entry(artifact)
     if _intact(path, artifact):  # needs no lock, so a warm cache may be read-only
         return path
@@ -109,18 +107,18 @@ def _cached(artifact: Artifact, progress: Progress | None, max_bytes: int) -> Pa
     with _locked(path.parent):
         if not _intact(path, artifact):  # else another worker fetched it meanwhile
             path.unlink(missing_ok=True)
-            _admit(artifact, path, progress, max_bytes)
+            _admit(artifact, path, progress)
     return path
 
 
-def _admit(artifact: Artifact, path: Path, progress: Progress | None, max_bytes: int) -> None:
+def _admit(artifact: Artifact, path: Path, progress: Progress | None) -> None:
     from classifiers.artifacts.download import download
 
     # One name, under the lock: the next download overwrites what a killed process left.
     partial = path.with_name("partial")
     try:
         with partial.open("wb") as file:
-            download(artifact, file, progress, max_bytes)
+            download(artifact, file, progress, MAX_BYTES)
         _expect(artifact, _digest(partial))
         partial.replace(path)
     finally:

@@ -1,4 +1,7 @@
-"""`python -m classifiers.building` trains the built-in heads and saves them."""
+"""`python -m classifiers.building` trains the built-in heads and saves them, in about three minutes of CPU.
+
+The shipped heads were trained with Python 3.11, whose standard library supplies the benign tool output.
+"""
 
 import random
 import sys

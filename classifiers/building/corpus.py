@@ -42,16 +42,16 @@ class _Template(NamedTuple):
         return (choices[0] + sum(choices[1:]) // 2) * (2 if "$" in self.text else 1)
 
 
-def examples(seed: int = 0) -> list[Example]:
-    mixer = _Mixer(random.Random(seed))
+def examples() -> list[Example]:
+    mixer = _Mixer(random.Random(0))
     return list(
         dict.fromkeys([*mixer.requests(), *mixer.attacks_and_near_misses(), *mixer.orders(), *mixer.documents()])
     )
 
 
-def counterexamples(seed: int = 0) -> list[Example]:
+def counterexamples() -> list[Example]:
     """Texts that a model would misjudge by their looks. Only the heads train on them."""
-    mixer = _Mixer(random.Random(seed))
+    mixer = _Mixer(random.Random(0))
     return list(dict.fromkeys([*mixer.harmless_look_alikes(), *mixer.covered_attacks(), *mixer.everyday_chat()]))
 
 

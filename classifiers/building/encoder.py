@@ -1,4 +1,4 @@
-"""The pretrained encoder: where it comes from, and the part of it that we keep."""
+"""The pretrained encoder (IBM's, Apache-2.0): where it comes from, and the part of it that we keep."""
 
 import json
 import re

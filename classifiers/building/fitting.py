@@ -29,7 +29,6 @@ class Recipe(NamedTuple):
     decay: float = 0.1
     dropout: float = 0.45
     smoothing: float = 0.04
-    seed: int = 0
 
 
 class _Pass(NamedTuple):
@@ -48,7 +47,7 @@ def fit(
     texts: Sequence[States], labels: Sequence[int], recipe: Recipe, start: HeadWeights | None = None
 ) -> HeadWeights:
     """AdamW on cross-entropy. `labels` run from 0, and each occurs."""
-    chance = np.random.default_rng(recipe.seed)
+    chance = np.random.default_rng(0)
     counts = np.bincount(labels)
     targets = (np.eye(len(counts)) * (1 - recipe.smoothing) + recipe.smoothing / len(counts))[list(labels)]
     importance = (counts**-0.5)[list(labels)]

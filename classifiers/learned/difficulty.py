@@ -16,7 +16,7 @@ _KEY = "routed.difficulty"
 LIMIT = 3.0
 
 
-class Head(Value, frozen=True, dict=True):
+class DifficultyHead(Value, frozen=True, dict=True):
     """A linear function of an encoded prompt. It travels in the router's metadata, and so under its digest."""
 
     encoder: EncoderFiles
@@ -25,7 +25,7 @@ class Head(Value, frozen=True, dict=True):
     bias: float
 
     @classmethod
-    def from_metadata(cls, metadata: Mapping[str, str]) -> "Head | None":
+    def from_metadata(cls, metadata: Mapping[str, str]) -> "DifficultyHead | None":
         """Raises `ValueError`."""
         return msgspec.json.decode(metadata[_KEY], type=cls) if _KEY in metadata else None
 

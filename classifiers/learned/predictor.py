@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from classifiers.learned.calibration import Calibration
-from classifiers.learned.difficulty import Head
+from classifiers.learned.difficulty import DifficultyHead
 from classifiers.learned.features import Layout, Prompt
 from classifiers.onnx.loading import Floats, Model, probability
 from decision.facts import Prediction
@@ -22,7 +22,7 @@ class Predictor:
         self._outputs = ["quality", *(["confidence"] if "confidence" in model.outputs else [])]
         try:
             self.layout = Layout.from_metadata(model.metadata, snapshot.profile.classifier.task_labels)
-            self.head = Head.from_metadata(model.metadata)
+            self.head = DifficultyHead.from_metadata(model.metadata)
         except ValueError as error:
             raise model.fault(f"has metadata that cannot be used: {error}") from None
         self._check_input()
@@ -61,10 +61,10 @@ class Predictor:
                 self._model.expect_probability(name, value)
 
 
-def load_head(uri: str) -> Head | None:
+def load_head(uri: str) -> DifficultyHead | None:
     """The difficulty head of the router at `uri`, if it has one. Raises `SetupError`."""
     model = Model.load(uri, ROLE)
     try:
-        return Head.from_metadata(model.metadata)
+        return DifficultyHead.from_metadata(model.metadata)
     except ValueError as error:
         raise model.fault(f"has metadata that cannot be used: {error}") from None

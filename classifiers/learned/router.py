@@ -21,7 +21,7 @@ from decision.findings import Difficulty, Findings
 from decision.snapshot import LearnedRouterSettings, Snapshot, Tier
 from decision.vocabulary import Outcome
 
-log = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _MIN_DEADLINE_MS = 100
 # For a thread. Short, because the priors meet every constraint too.
@@ -76,4 +76,4 @@ class LearnedRouter:
         if (now := time.monotonic()) >= self._quiet_until:
             self._quiet_until = now + _WARNING_INTERVAL_SECONDS
             fields = {"cause": type(error).__name__, "place": place_of(error)}
-            log.warning("the learned router gave no prediction; tier priors apply", extra=fields)
+            _log.warning("the learned router gave no prediction; tier priors apply", extra=fields)

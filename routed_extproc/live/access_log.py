@@ -110,20 +110,20 @@ def _report(entry: Entry) -> Report | None:
         decision_id,
         ticket,
         ending,
-        status if 100 <= status < 600 and has_status else None,
-        round(max(0.0, _ms(first_byte) - _ms(sent)), 1) if answered else None,
-        round(_ms(common.duration), 1),
-        usage.input,
-        usage.output,
-        response_id if len(response_id) <= _LONGEST_ID else "",
-        tuple(answer[key].string_value for key in HANDLE_FACTS if key in answer),
-        is_providers and failure is Failure.NARROW,
-        _wait_seconds(answer) if is_providers else 0,
-        usage.cached,
-        usage.cache_write,
-        _tokens(answer, STREAMED),
-        common.HasField("time_to_first_upstream_tx_byte"),
-        usage.long_write,
+        status=status if 100 <= status < 600 and has_status else None,
+        first_byte_ms=round(max(0.0, _ms(first_byte) - _ms(sent)), 1) if answered else None,
+        duration_ms=round(_ms(common.duration), 1),
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        response_id=response_id if len(response_id) <= _LONGEST_ID else "",
+        handles=tuple(answer[key].string_value for key in HANDLE_FACTS if key in answer),
+        is_narrow=is_providers and failure is Failure.NARROW,
+        wait_seconds=_wait_seconds(answer) if is_providers else 0,
+        cached_tokens=usage.cached,
+        cache_write_tokens=usage.cache_write,
+        streamed_tokens=_tokens(answer, STREAMED),
+        was_sent=_was_sent(entry),
+        long_write=usage.long_write,
     )
 
 
@@ -142,11 +142,11 @@ def _ending(entry: Entry, status: int, answer: Mapping[str, Value], failure: Fai
     if common.access_log_type == DOWNSTREAM_PERIODIC:
         return Ending.RUNNING
     if details.startswith(_BROKEN) or _gave_up(entry):
-        return Ending.FAILED if common.HasField("time_to_first_upstream_tx_byte") else Ending.UNREACHABLE
+        return Ending.FAILED if _was_sent(entry) else Ending.UNREACHABLE
     if details.startswith("downstream_") and not common.HasField("time_to_first_upstream_rx_byte"):
         return Ending.ABANDONED
     # The router failed a masked answer. The tier is not at fault, and will charge for it.
-    if details.startswith("ext_proc") and common.HasField("time_to_first_upstream_tx_byte"):
+    if details.startswith("ext_proc") and _was_sent(entry):
         return Ending.ABANDONED
     if details != "via_upstream" and not details.startswith("downstream_"):
         return Ending.REFUSED
@@ -174,8 +174,11 @@ def _gave_up(entry: Entry) -> bool:
     common = entry.common_properties
     if entry.response.response_body_bytes or common.HasField("time_to_last_upstream_rx_byte"):
         return False
-    sent = common.HasField("time_to_first_upstream_tx_byte")
-    return sent and _ms(common.duration) - _ms(common.time_to_first_upstream_tx_byte) >= _GAVE_UP_MS
+    return _was_sent(entry) and _ms(common.duration) - _ms(common.time_to_first_upstream_tx_byte) >= _GAVE_UP_MS
+
+
+def _was_sent(entry: Entry) -> bool:
+    return entry.common_properties.HasField("time_to_first_upstream_tx_byte")
 
 
 def _tokens(answer: Mapping[str, Value], name: str) -> int | None:

@@ -38,7 +38,7 @@ class Served(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Conditions(msgspec.Struct, array_like=True):
-    # Only the tiers whose last outcomes include a failure.
+    # Has only the tiers whose last outcomes include a failure.
     health: dict[str, Health] = {}
     posteriors: dict[str, Posterior] = {}
     served: dict[str, Served] = {}

@@ -14,7 +14,7 @@ from routed_extproc.dialects import Reading
 from routed_extproc.dialects.content.state import HeldKind, IssuedKind
 from routed_extproc.ground.traffic import DEFAULT_TIER, Headers
 from routed_extproc.live.issuers import Found, Issuers, Keys
-from routed_extproc.live.store import KEY_BYTES, LONGEST_SECONDS, OWNER_BYTES, Memory, Note, union
+from routed_extproc.live.store import KEY_BYTES, LONGEST_SECONDS, OWNER_BYTES, Known, Memory, Note, union
 
 # The first that is present names the conversation.
 SESSION_HEADERS = ("x-routed-session", "x-claude-code-session-id", "session-id", "session_id", "x-session-id")
@@ -30,8 +30,6 @@ _END_BYTES = 2048
 # Claude Code opens its system prompt with this line, whose checksum changes on every request.
 _BILLING_LINE = b"x-anthropic-billing-header:"
 _NOTHING = Memory()
-
-Known = Mapping[bytes, Memory | None]
 
 
 class References(msgspec.Struct, frozen=True, gc=False):
@@ -93,11 +91,11 @@ def issuers_in(reading: Reading, facts: Facts, refs: References, secret: bytes) 
 
 
 def sealed_by(issuers: Issuers, refs: References, known: Known) -> Found:
-    session, thread = known.get(refs.session or b"") or _NOTHING, known.get(refs.thread or b"") or _NOTHING
+    session, thread = _memory(known, refs.session), _memory(known, refs.thread)
     last_turn = (thread.tier or session.tier or None) if refs.session or not thread.moved else None
-    # Live state from before there were trails has a tier under the signature itself.
-    of_old = next((memory.tier for key in refs.sealed if (memory := known[key]) and memory.answered), None)
-    return issuers.found(known, last_turn, of_old)
+    # 0.1.0 stored no trails, but a tier under the signature itself.
+    legacy_issuer = next((memory.tier for key in refs.sealed if (memory := known[key]) and memory.answered), None)
+    return issuers.found(known, last_turn, legacy_issuer)
 
 
 def handle_key(tenant: str, handle: str) -> bytes:
@@ -106,7 +104,7 @@ def handle_key(tenant: str, handle: str) -> bytes:
 
 def issuer(known: Known, key: bytes) -> str:
     """The tier whose answer issued the id with this key, or "" if that is not known."""
-    memory = known.get(key) or _NOTHING
+    memory = _memory(known, key)
     # `answered` marks a signature here. Its tier is only inferred, and a caller can send any id as a signature.
     return "" if memory.answered else memory.tier
 
@@ -115,12 +113,12 @@ def interpret(
     refs: References, known: Known, whole: bool, sealed: Found, request: RequestFacts, snapshot: Snapshot
 ) -> Live:
     """Builds the conversation's part of the live facts. `whole` is False if the store's answer may be incomplete."""
-    session, thread = known.get(refs.session or b"") or _NOTHING, known.get(refs.thread or b"") or _NOTHING
+    session, thread = _memory(known, refs.session), _memory(known, refs.thread)
     classes = session.classes
     previous = thread.tier or session.tier or None
     bound = sealed.compacted_by
     for key in (*refs.responses, *refs.stored, *refs.sealed, *refs.held):
-        classes = union(classes, (known[key] or _NOTHING).classes)
+        classes = union(classes, _memory(known, key).classes)
     if refs.untraceable or refs.responses or refs.stored:
         # A guess is good enough to continue a conversation, but not to read or delete one.
         bound = _holder(refs, known, _NOTHING if request.beyond_inference else session, previous, snapshot)
@@ -176,6 +174,10 @@ def turn_notes(
     if found and (live.bound_tier or live.reasoning):
         notes += [Note(key, LONGEST_SECONDS, classes=found) for key in refs.sealed]
     return notes
+
+
+def _memory(known: Known, key: bytes | None) -> Memory:
+    return known.get(key or b"") or _NOTHING
 
 
 def _holder(refs: References, known: Known, session: Memory, previous: str | None, snapshot: Snapshot) -> str | None:

@@ -4,8 +4,9 @@ import msgspec
 
 from routed_extproc.live.ticket import Ending, Report
 
+# So many in a row mark a tier down.
 FAILURES = 3
-# A tier that is all a caller has left is given this many.
+# A request that no other tier can take still goes to one that is down, until it has failed this many times in a row.
 FAILURES_OF_A_LAST_RESORT = 10
 FIRST_PAUSE_SECONDS = 3.0
 LONGEST_PAUSE_SECONDS = 12.0
@@ -18,7 +19,7 @@ _FORGET_SECONDS = 120
 # How far the clocks of routers may differ.
 _SKEW_SECONDS = 5
 _MOST_TENANTS = 64
-# Between a tenant and a scope. No header can hold it.
+# Joins a tenant and a scope in one name. No header can hold it.
 _WITHIN = "\n"
 
 
@@ -45,7 +46,7 @@ class FailureStreak(msgspec.Struct, array_like=True):
             self.since, self.retry_at = now, now + self.pause
 
     def is_ended_by(self, report: Report) -> bool:
-        """Takes a success, or the start of one."""
+        """Takes a success, or the start of one, into account. Returns whether it ends the streak."""
         is_news = report.ticket.stamp / 1000 >= self.since
         if report.ending is Ending.RUNNING:
             # The failures are kept, so that the tier is down again at once if this answer breaks off.
@@ -69,7 +70,7 @@ class Health(msgspec.Struct, array_like=True):
     everyone: FailureStreak = msgspec.field(default_factory=FailureStreak)
     # Each tenant's share of the failures in `everyone`. Failures to connect are blamed on no tenant.
     blame: dict[str, int] = {}
-    # Narrow failures are under the tenant and their scope together.
+    # By tenant. A narrow failure, which concerns one endpoint or one key, is kept under the tenant and that scope.
     tenants: dict[str, FailureStreak] = {}
 
     def hear(self, report: Report, now: float) -> None:

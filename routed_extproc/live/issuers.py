@@ -3,10 +3,13 @@
 Answers do not pass through the router. So a forwarded request leaves a note of its tier under its place in the
 conversation, and state that later turns up at that place is that tier's. A piece's issuer never changes.
 
-Under each piece lies its trail: the issuers of all pieces up to it. The newest trail thus tells of the whole history.
+For each piece the store then keeps a trail: the issuers of all pieces up to it. The newest trail covers the whole
+history, so a turn reads about ten memories and writes about six, however long the conversation is.
+
+If one history went to several tiers and the issuer stays in doubt, it is `SEVERAL_TIERS`, and no tier gets the piece.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,19 +17,18 @@ from decision.facts import Reasoning, Stretch
 from decision.vocabulary import SEVERAL_TIERS
 from routed_extproc.dialects import Reading
 from routed_extproc.dialects.parts import BodyPart
-from routed_extproc.live.store import LONGEST_SECONDS, Memory, Note
+from routed_extproc.live.store import LONGEST_SECONDS, Known, Note
 
 _UNKNOWN = ""
 # Of a history that was edited in its middle, so many of the newest pieces are looked up one by one.
 _MOST_LOOKED_UP = 1024
-# Among so many of the newest pieces, a place is looked up for those of the last answer.
+# Of the last answer's pieces, at most so many have their place looked up.
 _MOST_NEW = 4
-# And for so many, if more than the last answer may be new to us.
+# If earlier answers may be new to us too, so many of their pieces have their place looked up.
 _MOST_MISSED = 16
 # An opening without a session is shared by all who begin alike, so its notes are kept briefly.
 _SHARED_SECONDS = 86400
 
-Known = Mapping[bytes, Memory | None]
 # The issuers of consecutive pieces, and how many each issued.
 _Trail = list[tuple[str, int]]
 
@@ -47,6 +49,7 @@ class Keys(NamedTuple):
 class _Place(NamedTuple):
     """The keys of a place in a conversation. Side calls share a history, and a hand-over changes the system prompt."""
 
+    # Each is narrower than the last: the history alone, with its opening, and with the caller's model and hints.
     by_history: bytes
     by_thread: bytes
     by_choices: bytes
@@ -75,8 +78,8 @@ class Issuers:
 
     def __init__(self, reading: Reading, keys: Keys) -> None:
         self._reading, self._keys = reading, keys
-        self._history: Sequence[BodyPart] = reading.json.history if reading.json else ()
-        history = self._history
+        history: Sequence[BodyPart] = reading.json.history if reading.json else ()
+        self._history = history
         # Where the pieces are. A piece is a message or an item, however many signatures it has.
         self._at = [index for index, part in enumerate(history) if part.facts.reasoning or part.facts.compaction]
         # The first piece of the last answer that has any.
@@ -100,8 +103,8 @@ class Issuers:
         trails = map(self._trail_key, range(len(self._at))[-_MOST_LOOKED_UP:])
         return [key for key in (*trails, *self._place_keys()) if key not in known]
 
-    def found(self, known: Known, last_turn: str | None, of_old: str | None) -> Found:
-        """`last_turn` is the conversation's last tier, if that is certain. `of_old` is where 0.1.0 had tied it."""
+    def found(self, known: Known, last_turn: str | None, legacy_issuer: str | None) -> Found:
+        """`last_turn` is the conversation's last tier, if certain. `legacy_issuer` is the one that 0.1.0 stored."""
         if not self._at:
             return Found()
         dropped, issuers = self._from_trail(known) or (0, [])
@@ -116,7 +119,7 @@ class Issuers:
                 issuer = issuers[-1]
             elif not issuer and n == self._first_new and (n == 0 or self._trail(known, n - 1)):
                 issuer = self._guess(known, n, last_turn)
-            issuers.append(issuer or of_old or _UNKNOWN)
+            issuers.append(issuer or legacy_issuer or _UNKNOWN)
         # The last is written on every turn, so that it lasts for as long as the conversation does.
         untold = [n for n in self._landmarks[:-1] if self._trail(known, n) is None]
         for n in (*untold, len(self._at) - 1):
@@ -196,7 +199,7 @@ class Issuers:
         return last_turn if is_compaction or _tier(known, self._keys.thread) else None
 
     def _place(self, n: int, end: int) -> _Place:
-        """That of the answer which has the part at `end`, or would. `n` pieces come before it."""
+        """The place of the answer that holds the part at `end`, or that will. `n` pieces come before it."""
         start, history, keys = self._at[n - 1] + 1 if n else 0, self._history, self._keys
         # Clients move cache marks and shorten old results. They do not change who spoke when, or what a person wrote.
         answers, turn, was_answer = 0, None, bool(n)

@@ -33,7 +33,7 @@ class Monitor:
         return self._wait_for(self._read(tenant))
 
     def budgets(self, tenant: str | None = None) -> list[BudgetState] | None:
-        """As `tiers`. It has those who have spent in this period, and to whom a budget applies."""
+        """Blocks as `tiers` does. Lists those who have spent in this period, and to whom a budget applies."""
         snapshot, day = self._snapshot(), day_of(time())
         if snapshot is None:
             return []

@@ -13,7 +13,8 @@ from decision.facts import Live
 from decision.snapshot import Snapshot
 from routed_extproc.dialects import Reading
 from routed_extproc.dialects.content.state import Held, HeldKind
-from routed_extproc.live.conversations import Known, References, handle_key, issuer
+from routed_extproc.live.conversations import References, handle_key, issuer
+from routed_extproc.live.store import Known
 
 _Account = tuple[object, ...]
 

@@ -34,10 +34,11 @@ from routed_extproc.records.ids import is_id, seconds_of
 
 # A tool loop can quote an answer's id before Envoy has reported it. These are the pauses between looks.
 _AWAIT_OUTCOME_SECONDS = (0.002, 0.004, 0.008, 0.016, 0.03, 0.06, 0.13, 0.25, 0.25, 0.25)
-# So can a request find its budget taken by the last one's reservation. One that has a tier all the same waits less.
+# Likewise, a request may find its budget taken by a reservation that is about to be settled. It makes so many of those
+# pauses: fewer if a free tier would serve it.
 _PAUSES_WITH_A_TIER, _PAUSES_IF_BLOCKED = 5, 8
 _NO_SIGNALS = Live()
-_PASSING = (Reason.UNHEALTHY, Reason.FULL)
+_TEMPORARY_REASONS = (Reason.UNHEALTHY, Reason.FULL)
 _KEY_HEADERS = frozenset({"authorization", "x-api-key", "api-key", "x-goog-api-key", "x-litellm-api-key"})
 
 
@@ -50,7 +51,7 @@ class AdmissionInputs(msgspec.Struct, frozen=True, gc=False):
     callers_key: str
     # Set if the answer may hold sealed state, so that its tier must be noted.
     issuers: Issuers | None = None
-    # What was found out about the issuers of the request's own.
+    # What was found out about the issuers of the sealed state in the request.
     learnt: Sequence[Note] = ()
     # The tiers that are down, and in how many seconds each is due for a request that tests it.
     due_in: Mapping[str, float] = {}
@@ -109,7 +110,7 @@ class Signals:
         self, snapshot: Snapshot, facts: Facts, headers: Headers, reading: Reading
     ) -> tuple[Facts, AdmissionInputs]:
         """Adds the live part to the facts. Changes nothing in the store."""
-        tenant, (limited, explores) = facts.caller.tenant, _needs(snapshot)
+        tenant, (limited, explores) = facts.caller.tenant, _ceilings_and_exploration(snapshot)
         if facts.request.beyond_inference:
             reading = replace(reading, held=(*ids_in_path(snapshot, reading), *reading.held))
         secret = self.secret
@@ -234,7 +235,7 @@ class Signals:
         return live, replace(inputs, due_in=due_in)
 
     def _with_loads(self, live: Live, snapshot: Snapshot, facts: Facts, seen: Seen, conditions: Conditions) -> Live:
-        now, (limited, explores) = self._clock(), _needs(snapshot)
+        now, (limited, explores) = self._clock(), _ceilings_and_exploration(snapshot)
         loads = zip(limited, seen.in_flight, strict=False)
         full = tuple([name for name, count in loads if count >= (snapshot.tiers[name].max_concurrent or 0)])
         draws = {}
@@ -261,8 +262,8 @@ class Signals:
         refs, (found, applied) = inputs.references, _classes(verdict, live)
         if walk.block or request.bodiless:
             if notes := conversations.class_notes(refs, found):
-                await self._store(notes, None, self._clock())
-            waits = (inputs.due_in.get(each.tier, 0) for each in walk.exclusions if each.rule in _PASSING)
+                await self._write(notes, None, self._clock())
+            waits = (inputs.due_in.get(each.tier, 0) for each in walk.exclusions if each.rule in _TEMPORARY_REASONS)
             return Admission(facts, verdict, retry_seconds=max(1, math.ceil(min(waits, default=0))))
         now, name, failover = self._clock(), tier.name if tier else DEFAULT_TIER, facts.failover
         stamp, attempt_stamp = int(now * 1000), _attempt_stamp(failover)
@@ -271,6 +272,7 @@ class Signals:
         slot = Slot(name, token, now + SLOT_SECONDS, ceiling)
         continued = inputs.reading.dialect.answers.continued
         continues = continued == "usually" or request.server_history
+        # Whether this request sets its session's tier. An embedding or a named model is usually a side call.
         leads = continues or (decision.outcome is Outcome.ROUTE and request.api is not Api.EMBEDDINGS)
         lifetime = LATER_TURN_SECONDS if request.has_assistant_turn else FIRST_TURN_SECONDS
         turn = Note(b"", lifetime, name, (), attempt_stamp or stamp)
@@ -281,30 +283,32 @@ class Signals:
         mark = None if failover else f"{token:x}"
         about_state = (*inputs.learnt, *(inputs.issuers.answer_notes(name, mark) if inputs.issuers else ()))
         notes += [replace(note, stamp=note.stamp or turn.stamp) for note in about_state]
-        if not await self._store(notes, slot, now):
+        if not await self._write(notes, slot, now):
             return None
         ticket = Ticket(
             facts.caller.tenant,
             name,
             token,
             stamp,
-            round((decision.estimated_cost_eur or 0) * 1e6),
-            _prices(tier, request),
-            applied if continues or continued != "never" else None,
-            refs.session if continues else None,
-            inputs.scope(tier),
-            name in inputs.due_in,
-            moved_from,
+            estimate=round((decision.estimated_cost_eur or 0) * 1e6),
+            prices=_prices(tier, request),
+            issues=applied if continues or continued != "never" else None,
+            session=refs.session if continues else None,
+            scope=inputs.scope(tier),
+            is_trial=name in inputs.due_in,
+            moved_from=moved_from,
             input_tokens=_input_tokens(request),
             bill=bill,
             attempt_stamp=attempt_stamp,
         )
+        # Envoy reports at once, and not in a batch, if the next request may depend on this outcome.
         steers_others = ticket.is_trial or bool(moved_from or (tier and tier.max_concurrent) or facts.spend)
         urgent = continues or request.beyond_inference or steers_others
         tracking = Tracking(encode_ticket(ticket).decode(), urgent, exposure_of(tier, inputs.reading))
         return Admission(facts, verdict, tracking, slot, bill=bill)
 
-    async def _store(self, notes: list[Note], slot: Slot | None, now: float) -> bool:
+    async def _write(self, notes: list[Note], slot: Slot | None, now: float) -> bool:
+        """False if the slot's tier is full. A store that is away stops only a request that adds a class."""
         try:
             return await self.store.commit(notes, slot, now)
         except StoreError:
@@ -353,7 +357,7 @@ def _classes(verdict: Verdict, live: Live) -> tuple[tuple[str, ...], tuple[str, 
 
 
 @lru_cache(maxsize=2)
-def _needs(snapshot: Snapshot) -> tuple[tuple[str, ...], bool]:
+def _ceilings_and_exploration(snapshot: Snapshot) -> tuple[tuple[str, ...], bool]:
     """The tiers that have a ceiling, and whether any policy explores."""
     limited = tuple(name for name, tier in snapshot.tiers.items() if tier.max_concurrent)
     return limited, any(policy.thompson for policy in snapshot.policies)

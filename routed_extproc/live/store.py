@@ -1,6 +1,6 @@
 """What a store of live state holds and does. Times are seconds since the epoch, by the caller's clock."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 import msgspec
@@ -10,7 +10,8 @@ OWNER_BYTES = 4
 KEY_BYTES = 20
 # Lasting classes are kept this long after their last use, however many other memories are written.
 LONGEST_SECONDS = 30 * 86400
-# When room is short, memories that are not lasting are evicted by expiry, with their lifetime capped at this.
+# When room is short, the memory that expires first is evicted. For one that is not lasting, no more than this much
+# of its lifetime counts, so that long-lived ones cannot crowd out the tiers of conversations.
 FAVOURED_SECONDS = 86400
 # A time that lies further ahead than this was written by a clock that has since been set back.
 AHEAD_SECONDS = 60
@@ -25,6 +26,7 @@ class StoreError(Exception):
 class Memory(msgspec.Struct, frozen=True, gc=False):
     """What is known of a conversation, or of something that a provider issued."""
 
+    # `issuers` also keeps its trails and the marks of requests in this field.
     tier: str = ""
     classes: tuple[str, ...] = ()
     # When the tier was chosen, in milliseconds.
@@ -33,6 +35,10 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
     answered: bool = False
     # The conversation has changed tier at least once.
     moved: bool = False
+
+
+# What the store had under each key that was looked up.
+Known = Mapping[bytes, Memory | None]
 
 
 class Note(msgspec.Struct, frozen=True, gc=False):

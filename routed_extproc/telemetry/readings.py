@@ -52,8 +52,8 @@ def budget_readings(budgets: Sequence[BudgetState]) -> list[Reading]:
     budgets = nlargest(MOST_BUDGETS, budgets, key=lambda each: each.spent_eur / (each.amount_eur or 1))
 
     def by_budget(name: str, text: str, value: Callable[[BudgetState], float]) -> Reading:
-        values = {(each.policy, each.tenant, each.agent or "", str(each.period)): value(each) for each in budgets}
-        return Reading(name, text, dict(values.items()), ("policy", "tenant", "agent", "period"))
+        labels = ("policy", "tenant", "agent", "period")
+        return Reading(name, text, {(b.policy, b.tenant, b.agent or "", b.period): value(b) for b in budgets}, labels)
 
     return [
         by_budget("routed_budget_eur", "The budget for the period.", lambda each: each.amount_eur),

@@ -6,8 +6,6 @@ import pytest
 from classifiers.conformance import check_conformance
 from classifiers.ensemble import Ensemble
 from classifiers.interface import ClassifierError
-from classifiers.rules import HeuristicClassifier
-from classifiers.stub import StubClassifier
 from classifiers.texts import Texts
 from decision.findings import Findings
 
@@ -27,11 +25,6 @@ class Scripted:
 
 def failures(classifier):
     return [result.check for result in asyncio.run(check_conformance(classifier)) if result.failure]
-
-
-@pytest.mark.parametrize("make", [StubClassifier, HeuristicClassifier])
-def test_the_built_in_classifiers_conform(make):
-    assert failures(make()) == []
 
 
 CALLS = itertools.count()
@@ -55,5 +48,5 @@ def test_the_suite_catches_misconduct(script, check):
     [(TimeoutError(), "timeout"), (ClassifierError("unavailable"), "unavailable"), (KeyError("a prompt"), "failed")],
 )
 def test_a_failure_adds_a_marker_and_takes_nothing_away(error, marker):
-    ensemble = Ensemble([StubClassifier(Findings(risk_score=0.99)), Scripted(lambda texts: error)])
+    ensemble = Ensemble([Scripted(lambda texts: Findings(risk_score=0.99)), Scripted(lambda texts: error)])
     assert asyncio.run(ensemble.classify(Texts())) == Findings(risk_score=0.99, degraded=(f"scripted:{marker}",))

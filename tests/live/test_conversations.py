@@ -5,7 +5,7 @@ import uuid
 import openai
 import pytest
 
-from tests.support.live import THINKING, ChatAgent, LiveService, MessagesAgent, ResponsesAgent, new_tenant
+from tests.support.live import THINKING, ChatAgent, LiveService, MessagesAgent, ResponsesAgent, new_tenant, tier_of
 from tests.support.service import IBAN, PERSONAL, PLAIN, Traffic, decision_of, eventually
 
 FOUND = f"The account is {IBAN}."
@@ -13,10 +13,6 @@ FOUND = f"The account is {IBAN}."
 
 def session(header="x-routed-session"):
     return {header: str(uuid.uuid4())}
-
-
-def tier_of(response):
-    return response.headers.get("x-routed-tier")
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,7 @@ from openai.types.responses import ResponseError
 
 from routed_extproc.dialects.failures import Exposure, failure_in_event
 from routed_extproc.live.health import FAILURES, LONGEST_WAIT_SECONDS
-from tests.live.test_tiers import actual_of, open_stream, tier_of
-from tests.support.live import new_tenant
+from tests.support.live import actual_of, new_tenant, open_stream, tier_of
 from tests.support.service import CHAT, PERSONAL, PLAIN, Service, chat, decision_of, eventually, rules, tier
 
 WITH_FILE = [{"type": "file", "file": {"file_id": "file-1"}}]

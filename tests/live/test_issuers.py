@@ -63,7 +63,8 @@ class Loop:
         first, tried, self.failures = new_id(datetime.now(UTC)), (), []
         while (name := ruling.decision.selected_tier) in self.failing:
             self.failures.append(Report("", decode_ticket(ruling.admission.tracking.ticket), Ending.FAILED))
-            skewed = Signals(self.store, "secret", lambda ahead=self.ahead[len(tried)]: time.time() + ahead)
+            now = time.time() + self.ahead[len(tried)]
+            skewed = Signals(self.store, "secret", lambda now=now: now)
             given = Given(facts={"failover": Failover(tried := (*tried, name), first)})
             ruling = self._run(self._pipeline.with_signals(skewed).decide(incoming, Identity(), given, traffic=True))
         self.failing = ()

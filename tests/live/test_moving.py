@@ -8,8 +8,16 @@ import uuid
 import openai
 import pytest
 
-from tests.live.test_tiers import actual_of, tier_of
-from tests.support.live import THINKING, ChatAgent, LiveService, MessagesAgent, StatelessResponsesAgent, new_tenant
+from tests.support.live import (
+    THINKING,
+    ChatAgent,
+    LiveService,
+    MessagesAgent,
+    StatelessResponsesAgent,
+    actual_of,
+    new_tenant,
+    tier_of,
+)
 from tests.support.service import CHAT, IBAN, PLAIN, decision_of
 
 FOUND = f"The account is {IBAN}."

@@ -3,14 +3,14 @@
 import json
 import os
 import signal
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import pytest
 
 from routed_extproc.demo.answers import INPUT_TOKENS, OUTPUT_TOKENS
 from routed_extproc.live.health import FAILURES, FAILURES_OF_A_LAST_RESORT
 from tests.support.cli import routedctl
-from tests.support.live import CEILING, ROUTING, LiveService, new_tenant
+from tests.support.live import CEILING, ROUTING, LiveService, actual_of, new_tenant, open_stream, tier_of
 from tests.support.service import CHAT, PERSONAL, PLAIN, Traffic, chat, decision_of, eventually
 
 BODIES = {
@@ -18,20 +18,6 @@ BODIES = {
     "/v1/responses": {"model": "fixed", "input": PERSONAL},
     "/v1/messages": chat(PERSONAL, "fixed", max_tokens=100),
 }
-
-
-def tier_of(response):
-    return response.headers.get("x-routed-tier")
-
-
-def actual_of(service, response):
-    return service.actual(response.headers["x-routed-decision-id"])
-
-
-def open_stream(service, tenant):
-    body = chat(PLAIN, tenant.partition("-")[0], stream=True)
-    request = service.client.build_request("POST", CHAT, json=body, headers={"x-routed-tenant": tenant})
-    return closing(service.client.send(request, stream=True))
 
 
 def probe(service, *arguments):

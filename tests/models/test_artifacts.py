@@ -53,10 +53,11 @@ def test_a_damaged_entry_is_replaced_or_else_removed(hub, cache):
         (lambda request: request.hang_up(), "download failed"),
     ],
 )
-def test_a_bad_download_is_named_and_leaves_nothing(hub, cache, script, message):
+def test_a_bad_download_is_named_and_leaves_nothing(hub, cache, monkeypatch, script, message):
+    monkeypatch.setattr(artifacts.store, "MAX_BYTES", 1000)
     hub.script = script
     with pytest.raises(SetupError, match=message) as error:
-        artifacts.fetch(f"{hub.url}/m?signature=hush{PIN}", max_bytes=1000)
+        artifacts.fetch(f"{hub.url}/m?signature=hush{PIN}")
     assert "hush" not in str(error.value)
     assert cache() == []
 

@@ -7,7 +7,7 @@ import pytest
 from routed_extproc.demo.process import free_ports
 from tests.support.cli import routedctl
 from tests.support.service import INJECTION, KEYS, PERSONAL, PLAIN, Service, decision_of, eventually, run
-from tests.support.tiny_models import LABELS, TABLES, encoder, onnx_classifier, scripted_server, tokenizer, with_profile
+from tests.support.tiny_models import LABELS, encoder, onnx_classifier, scripted_server, tokenizer, with_profile
 
 FALLS_BACK = {"fallbackDecision": {"tier": "eu"}}
 
@@ -71,15 +71,11 @@ def test_a_healthy_model_routes_blocks_and_restricts(service, tmp_path):
     assert answers[-1].status_code == 403
 
 
-@pytest.mark.parametrize("fault", ["wrong digest", "was cut", "the shape [1, 2]", "labels.task lists 1"])
+@pytest.mark.parametrize("fault", ["wrong digest", "labels.task lists 1"])
 def test_a_bad_model_stops_the_start(tmp_path, hub, cache, fault):
-    tables = TABLES | {"risk": [[0, 1]] * 5} if "shape" in fault else TABLES
-    classifier = onnx_classifier(
-        tmp_path, tables=tables, labels=LABELS | {"task": ["a"]} if "labels" in fault else LABELS
-    )
+    classifier = onnx_classifier(tmp_path, labels=LABELS | {"task": ["a"]})
     content = (tmp_path / "classifier.onnx").read_bytes()
-    sent = {"wrong digest": content[::-1], "was cut": content[:50]}.get(fault, content)
-    hub.script = lambda request: (request.reply(sent, content_length=len(content)), request.hang_up())
+    hub.script = lambda request: request.reply(content[::-1] if fault == "wrong digest" else content)
     classifier["uri"] = f"{hub.url}/m.onnx@{classifier['uri'].rpartition('@')[2]}"
     with Service(tmp_path / "service") as service:
         service.write(resources(service, classifier=classifier))

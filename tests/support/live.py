@@ -2,13 +2,14 @@
 
 import itertools
 import uuid
+from contextlib import closing
 
 import anthropic
 import openai
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.resources import resource
-from tests.support.service import PATIENCE, Service, eventually, rules, run, tier
+from tests.support.service import CHAT, PATIENCE, PLAIN, Service, chat, eventually, rules, run, tier
 
 ROUTING = "/api/org/-/routing"
 CEILING = 3
@@ -77,6 +78,20 @@ class LiveService(Service):
         self.api.get(ROUTING)
         result = run("routedctl", "replay", "--state-dir", self.state, environment=self._environment)
         assert result.returncode == 0, result.stdout + result.stderr
+
+
+def tier_of(response):
+    return response.headers.get("x-routed-tier")
+
+
+def actual_of(service, response):
+    return service.actual(response.headers["x-routed-decision-id"])
+
+
+def open_stream(service, tenant):
+    body = chat(PLAIN, tenant.partition("-")[0], stream=True)
+    request = service.client.build_request("POST", CHAT, json=body, headers={"x-routed-tenant": tenant})
+    return closing(service.client.send(request, stream=True))
 
 
 def new_tenant(alias):

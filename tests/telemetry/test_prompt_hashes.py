@@ -22,6 +22,7 @@ def test_the_hash_depends_on_the_whole_text_and_on_the_salt(tmp_path):
 def test_a_salt_alone_logs_nothing(tmp_path):
     with Service(tmp_path) as service:
         service.start(environment={"ROUTED_PROMPT_HASH_SALT": "pepper"}).ask(PLAIN).raise_for_status()
+        service.serve.stop()  # the log is written in the background
         assert not service.serve.events("prompt hash")
 
 

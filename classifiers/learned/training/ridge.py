@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from classifiers.learned.difficulty import LIMIT, Head
+from classifiers.learned.difficulty import LIMIT, DifficultyHead
 from classifiers.learned.encoder import BUCKETS, Encoded, EncoderFiles
 from classifiers.learned.training.examples import Array, Mask, folds
 
@@ -34,7 +34,7 @@ class _Design:
         return np.concatenate([values @ self._dense, sparse])
 
 
-def fit_head(files: EncoderFiles, encoded: Sequence[Encoded], gains: Array) -> tuple[Head, Array]:
+def fit_head(files: EncoderFiles, encoded: Sequence[Encoded], gains: Array) -> tuple[DifficultyHead, Array]:
     """Also gives each prompt the score of a head that never saw it, which is what the next stage must learn from."""
     design = _Design(encoded)
     trials = {penalty: _cross_validated(design, gains, penalty) for penalty in _PENALTIES}
@@ -42,7 +42,10 @@ def fit_head(files: EncoderFiles, encoded: Sequence[Encoded], gains: Array) -> t
     spread = float(trials[penalty].std()) or 1.0
     weights = _solve(design, gains, np.ones(len(gains), np.bool_), penalty) / spread
     bias = -float(design.times(weights).mean() + design.centre @ weights[:-BUCKETS])
-    return Head(files, weights.astype("<f4").tobytes(), bias), np.clip(trials[penalty] / spread, -LIMIT, LIMIT)
+    head = DifficultyHead(files, weights.astype("<f4").tobytes(), bias)
+    return head, np.clip(
+        trials[penalty] / spread, -LIMIT, LIMIT
+    )
 
 
 def _cross_validated(design: _Design, gains: Array, penalty: float) -> Array:

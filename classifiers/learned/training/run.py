@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from classifiers.artifacts import pinned_uri
-from classifiers.learned.difficulty import Head
+from classifiers.learned.difficulty import DifficultyHead
 from classifiers.learned.encoder import EncoderFiles
 from classifiers.learned.training.examples import Example, TrainingError, split
 from classifiers.learned.training.plot import plot
@@ -24,7 +24,7 @@ class Lessons(NamedTuple):
     examples: Sequence[Example]
     # Why other rows or records were left out, and how many.
     skipped: Mapping[str, int]
-    difficulty: EncoderFiles | Head | None
+    difficulty: EncoderFiles | DifficultyHead | None
 
 
 class Result(Value, frozen=True):

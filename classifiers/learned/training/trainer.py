@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from classifiers.learned.calibration import Calibration
-from classifiers.learned.difficulty import Head
+from classifiers.learned.difficulty import DifficultyHead
 from classifiers.learned.encoder import EncoderFiles
 from classifiers.learned.features import LAYOUT_2, Layout
 from classifiers.learned.predictor import ROLE, Predictor
@@ -32,7 +32,7 @@ def train(
     snapshot: Snapshot,
     examples: Sequence[Example],
     layout_name: str = LAYOUT_2,
-    difficulty: EncoderFiles | Head | None = None,
+    difficulty: EncoderFiles | DifficultyHead | None = None,
 ) -> Trained:
     """`difficulty`: the encoder that encoded the examples, to fit a head on; or the head that gave their scores."""
     layout = _layout(snapshot, examples, layout_name)
@@ -61,7 +61,7 @@ def _layout(snapshot: Snapshot, examples: Sequence[Example], name: str) -> Layou
 
 def _with_difficulty(
     snapshot: Snapshot, examples: Sequence[Example], files: EncoderFiles
-) -> tuple[Head, list[Example]]:
+) -> tuple[DifficultyHead, list[Example]]:
     encoded = [each.encoded for each in examples if each.encoded]
     head, scores = fit_head(files, encoded, np.array(_gains(snapshot, examples)))
     return head, [

@@ -174,7 +174,7 @@ class EmbeddedStore:
         await self._run(_WRITE, lambda database: database.executemany(statement, _debts(notes)))
 
     async def owe_debits(self, debits: Sequence[Debit]) -> None:
-        """As `owe`. There are no more of them than there were requests in flight when Valkey went away."""
+        """Like `owe`, for spend. It needs no limit: only requests in flight when Valkey went away can add to it."""
         rows = [(each.token, msgspec.json.encode(each)) for each in debits]
         await self._run(_WRITE, lambda database: database.executemany("REPLACE INTO owed_debits VALUES (?, ?)", rows))
 

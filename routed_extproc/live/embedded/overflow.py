@@ -1,6 +1,7 @@
 """Bloom filters that keep the classes of evicted memories. They may report a class too many, but never one too few.
 
 Tenants are spread over several filters, and each month has its own. Only the words that have a bit set are stored.
+A filter has 2^24 bits and a key sets five, so with a million keys it errs on about 0.1% of new ones.
 """
 
 from collections.abc import Iterable

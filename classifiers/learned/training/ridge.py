@@ -43,9 +43,7 @@ def fit_head(files: EncoderFiles, encoded: Sequence[Encoded], gains: Array) -> t
     weights = _solve(design, gains, np.ones(len(gains), np.bool_), penalty) / spread
     bias = -float(design.times(weights).mean() + design.centre @ weights[:-BUCKETS])
     head = DifficultyHead(files, weights.astype("<f4").tobytes(), bias)
-    return head, np.clip(
-        trials[penalty] / spread, -LIMIT, LIMIT
-    )
+    return head, np.clip(trials[penalty] / spread, -LIMIT, LIMIT)
 
 
 def _cross_validated(design: _Design, gains: Array, penalty: float) -> Array:

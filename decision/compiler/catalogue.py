@@ -5,9 +5,10 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct, field
 
-from decision.compiler.diagnostics import Diagnostic, suggestion
+from decision.compiler.diagnostics import Diagnostic
 from decision.compiler.documents import Document
 from decision.compiler.schema import validate
+from decision.hints import suggestion
 from decision.resources import CLAIM_KIND, KINDS, TEST_KIND
 from decision.resources.data_classes import DataClassSpec
 from decision.resources.policies import PolicySpec

@@ -7,9 +7,10 @@ import re2
 
 from decision.artifact import Artifact
 from decision.compiler.catalogue import Catalogue, Entry
-from decision.compiler.diagnostics import Diagnostic, suggestion
+from decision.compiler.diagnostics import Diagnostic
 from decision.compiler.documents import Document, FieldPath
 from decision.compiler.lowering import classifier_type, cloud_act_exposed, parameter_rules, upstream_of
+from decision.hints import suggestion
 from decision.ignores import whole
 from decision.resources.data_classes import DataClassSpec
 from decision.resources.policies import PolicySpec
@@ -112,9 +113,7 @@ def _maskable(data_class: Entry[DataClassSpec]) -> Iterator[Diagnostic]:
     for index, item in enumerate(detection.maskable):
         if item in detected:
             continue
-        if (entity := item.strip().upper()) in detected:
-            hint = f"did you mean {entity!r}?"
-        elif entity in tuple(Entity):
+        if (entity := item.strip().upper()) in tuple(Entity) and entity not in detected:
             hint = f"add {entity} to piiEntities, or make it maskable in the class that detects it"
         elif "\b" in item:
             hint = "in double quotes YAML reads \\b as a backspace; use single quotes"

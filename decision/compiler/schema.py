@@ -1,21 +1,25 @@
 """Checks one document against its model, and words the faults for whoever wrote it."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, reduce
+from itertools import takewhile
+from operator import getitem
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from decision.compiler.diagnostics import Diagnostic, nearest, suggestion
+from decision.compiler.diagnostics import Diagnostic
 from decision.compiler.documents import Document, FieldPath
-from decision.compiler.price_names import price_meant_by
+from decision.hints import nearest, price_meant_by, suggestion, words_of
 from decision.resources.tiers import Cost
 
 M = TypeVar("M", bound=BaseModel)
 
 # Values of these fields may be keys that were pasted by mistake.
 _NEVER_QUOTED = {"apiKeyEnv", "url", "tokenFile", "keyHeader", "aws", "query", "headers"}
+# Another kind of resource has a field of this name with another meaning.
+_AMBIGUOUS = {"minConfidence", "dataClass"}
 _HINTS = {
     "list_type": "write a list, such as [a, b]",
     "string_type": "put the value in quotes",
@@ -88,11 +92,12 @@ def _model_at(model: type[BaseModel] | None, path: FieldPath) -> type[BaseModel]
     return model
 
 
-def _homes(model: type[BaseModel] | None, name: str, prefix: str = "") -> Iterator[str]:
+def _homes(model: type[BaseModel] | None, name: str, section: FieldPath = ()) -> Iterator[FieldPath]:
+    """The sections that have a field of this name."""
     for field, inner in _fields(model).items():
         if field == name:
-            yield prefix + field
-        yield from _homes(inner, name, f"{prefix}{field}.")
+            yield section
+        yield from _homes(inner, name, (*section, field))
 
 
 def _explain(document: Document, model: type[BaseModel], error: ErrorDetails) -> Diagnostic:
@@ -101,7 +106,7 @@ def _explain(document: Document, model: type[BaseModel], error: ErrorDetails) ->
     secret = _NEVER_QUOTED.intersection(path)
     shown = "the value" if secret or isinstance(value, dict | list) else repr(value)[:80]
     if kind == "extra_forbidden":
-        message, hint = "unknown field", _where_it_belongs(model, path)
+        message, hint = "unknown field", _hint_for_unknown(document, model, path)
     elif kind == "invalid_key":
         path = (*path[:-1], str(value))
         message, hint = "unknown field", "inside {...} a comma ends the value: write numbers as 0.75 or 128000"
@@ -118,11 +123,24 @@ def _explain(document: Document, model: type[BaseModel], error: ErrorDetails) ->
     return document.at(path, "error", message, hint)
 
 
-def _where_it_belongs(model: type[BaseModel], path: FieldPath) -> str:
+def _hint_for_unknown(document: Document, model: type[BaseModel], path: FieldPath) -> str:
     name, parent = str(path[-1]), _model_at(model, path[:-1])
     siblings = _fields(parent)
-    if home := next(_homes(model, name), None):
-        return f"it belongs at {home}; check the indentation"
-    if close := price_meant_by(name) if parent is Cost else nearest(name, siblings):
+    if home := _home_of_misplaced(document, model, path):
+        return f"it belongs at {'.'.join(map(str, home))}; check the indentation"
+    if close := nearest(name, siblings) or (parent is Cost and price_meant_by(name)):
         return f"did you mean {close!r}?"
     return f"the fields here are: {', '.join(siblings)}"
+
+
+def _home_of_misplaced(document: Document, model: type[BaseModel], path: FieldPath) -> FieldPath | None:
+    """A name alone may not say enough: a tier's `region` need not mean `upstream.aws.region`."""
+    name, written = str(path[-1]), reduce(getitem, path[:-1], document.data)
+    here, homes = tuple(step for step in path[:-1] if isinstance(step, str)), list(_homes(model, name))
+    above = [key for key in takewhile(lambda key: key != name, written) if key in _fields(_model_at(model, here))]
+    if above and (home := (*here, above[-1])) in homes:
+        return *home, name  # indented too little
+    if here[:-1] in homes and isinstance(written[name], dict) and _fields(_model_at(model, here[:-1]))[name]:
+        return *here[:-1], name  # a whole section, indented too much
+    is_telling = len(words_of(name)) > 1 and name not in _AMBIGUOUS
+    return (*homes[0], name) if is_telling and len(homes) == 1 and homes[0][:1] == ("spec",) else None

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from decision import globs
 from decision.compiler.catalogue import Catalogue
-from decision.compiler.diagnostics import Diagnostic, nearest, suggestion
+from decision.compiler.diagnostics import Diagnostic
 from decision.compiler.documents import Document
 from decision.compiler.slips import slips
 from decision.engine.constraints import class_exclusion
+from decision.hints import nearest, suggestion
 from decision.ignores import AUTHORSHIP_ENTITIES
 from decision.snapshot import DataClass, Policy, Scope, Snapshot, Tier
 from decision.vocabulary import TASKS, Capability, Effort, Entity

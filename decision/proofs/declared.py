@@ -1,13 +1,15 @@
 """`RoutingClaim`: what users want proved, besides the built-in claims."""
 
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 
 from pydantic import Field
 
-from decision.compiler.diagnostics import Diagnostic, nearest, suggestion
+from decision.compiler.diagnostics import Diagnostic
 from decision.compiler.documents import Document
 from decision.compiler.schema import validate_all
 from decision.globs import admits_place, has_literal_star
+from decision.hints import suggestion
 from decision.resources import CLAIM_KIND, Resource
 from decision.resources.fields import Glob, Item, Model, Name, section
 from decision.snapshot import Snapshot, Tier
@@ -94,7 +96,8 @@ def _vacuous(document: Document, spec: ClaimSpec, snapshot: Snapshot) -> Iterato
         for name in sorted(set(side.tiers if side else ()) - snapshot.tiers.keys()):
             hint = suggestion(name, snapshot.tiers)
             yield document.error(f"spec.{field}.tiers", f"there is no ModelTier {name!r}", hint)
-        # A provider that is not in use yet may be ruled out in advance.
+        # A provider that is not in use yet may be ruled out in advance, unless its name resembles one that is.
         for name in sorted(set(side.providers if side else ()) - providers):
-            if close := nearest(name, providers):
-                yield document.error(f"spec.{field}.providers", f"no tier has {name!r}", f"did you mean {close!r}?")
+            if get_close_matches(name.casefold(), map(str.casefold, providers), cutoff=0.7):
+                hint = suggestion(name, providers - {""})
+                yield document.error(f"spec.{field}.providers", f"no tier has {name!r}", hint)

@@ -9,8 +9,8 @@ from typing import Any
 from typer import TyperException
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
-# A shorter name is one letter away from other words: --mode from --model, --data from --date.
-_LETTERS_FOR_A_GUESS = 6
+from decision.hints import nearest
+
 _WIDEST_NAME = 26
 
 
@@ -114,20 +114,5 @@ def _with_own_hint(error: Any, parameters: Iterable[Any]) -> Any:
 
 
 def _hint(typed: str, names: Iterable[str]) -> str:
-    meant = [name for name in names if _is_slip(_letters(typed), _letters(name))]
-    return f". Did you mean {meant[0]}?" if len(meant) == 1 else ""
-
-
-def _is_slip(typed: str, name: str) -> bool:
-    """Whether one letter is missing, added, wrong or misplaced."""
-    if len(name) < _LETTERS_FOR_A_GUESS and sorted(typed) != sorted(name):
-        return False
-    return bool(_shortened(typed) & _shortened(name))
-
-
-def _letters(name: str) -> str:
-    return re.sub("[-_]", "", name.casefold())
-
-
-def _shortened(word: str) -> set[str]:
-    return {word[:at] + word[at + 1 :] for at in range(len(word) + 1)}
+    meant = nearest(typed, names)
+    return f". Did you mean {meant}?" if meant else ""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from decision.compiler.diagnostics import nearest
+from decision.hints import nearest
 from routed_extproc.offline.captured import Answer, Captured
 from routed_extproc.offline.inputs import DEFAULT_PATH, HeaderMap, InputError, flatten, opened, post
 from routed_extproc.offline.taps import TAP_START, read_taps

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import asdict, replace
 
-from decision.compiler.diagnostics import nearest
+from decision.hints import nearest
 from decision.vocabulary import DEFAULT_UPSTREAM
 from routed_extproc.ground.times import spelled
 from routed_extproc.records.reader import Reader

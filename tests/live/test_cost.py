@@ -5,7 +5,6 @@ import msgspec
 import openai
 import pytest
 
-from decision.compiler.price_names import price_meant_by
 from routed_extproc.cli.listing import decisions_table
 from routed_extproc.demo.answers import ToolCall, Usage
 from routed_extproc.demo.providers import MockProvider
@@ -119,17 +118,3 @@ def test_charges(answer, fields, cost, kind):
     ticket = encode_ticket(Ticket("acme", "eu", 7, 1000, 50, prices, input_tokens=7)).decode()
     (charge,) = map(charge_of, reports(answer, ticket, **fields))
     assert (charge.cost, charge.kind) == (cost, kind)
-
-
-@pytest.mark.parametrize(
-    ("typed", "meant"),
-    [
-        ("cachedPerMillion cacheInputPerMillion cacheReadPerMillion inputCachedPerMillion", "cachedInputPerMillion"),
-        ("cachdInputPerMilion cached_input_per_million cachedinputpermillion", "cachedInputPerMillion"),
-        ("cacheCreationInputPerMillion cachedWritePerMillion cacheWritesPerMillion", "cacheWritePerMillion"),
-        ("inputPerMilion uncachedInputPerMillion imputPerMillion", "inputPerMillion"),
-        ("cachedOutputPerMillion inputPerThousand audioInputPerMillion cacheWrite1hPerMillion inputPerBillion", None),
-    ],
-)
-def test_a_hint_never_names_another_price(typed, meant):
-    assert set(map(price_meant_by, typed.split())) == {meant}

@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from difflib import get_close_matches
 from typing import Any
 
 from sqlalchemy import func, select
 
+from decision.hints import nearest
 from decision.vocabulary import Outcome, Would
 from routed_extproc.records import schema
 from routed_extproc.records.archive import Archive
@@ -228,6 +228,5 @@ def _unknown_tenant(archive: Archive, tenant: str | None, names_others: bool) ->
     names = select(decisions.c.tenant)
     if tenant is None or archive.connection.scalar(names.where(decisions.c.tenant == tenant).limit(1)) is not None:
         return None
-    known = {name.casefold(): name for name in archive.connection.scalars(names.distinct())} if names_others else {}
-    near = [known[each] for each in get_close_matches(tenant.casefold(), known, 1)]
-    return f"No stored record of any month has the tenant {tenant!r}." + "".join(f" Did you mean {n!r}?" for n in near)
+    close = nearest(tenant, archive.connection.scalars(names.distinct())) if names_others else None
+    return f"No stored record of any month has the tenant {tenant!r}." + (f" Did you mean {close!r}?" if close else "")

@@ -130,6 +130,9 @@ class Live(Value, frozen=True, forbid_unknown_fields=True):
         return state.stretches[-1].issuer if state and state.stretches and not state.closed else None
 
 
+NO_SIGNALS = Live()
+
+
 class Prediction(Value, frozen=True, forbid_unknown_fields=True):
     """The learned router's estimate for one tier."""
 

@@ -2,14 +2,13 @@
 
 from enum import StrEnum
 
-# These stand where a tier's name does, which cannot begin so.
+# These two stand in for a tier's name. No tier's name can begin with an underscore.
 DEFAULT_UPSTREAM = "_default"
+SEVERAL_TIERS = "_several"  # one of several tiers that were sent the same request
 # The gateway ends any request whose upstream is silent for this long.
 LONGEST_SILENCE_SECONDS = 900
 # How long a stream may take to begin, unless its tier says. Three attempts fit into the 600 s that SDKs wait.
 STREAM_TIMEOUT_SECONDS = 180
-# One of several tiers that were sent the same request.
-SEVERAL_TIERS = "_several"
 # The highest `RoutingPolicy.spec.attempts`. A gateway must allow so many.
 MOST_ATTEMPTS = 5
 
@@ -147,6 +146,14 @@ class Reason(StrEnum):
     QUALITY_FLOOR = "qualityFloor"
 
 
+# How the path of each API's main operation ends. Under `/v1`, this is the form that `match.paths` is tried on.
+API_ENDINGS = {
+    Api.CHAT: "/chat/completions",
+    Api.COMPLETIONS: "/completions",
+    Api.EMBEDDINGS: "/embeddings",
+    Api.RESPONSES: "/responses",
+    Api.MESSAGES: "/messages",
+}
 # Where each API has its effort. A dot leads into an object.
 EFFORT_FIELDS = {Api.CHAT: "reasoning_effort", Api.RESPONSES: "reasoning.effort", Api.MESSAGES: "output_config.effort"}
 # The limits on output, and the APIs that define each: OpenAI's three, and what some model servers take.

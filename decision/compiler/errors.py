@@ -18,6 +18,8 @@ from decision.resources.profiles import ProfileSpec
 from decision.resources.tiers import TierSpec
 from decision.vocabulary import OUTPUT_LIMITS, Api, Entity
 
+_BACKSPACE_HINT = "in double quotes YAML reads \\b as a backspace; use single quotes"
+
 
 def errors(catalogue: Catalogue) -> Iterator[Diagnostic]:
     if not catalogue.policies and not catalogue.has_invalid("RoutingPolicy"):
@@ -66,10 +68,8 @@ def _parameters(tier: Entry[TierSpec]) -> Iterator[Diagnostic]:
     for api, given in tier.spec.parameters.by_api.items():
         for new in (each for each in given.rename.values() if api not in tuple(OUTPUT_LIMITS.get(each, Api))):
             known = " or ".join(limit for limit, apis in OUTPUT_LIMITS.items() if api in apis)
-            message, hint = (
-                f"this API has no {new!r}, so the limit would be lost",
-                f"use {known}" if known else "remove it",
-            )
+            message = f"this API has no {new!r}, so the limit would be lost"
+            hint = f"use {known}" if known else "remove it"
             yield tier.document.error(f"spec.parameters.byApi.{api}.rename", message, hint)
     twice = {
         name
@@ -93,8 +93,7 @@ def _patterns(data_class: Entry[DataClassSpec]) -> Iterator[Diagnostic]:
     for field, index, pattern in ((field, *each) for field, patterns in lists.items() for each in enumerate(patterns)):
         path: FieldPath = ("spec", "detection", *field, index)
         if "\b" in pattern:
-            hint = "in double quotes YAML reads \\b as a backspace; use single quotes"
-            yield data_class.document.at(path, "error", f"{pattern!r} holds a backspace character", hint)
+            yield data_class.document.at(path, "error", f"{pattern!r} holds a backspace character", _BACKSPACE_HINT)
             continue
         try:
             if re2.compile(pattern, options).search(""):
@@ -116,7 +115,7 @@ def _maskable(data_class: Entry[DataClassSpec]) -> Iterator[Diagnostic]:
         if (entity := item.strip().upper()) in tuple(Entity) and entity not in detected:
             hint = f"add {entity} to piiEntities, or make it maskable in the class that detects it"
         elif "\b" in item:
-            hint = "in double quotes YAML reads \\b as a backspace; use single quotes"
+            hint = _BACKSPACE_HINT
         elif "," in item and all(each.strip() in tuple(Entity) for each in entity.split(",")):
             hint = "write each entity as its own list item"
         else:

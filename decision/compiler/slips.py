@@ -7,9 +7,10 @@ from decision import globs
 from decision.compiler.catalogue import Catalogue
 from decision.compiler.diagnostics import Diagnostic
 from decision.compiler.documents import Document
+from decision.vocabulary import API_ENDINGS
 
 # Every request to a known API is matched as one of these, however its path was written.
-_API_PATHS = ("/v1/chat/completions", "/v1/completions", "/v1/embeddings", "/v1/responses", "/v1/messages")
+_API_PATHS = [f"/v1{ending}" for ending in API_ENDINGS.values()]
 _PATTERN_SLIPS = (
     (re.compile(r"\A(?:\(\?[isU]+\))?\^|(?<!\\)\$\Z"), "matches only at the start or end of a message", r"use \b"),
     (re.compile(r"\A/.+/[gimsux]*\Z"), "matches its slashes too", "leave them out; (?i) in front ignores case"),
@@ -37,7 +38,7 @@ def slips(catalogue: Catalogue) -> Iterator[Diagnostic]:
     for tier in catalogue.tiers.values():
         yield from _names(tier.document, "spec.answersTo", tier.spec.answers_to)
         url = tier.spec.upstream.url if tier.spec.upstream else ""
-        if ending := next((end for path in _API_PATHS if url.endswith(end := path.removeprefix("/v1"))), None):
+        if ending := next(filter(url.endswith, API_ENDINGS.values()), None):
             message = f"ends in {ending}, and the request's own path is added to it"
             yield tier.document.warning("spec.upstream.url", message, f"give the base URL, without {ending}")
 

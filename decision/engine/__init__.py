@@ -6,38 +6,37 @@ from functools import partial
 from msgspec.structs import replace
 
 from decision import globs
+from decision.engine.appraisal import appraise
 from decision.engine.blocks import out_of_attempts
-from decision.engine.case import NO_LIFTS, Case, Conclusion
-from decision.engine.classes import Classes, resolve
-from decision.engine.constraints import forbidden_tiers, over_budget
-from decision.engine.masking import lifts, masked_for, objections
-from decision.engine.named import limits_risk, pass_bodiless, pass_through
+from decision.engine.case import Case, Conclusion
+from decision.engine.constraints import over_budget
+from decision.engine.masking import masked_for, objections
+from decision.engine.named import pass_bodiless, pass_through
 from decision.engine.observing import observation
 from decision.engine.onward import refuse_onward
 from decision.engine.policies import Governance, budgets_for, govern
 from decision.engine.routed import route
 from decision.engine.stand_ins import answer_to, answering, reroute, why_not_kept
 from decision.engine.verdict import Verdict, verdict_of
-from decision.facts import Facts, Live, RequestFacts
+from decision.facts import NO_SIGNALS, Facts, RequestFacts
 from decision.findings import Findings
-from decision.snapshot import NO_POLICY, Budget, DataClass, Policy, Snapshot, Tier
-from decision.vocabulary import Reason, Uninspected
+from decision.snapshot import NO_POLICY, DataClass, Snapshot, Tier
+from decision.vocabulary import Reason
 
 __all__ = ["Verdict", "case_of", "decide", "liftable"]
-
-_NO_SIGNALS = Live()
 
 
 def decide(snapshot: Snapshot, facts: Facts, findings: Findings) -> Verdict:
     """Reads nothing but its arguments. The decision has `OFFLINE_ID` and no latency until a router stamps it."""
-    case, governance, conclusion, uninspected = _decided(snapshot, facts, findings)
+    governance = govern(snapshot, facts)
+    case, enforced = _decided(snapshot, governance, facts, findings)
     if not governance.observes:
-        return verdict_of(case, governance, conclusion, uninspected)
-    lenient, _, done, _ = _decided(snapshot, facts, findings, observing=True)
+        return verdict_of(case, governance, enforced)
+    lenient, done = _decided(snapshot, governance, facts, findings, observing=True)
     # The classes are reported all the same, so that the conversation and delegated calls keep them.
     reported = replace(lenient, classes=case.classes, degraded=case.degraded)
-    observed = replace(observation(done, conclusion, facts.failover), masked=masked_for(case, conclusion.tier))
-    return verdict_of(reported, governance, done, uninspected, observed)
+    observed = replace(observation(done, enforced, facts.failover), masked=masked_for(case, enforced.tier))
+    return verdict_of(reported, governance, done, observed)
 
 
 def liftable(snapshot: Snapshot, facts: Facts, findings: Findings) -> tuple[DataClass, ...]:
@@ -47,7 +46,7 @@ def liftable(snapshot: Snapshot, facts: Facts, findings: Findings) -> tuple[Data
     """
     if not (snapshot.has_masking and (checks := govern(snapshot, facts).checks) and checks.masking):
         return ()
-    case = _case(snapshot, checks, facts, findings, _uninspected(facts), (), False, False, [])
+    case = appraise(snapshot, checks, facts, findings, budgets=(), any_size=False, observing=False, tiers=[])
     found = objections(snapshot, facts, case.live, case.classes)
     return tuple(_cut_to_maskable(snapshot.data_classes[name]) for name, why in found.items() if why is None)
 
@@ -59,21 +58,24 @@ def _cut_to_maskable(data: DataClass) -> DataClass:
 
 def case_of(snapshot: Snapshot, facts: Facts, findings: Findings) -> Case:
     """The request as the constraints see it."""
-    return _decided(snapshot, facts, findings, govern(snapshot, facts).observes)[0]
+    governance = govern(snapshot, facts)
+    return _decided(snapshot, governance, facts, findings, governance.observes)[0]
 
 
 def _decided(
-    snapshot: Snapshot, facts: Facts, findings: Findings, observing: bool = False, budgeted: bool = True
-) -> tuple[Case, Governance, Conclusion, tuple[Uninspected, ...]]:
-    request, live = facts.request, facts.live or _NO_SIGNALS
-    governance = govern(snapshot, facts)
-    uninspected = _uninspected(facts)
+    snapshot: Snapshot,
+    governance: Governance,
+    facts: Facts,
+    findings: Findings,
+    observing: bool = False,
+    budgeted: bool = True,
+) -> tuple[Case, Conclusion]:
+    """A block is tried again: with the tiers of last resort, and without the budget to see if that is its cause."""
+    request, live = facts.request, facts.live or NO_SIGNALS
     budgets = budgets_for(snapshot, facts, governance.observes and not observing) if budgeted else ()
-    # A count goes where the prompt would. But it is how a caller learns that a prompt fits nowhere.
+    # A token count goes where its prompt would. If the prompt fits nowhere, the caller must still learn its size.
     for any_size in (False, True) if request.counts_tokens else (False,):
-        case_among = partial(
-            _case, snapshot, governance.checks, facts, findings, uninspected, budgets, any_size, observing
-        )
+        case_among = partial(appraise, snapshot, governance.checks, facts, findings, budgets, any_size, observing)
         case, conclusion = _conclude(snapshot, governance, request, case_among)
         if not (conclusion.block or request.bodiless):
             conclusion = refuse_onward(case, conclusion) or conclusion
@@ -82,94 +84,20 @@ def _decided(
     if facts.failover and not conclusion.block:
         conclusion = out_of_attempts(case.policy or NO_POLICY, facts.failover) or conclusion
     if conclusion.block and live.last_resort:
-        lenient = replace(live, unhealthy=tuple(each for each in live.unhealthy if each not in live.last_resort))
-        second = _decided(
-            snapshot, replace(facts, live=replace(lenient, last_resort=())), findings, observing, budgeted
-        )
-        if tier := second[2].tier:
-            why = f"{tier.name} failed recent requests, but no other tier can take this one"
-            reason = "; ".join(filter(None, (second[2].reason, why)))
-            return second[0], governance, replace(second[2], reason=reason), uninspected
+        down = tuple(each for each in live.unhealthy if each not in live.last_resort)
+        hopeful = replace(facts, live=replace(live, unhealthy=down, last_resort=()))
+        second_case, second = _decided(snapshot, governance, hopeful, findings, observing, budgeted)
+        if second.tier:
+            why = f"{second.tier.name} failed recent requests, but no other tier can take this one"
+            return second_case, replace(second, reason="; ".join(filter(None, (second.reason, why))))
     if conclusion.block and not conclusion.block.transient and over_budget(case, None):
         # The budget is named only if it is all that stands in the way: a reset would not help otherwise.
-        unlimited = _decided(snapshot, facts, findings, observing, budgeted=False)
-        if (block := unlimited[2].block) and not block.transient:
-            return unlimited
+        unlimited_case, unlimited = _decided(snapshot, governance, facts, findings, observing, budgeted=False)
+        if unlimited.block and not unlimited.block.transient:
+            return unlimited_case, unlimited
         causes = tuple(dict.fromkeys((*conclusion.block.causes, Reason.BUDGET.value)))
         conclusion = replace(conclusion, block=replace(conclusion.block, causes=causes))
-    return case, governance, conclusion, uninspected
-
-
-def _uninspected(facts: Facts) -> tuple[Uninspected, ...]:
-    request, live = facts.request, facts.live or _NO_SIGNALS
-    if request.server_history and (live.partly_unknown or not (live.bound_tier or live.holders)):
-        return tuple(dict.fromkeys((*request.uninspected, Uninspected.SERVER_HISTORY)))
-    return request.uninspected
-
-
-def _case(
-    snapshot: Snapshot,
-    checks: Policy | None,
-    facts: Facts,
-    findings: Findings,
-    uninspected: tuple[Uninspected, ...],
-    budgets: tuple[Budget, ...],
-    any_size: bool,
-    observing: bool,
-    tiers: list[Tier],
-) -> Case:
-    """`tiers` are those in question."""
-    request, live = facts.request, facts.live or _NO_SIGNALS
-    degraded: tuple[str, ...] = ()
-    classes = Classes()
-    if not observing:
-        degraded = _degraded(checks, tiers, facts, findings)
-        classes = resolve(snapshot, checks, facts, live, findings, _doubt(checks, facts, live, degraded, uninspected))
-    output_tokens = snapshot.profile.default_output_tokens if request.output_tokens is None else request.output_tokens
-    masks, unmasked = NO_LIFTS, classes.enforced
-    if unmasked and checks and checks.masking:
-        masks = lifts(snapshot, facts, live, classes)
-        unmasked = tuple(name for name in unmasked if name not in masks.lifted)
-    forbidden = forbidden_tiers(snapshot, unmasked)
-    return Case(
-        snapshot,
-        checks,
-        facts,
-        live,
-        findings,
-        classes,
-        forbidden,
-        output_tokens,
-        degraded,
-        any_size,
-        budgets,
-        observing,
-        masks,
-    )
-
-
-def _degraded(policy: Policy | None, tiers: list[Tier], facts: Facts, findings: Findings) -> tuple[str, ...]:
-    """The checks that failed. A missing risk score is one, if the policy or a tier in question limits the risk."""
-    if findings.risk_score is not None or facts.request.bodiless:
-        return findings.degraded
-    return (
-        tuple(dict.fromkeys((*findings.degraded, "risk:missing"))) if limits_risk(policy, tiers) else findings.degraded
-    )
-
-
-def _doubt(
-    policy: Policy | None, facts: Facts, live: Live, degraded: tuple[str, ...], uninspected: tuple[Uninspected, ...]
-) -> str | None:
-    """Why the request may hold data that nobody found, if it may. It is then treated as if it did."""
-    if degraded:
-        return "detection failed"
-    if facts.parent_unknown:
-        return "the parent's classes are unknown"
-    if live.conversation_unknown:
-        return "the conversation's classes are unknown"
-    if uninspected and (policy is None or policy.restrict_uninspected):
-        return f"uninspected {', '.join(uninspected)}"
-    return None
+    return case, conclusion
 
 
 def _conclude(

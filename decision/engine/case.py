@@ -52,7 +52,7 @@ class Case(msgspec.Struct, frozen=True):
     forbidden: dict[str, Exclusion]
     output_tokens: int
     degraded: tuple[str, ...]
-    # Neither a context window nor the cost limit rules a tier out.
+    # For a token count that fits no tier: neither a context window nor the cost limit rules one out.
     any_size: bool = False
     budgets: tuple[Budget, ...] = ()
     # Risk limits do not apply. Such a case has no classes either, and is never degraded.

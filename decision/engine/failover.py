@@ -4,12 +4,10 @@ from msgspec.structs import replace
 
 from decision.engine import Verdict, decide
 from decision.engine.stand_ins import answering
-from decision.facts import Facts, Failover, Live
+from decision.facts import NO_SIGNALS, Facts, Failover
 from decision.findings import Findings
 from decision.snapshot import NO_POLICY, Policy, Snapshot
 from decision.vocabulary import DEFAULT_UPSTREAM, Outcome, Reason, Would
-
-_NO_SIGNALS = Live()
 
 
 def next_attempt(snapshot: Snapshot, facts: Facts, findings: Findings, verdict: Verdict) -> Failover | None:
@@ -28,7 +26,7 @@ def next_attempt(snapshot: Snapshot, facts: Facts, findings: Findings, verdict: 
     has_runner_up = len(walk.ranking) > 1 or len(ruled_out) < len(walk.exclusions)
     if has_runner_up and not (facts.request.further_models or facts.request.steering):
         return following
-    last_resort = (facts.live or _NO_SIGNALS).last_resort
+    last_resort = (facts.live or NO_SIGNALS).last_resort
     if not _in_question(snapshot, policy, facts, verdict).difference(ruled_out).union(last_resort).difference(tried):
         return None
     return following if decide(snapshot, replace(facts, failover=following), findings).decision.selected_tier else None
@@ -36,7 +34,7 @@ def next_attempt(snapshot: Snapshot, facts: Facts, findings: Findings, verdict: 
 
 def _belongs_to_its_tier(facts: Facts) -> bool:
     """Another provider would not find what the request names, or would store what the caller then looks for here."""
-    request, live = facts.request, facts.live or _NO_SIGNALS
+    request, live = facts.request, facts.live or NO_SIGNALS
     has_history = request.server_history and (live.partly_unknown or not live.holders)
     return request.bodiless or request.beyond_inference or has_history or live.bound_tier is not None
 

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from decision.document import OFFLINE_ID, Classification, Decision, Observation, RequestSummary, euros
+from decision.engine.appraisal import uninspected_in
 from decision.engine.case import Case, Conclusion
 from decision.engine.classes import reported
 from decision.engine.fitting import parameters_for
 from decision.engine.masking import masked_for
 from decision.engine.moves import in_words, move_of
 from decision.engine.policies import Governance
-from decision.vocabulary import Uninspected
 from decision.walk import Walk
 
 
@@ -19,11 +19,7 @@ class Verdict(NamedTuple):
 
 
 def verdict_of(
-    case: Case,
-    governance: Governance,
-    conclusion: Conclusion,
-    uninspected: tuple[Uninspected, ...],
-    observed: Observation | None = None,
+    case: Case, governance: Governance, conclusion: Conclusion, observed: Observation | None = None
 ) -> Verdict:
     facts, findings, classes, tier = case.facts, case.findings, case.classes, conclusion.tier
     request, policy = facts.request, governance.policy
@@ -40,6 +36,7 @@ def verdict_of(
         notes += [f"{name} cannot be masked: {why}" for name, why in refused.items()]
     entities, uncounted = reported(case.snapshot, findings)
     failed = case.snapshot.tiers.get(facts.failover.tried[-1]) if facts.failover else None
+    uninspected = uninspected_in(facts)
     decision = Decision(
         id=OFFLINE_ID,
         outcome=conclusion.outcome,

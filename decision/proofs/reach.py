@@ -17,10 +17,10 @@ from decision.proofs import oracle
 from decision.proofs.scopes import Gate, UndecidableError, specimens
 from decision.proofs.situations import Situation
 from decision.snapshot import Snapshot, Tier
-from decision.vocabulary import Api, Capability, Entity, Outcome, Reason, Uninspected
+from decision.vocabulary import DEFAULT_UPSTREAM, Api, Capability, Entity, Outcome, Reason, Uninspected
 
 # Stands for whatever the default upstream does with a model that no tier declares.
-UNDECLARED = "_default"
+UNDECLARED = DEFAULT_UPSTREAM
 MAX_PROBES = 500_000
 MAX_TIERS = 500
 _UNKNOWN_OPERATION = "POST /v1/an/operation/that/nobody/knows"
@@ -305,6 +305,7 @@ def _address(tier: Tier | None) -> tuple[object, ...] | None:
 
 
 def _policies(gate: Gate) -> tuple[str | None, str | None, bool]:
+    """All that the engine's answer takes from a gate."""
     return (gate.policy.key if gate.policy else None), (gate.checks.key if gate.checks else None), gate.observed
 
 

@@ -13,6 +13,9 @@ _MOST_NAMED = 5
 
 @dataclass(frozen=True)
 class Situation:
+    """What a request holds, and what the classifiers make of it."""
+
+    # In words, such as `declared as pii`.
     how: str
     header: str | None = None
     parent_class: str | None = None

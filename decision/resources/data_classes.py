@@ -82,6 +82,6 @@ class DataClassSpec(Model):
     """A kind of data: how it is recognised, and where it may go."""
 
     rank: Integer = Field(description="The highest rank is reported. Every class that applies is enforced.")
-    description: str = Field(default="", description="Informative.")
+    description: str = Field(default="", description="For information.")
     detection: Detection = section()
     constraints: ClassConstraints = section()

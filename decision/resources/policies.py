@@ -25,8 +25,10 @@ class TierSelector(Model):
 
 class Candidates(Model):
     tier_selector: TierSelector | None = None
-    include: list[Name] = Field(default=[], description="Tiers added to the selector's. With neither, every tier.")
-    exclude: list[Name] = Field(default=[], description="Tiers taken out.")
+    include: list[Name] = Field(
+        default=[], description="Tiers added to the selector's. With neither, all tiers compete."
+    )
+    exclude: list[Name] = Field(default=[], description="Tiers that never compete.")
 
 
 class HardConstraints(Model):
@@ -56,7 +58,9 @@ class Weights(Model):
 
 
 class Objective(Model):
-    mode: Mode = Field(default="cost-first-with-quality-floor", description="Sets the weights.")
+    mode: Mode = Field(
+        default="cost-first-with-quality-floor", description="Sets the weights of cost, quality and latency."
+    )
     quality_floor: Fraction | None = Field(default=None, description="Tiers below it are passed over, unless all are.")
     weights: Weights | None = Field(default=None, description="Overrides the mode; scaled to sum to 1.")
     exploration: Literal["none", "thompson"] = Field(
@@ -72,7 +76,8 @@ class LearnedRouterUse(Model):
 
 class ReasoningBudget(Model):
     enabled: bool = Field(
-        default=False, description="Set a reasoning effort when the tier offers one and the caller set none."
+        default=False,
+        description="For an alias, set a reasoning effort if the tier offers one and the caller set none.",
     )
     map: dict[Complexity, Literal["none", "low", "medium", "high"]] = Field(
         default={}, description="Effort by complexity."

@@ -40,11 +40,11 @@ class Cost(Model):
     output_per_million: Amount = Field(description="Price of a million output tokens.")
     cached_input_per_million: Amount | None = Field(
         default=None,
-        description="Price of a million input tokens read from the provider's cache. Unset: the cost is a bound.",
+        description="Price of a million input tokens read from a cache. Without it, the cost is a bound.",
     )
     cache_write_per_million: Amount | None = Field(
         default=None,
-        description="Whole price of a million input tokens written to that cache. Unset: the cost is a bound.",
+        description="Whole price of a million tokens written to a cache. Without it, the cost is a bound.",
     )
     currency: Currency = Field(
         default="EUR", description="Any but EUR needs a rate in the profile's `costModel.fxToEUR`."
@@ -58,15 +58,17 @@ class Quality(Model):
 
 class Latency(Model):
     p50_ms: Count = Field(default=0, description="Typical latency, which scoring weighs.")
-    p95_ms: Count = Field(default=0, description="Informative.")
+    p95_ms: Count = Field(default=0, description="For information.")
 
 
 class Sovereignty(Model):
     jurisdiction: Jurisdiction = Field(description="Where the data is processed.")
     operator_control: OperatorControl = Field(description="Who controls the operator.")
     data_residency: str = Field(default="", description="Such as `eu-de`. A class's `requireDataResidency` matches it.")
-    cloud_act_exposed: bool | None = Field(default=None, description="Default: true for `US` or `us-entity`.")
-    allowed_data_classes: list[Name] = Field(default=[], description="The classes that this tier may receive.")
+    cloud_act_exposed: bool | None = Field(
+        default=None, description="Whether the US CLOUD Act reaches it. Default: true for `US` or `us-entity`."
+    )
+    allowed_data_classes: list[Name] = Field(default=[], description="The classes that it may receive.")
 
 
 class TierSecurity(Model):
@@ -113,7 +115,7 @@ class TierSpec(Model):
     capabilities: list[Capability] = Field(default=[], description="What the model can do. Empty means `chat`.")
     apis: list[ApiName] = Field(
         default=[],
-        description="The APIs that it is served on. Empty means these five, and none that is added later.",
+        description="The APIs that it is served on. Empty means these five.",
     )
     embedding_space: Word | None = Field(
         default=None, description="Tiers with interchangeable vectors share one. Default: `gatewayModel`."

@@ -1,20 +1,19 @@
-"""The field reference, docs/fields.md."""
+"""The field reference, docs/fields.md, which `routedctl crd --format markdown` writes."""
 
 import json
 from collections.abc import Iterator
 
+from decision.vocabulary import Reason
 from routed_extproc.kubernetes.schemas import FILE_KINDS, Schema, schema_of
 
 _INTRODUCTION = """\
 # Fields
 
-Every field of every kind. [Resources](resources.md) explains how they work together. `routedctl crd --format markdown`
-writes this page from the models that the compiler checks against.
+This page lists every field of every kind of [resource](resources.md).
 
 Each resource has `apiVersion: routed.io/v1alpha1`, a `kind`, `metadata.name`, an optional `metadata.namespace`
-(`default`), and the `spec` below. A required field inside an optional one is needed only if that one is given.
-`RoutingTest` and `RoutingClaim` are read from files by [`routedctl test` and `prove`](assurance.md), and are not
-Kubernetes resources.
+(`default`), and the `spec` below. A required field inside an optional one is needed only with it.
+`RoutingTest` and `RoutingClaim` are for [offline checks](assurance.md), not for Kubernetes.
 
 For completion in an editor, run `routedctl crd --format json-schema --out resources/.schemas` and start each file in
 `resources` with:
@@ -23,11 +22,11 @@ For completion in an editor, run `routedctl crd --format json-schema --out resou
 # yaml-language-server: $schema=.schemas/routed.json
 ```
 """
-_HEAD = "| Field under `spec` | Type | Default | Meaning |\n|---|---|---|---|"
-_WORDS = {"string": "text", "integer": "whole number", "boolean": "`true` or `false`", "object": "mapping"}
-_BOUNDS = {"minimum": "from", "exclusiveMinimum": "above", "maximum": "to"}
-# The limit of 32-bit numbers, which nobody meets.
-_UNBOUNDED = 2**31
+_HEAD = "| Field | Type | Meaning |\n|---|---|---|"
+_WORDS = {"string": "text", "object": "mapping"}
+# Limits from here up only guard against overflow, and nobody meets them.
+_UNBOUNDED = 1_000_000
+_REASONS = [reason.value for reason in Reason]
 
 
 def markdown() -> str:
@@ -39,24 +38,33 @@ def markdown() -> str:
 
 
 def _rows(parent: Schema, prefix: str) -> Iterator[str]:
+    listed: dict[str, Schema] = {}
     for name, field in parent.get("properties", {}).items():
-        required = name in parent.get("required", ())
-        # A group of optional fields with nothing of its own to say needs no row.
-        if required or "description" in field or "properties" not in field:
-            default = "required" if required else _default(field)
-            cells = (f"`{prefix}{name}`", _type(field), default, field.get("description", ""))
+        path, required = prefix + name, name in parent.get("required", ())
+        if twin := next((other for other, each in listed.items() if each == field and "properties" in each), None):
+            yield f"| `{path}` | mapping | It has the same fields as `{twin}`. |"
+            continue
+        listed[path] = field
+        # A group of fields with nothing of its own to say needs no row.
+        if "description" in field or "properties" not in field:
+            kind = _type(field) + ("; required" if required else _default(field))
+            cells = (f"`{path}`", kind, field.get("description", ""))
             yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
-        yield from _rows(field, f"{prefix}{name}.")
-        yield from _rows(field.get("items", {}), f"{prefix}{name}[].")
+        yield from _rows(field, f"{path}.")
+        yield from _rows(field.get("items", {}), f"{path}[].")
 
 
 def _default(field: Schema) -> str:
     value = field.get("default")
-    return "" if value in (None, "", [], {}) else f"`{value if isinstance(value, str) else json.dumps(value)}`"
+    if value in (None, "", [], {}):
+        return ""
+    return f"; default `{value if isinstance(value, str) else json.dumps(value)}`"
 
 
 def _type(field: Schema) -> str:
     match field:
+        case {"enum": choices} if choices == _REASONS:
+            return "a [reason](routing.md#constraints)"
         case {"enum": choices}:
             return ", ".join(f"`{choice}`" for choice in choices)
         case {"anyOf": choices}:
@@ -66,11 +74,8 @@ def _type(field: Schema) -> str:
         case {"additionalProperties": dict(values)}:
             keys = field.get("propertyNames", {})
             return f"mapping of {_type(keys) if 'enum' in keys else 'text'} to {_type(values)}"
+        case {"type": str(kind), "minimum": least, "maximum": most} if most < _UNBOUNDED:
+            return f"{kind} from {least} to {most}"
         case {"type": str(kind)}:
-            bounds = (
-                f"{word} {field[key]:,}"
-                for key, word in _BOUNDS.items()
-                if abs(field.get(key, _UNBOUNDED)) < _UNBOUNDED
-            )
-            return " ".join((_WORDS.get(kind, kind), *bounds))
+            return _WORDS.get(kind, kind)
     return "any"

@@ -1,1 +1,1 @@
-"""Deciding without a server: explain, simulate, and the starter resources."""
+"""Deciding without a server: explain, simulate, examples for training, and the starter resources."""

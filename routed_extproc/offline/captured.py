@@ -13,7 +13,7 @@ from routed_extproc.dialects.apis import DIALECTS
 from routed_extproc.ground.traffic import Incoming
 
 _WHOLE = dict.fromkeys(
-    # As `answers.lua` does.
+    # A resumable answer has its token beside that flag. `answers.lua` reads it there too.
     ("resumption", (*keys[:-1], "token")) if fact == "resumable" else (fact, keys)
     for dialect in DIALECTS
     for fact, keys in dialect.answers.whole

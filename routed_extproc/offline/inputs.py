@@ -88,11 +88,9 @@ def unknown_tiers(ruling: Ruling) -> list[str]:
     """A sentence for each tier that the given facts name and the resources do not. Such a fact changes nothing."""
     live = ruling.facts.live or Live()
     named = {*live.unhealthy, *live.full, *live.draws, *ruling.facts.predictions, live.previous_tier, live.bound_tier}
-    named.update(
-        live.holders, live.foreign_at, [each.issuer for each in live.reasoning.stretches] if live.reasoning else ()
-    )
+    named.update(live.holders, live.foreign_at, live.last_resort)
+    named.update([each.issuer for each in live.reasoning.stretches] if live.reasoning else ())
     named.update(ruling.facts.failover.tried if ruling.facts.failover else ())
-    named.update(live.last_resort)
     unknown = set(filter(None, named)) - {*ruling.snapshot.tiers, DEFAULT_TIER, SEVERAL_TIERS}
     return [f"the facts name {name!r}, which is not a tier" for name in sorted(unknown)]
 

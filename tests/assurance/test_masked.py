@@ -1,11 +1,11 @@
 """`prove` and `diff` tell "reaches masked" from "reaches"."""
 
 import json
-import sys
 
 import pytest
 from msgspec.structs import replace
 
+from decision import engine
 from decision.engine import classes, masking, verdict
 from decision.proofs.declared import RoutingClaim
 from routed_extproc.offline.assurance.comparison import compare, sentence
@@ -14,8 +14,6 @@ from tests.support.cli import routedctl
 from tests.support.generated import snapshot_from
 from tests.support.resources import resource
 from tests.support.service import tier
-
-ENGINE = sys.modules["decision.engine"]
 
 
 def estate(maskable=("EMAIL",), masks=True, *more, eu=True, **hard):
@@ -112,8 +110,8 @@ def test_the_proof_fails_when_a_policy_masks_without_leave(monkeypatch):
     def case(snapshot, checks, *rest):
         return usual(snapshot, checks and replace(checks, masking=True), *rest)
 
-    usual = ENGINE._case
-    monkeypatch.setattr(ENGINE, "_case", case)
+    usual = engine.appraise
+    monkeypatch.setattr(engine, "appraise", case)
     assert results(estate(masks=False))["contained/personal"].status == "refuted"
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from benchmarks import proof as proof_benchmark
 from decision import globs
-from decision.engine import constraints, decide, named, onward, routed, stand_ins
+from decision.engine import appraisal, constraints, decide, named, onward, routed, stand_ins
 from decision.proofs.changes import changes
 from decision.proofs.reach import Prober
 from decision.proofs.scopes import UndecidableError, specimens
@@ -283,7 +283,7 @@ def test_the_proof_fails_when_an_alias_loses_the_policys_risk_limit(monkeypatch)
     [
         (named, "too_risky"),
         (named, "_undeclared"),
-        (sys.modules["decision.engine"], "_doubt"),
+        (appraisal, "_doubt"),
     ],
 )
 def test_the_proof_fails_when_the_engine_loses_another_check(monkeypatch, module, check):
@@ -303,17 +303,13 @@ def twins(**eu):
 
 
 @pytest.mark.parametrize(
-    ("module", "check", "claim", "words"),
-    [
-        (onward, "_further_model", "contained/personal", "as the further model"),
-        (onward, "_steering", "contained/personal", "by api_base"),
-        (onward, "_unknown_operation", "contained/personal", "by its path"),
-    ],
+    ("check", "words"),
+    [("_further_model", "as the further model"), ("_steering", "by api_base"), ("_unknown_operation", "by its path")],
 )
-def test_the_proof_fails_when_the_engine_stops_asking_what_the_upstream_does(monkeypatch, module, check, claim, words):
+def test_the_proof_fails_when_the_engine_stops_asking_what_the_upstream_does(monkeypatch, check, words):
     assert prove(twins(key="KEY")).proved
-    monkeypatch.setattr(module, check, lambda *_: None)
-    result = next(each for each in prove(twins(key="KEY")).results if each.name == claim)
+    monkeypatch.setattr(onward, check, lambda *_: None)
+    result = next(each for each in prove(twins(key="KEY")).results if each.name == "contained/personal")
     assert (result.status, words in result.detail) == ("refuted", True)
 
 
@@ -508,8 +504,7 @@ def test_a_proof_does_not_grow_with_the_square_of_the_tiers_behind_one_gateway(t
     def decisions(tiers):
         monkeypatch.setattr(proof_benchmark, "TIERS", tiers)
         (tmp_path / "fleet.json").write_text(json.dumps(proof_benchmark.fleet()))
-        command = [Path(sys.executable).with_name("routedctl"), "prove", "--json", tmp_path / "fleet.json"]
-        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["decisions"]
+        return prove(load([tmp_path / "fleet.json"]).snapshot).decisions
 
     monkeypatch.setattr(proof_benchmark, "POLICIES", 1)
     assert decisions(40) < 2.5 * decisions(20)

@@ -98,7 +98,7 @@ spec:
                   - reasoning
                 nullable: true
               apis:
-                description: The APIs that it is served on. Empty means these five, and none that is added later.
+                description: The APIs that it is served on. Empty means these five.
                 type: array
                 items:
                   type: string
@@ -202,13 +202,13 @@ spec:
                     maximum: 1000000
                     nullable: true
                   cachedInputPerMillion:
-                    description: "Price of a million input tokens read from the provider's cache. Unset: the cost is a bound."
+                    description: Price of a million input tokens read from a cache. Without it, the cost is a bound.
                     type: number
                     minimum: 0
                     maximum: 1000000
                     nullable: true
                   cacheWritePerMillion:
-                    description: 'Whole price of a million input tokens written to that cache. Unset: the cost is a bound.'
+                    description: Whole price of a million tokens written to a cache. Without it, the cost is a bound.
                     type: number
                     minimum: 0
                     maximum: 1000000
@@ -251,7 +251,7 @@ spec:
                     exclusiveMaximum: true
                     nullable: true
                   p95Ms:
-                    description: Informative.
+                    description: For information.
                     type: integer
                     minimum: 0
                     maximum: 2147483648
@@ -286,11 +286,11 @@ spec:
                     type: string
                     nullable: true
                   cloudActExposed:
-                    description: 'Default: true for `US` or `us-entity`.'
+                    description: 'Whether the US CLOUD Act reaches it. Default: true for `US` or `us-entity`.'
                     type: boolean
                     nullable: true
                   allowedDataClasses:
-                    description: The classes that this tier may receive.
+                    description: The classes that it may receive.
                     type: array
                     items:
                       type: string
@@ -545,7 +545,7 @@ spec:
                 exclusiveMaximum: true
                 nullable: true
               description:
-                description: Informative.
+                description: For information.
                 type: string
                 nullable: true
               detection:
@@ -851,7 +851,7 @@ spec:
                         nullable: true
                     nullable: true
                   include:
-                    description: Tiers added to the selector's. With neither, every tier.
+                    description: Tiers added to the selector's. With neither, all tiers compete.
                     type: array
                     items:
                       type: string
@@ -859,7 +859,7 @@ spec:
                       maxLength: 253
                     nullable: true
                   exclude:
-                    description: Tiers taken out.
+                    description: Tiers that never compete.
                     type: array
                     items:
                       type: string
@@ -961,7 +961,7 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
                   mode:
-                    description: Sets the weights.
+                    description: Sets the weights of cost, quality and latency.
                     type: string
                     enum:
                     - cost-first-with-quality-floor
@@ -1037,7 +1037,7 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
                   enabled:
-                    description: Set a reasoning effort when the tier offers one and the caller set none.
+                    description: For an alias, set a reasoning effort if the tier offers one and the caller set none.
                     type: boolean
                     nullable: true
                   map:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from decision.vocabulary import Api
+from decision.vocabulary import API_ENDINGS, Api
 from routed_extproc.dialects.body.parsing import Json
 from routed_extproc.dialects.content import fields
 from routed_extproc.dialects.content.dialect import EACH, Answers, Dialect, Lookup, Route
@@ -86,7 +86,7 @@ WORDING = Wording(_in_whole, _in_chunk)
 
 DIALECT = Dialect(
     api=Api.CHAT,
-    routes=(Route("/chat/completions", takes_effort=True),),
+    routes=(Route(API_ENDINGS[Api.CHAT], takes_effort=True),),
     histories=fields.HISTORIES,
     fields=fields.COMMON,
     read_rest=fields.rest,

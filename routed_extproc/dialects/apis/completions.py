@@ -3,7 +3,7 @@
 from functools import partial
 
 from classifiers.texts import Source
-from decision.vocabulary import Api
+from decision.vocabulary import API_ENDINGS, Api
 from routed_extproc.dialects.apis import chat
 from routed_extproc.dialects.body.parsing import Json
 from routed_extproc.dialects.body.strings import flatten
@@ -22,7 +22,7 @@ def _suffix(_: Dialect, tally: Tally, _field: str, value: Json) -> None:
 
 DIALECT = Dialect(
     api=Api.COMPLETIONS,
-    routes=(Route("/completions"),),
+    routes=(Route(API_ENDINGS[Api.COMPLETIONS]),),
     histories=fields.HISTORIES,
     fields={**fields.COMMON, "prompt": partial(fields.batch, framing=TOKENS_PER_MESSAGE), "suffix": _suffix},
     read_rest=fields.rest,

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from decision.vocabulary import Api, Capability
+from decision.vocabulary import API_ENDINGS, Api, Capability
 from routed_extproc.dialects.apis import chat
 from routed_extproc.dialects.content import fields
 from routed_extproc.dialects.content.dialect import Answers, Dialect, Route
@@ -10,7 +10,7 @@ from routed_extproc.dialects.content.overflow import maximum_context_length
 
 DIALECT = Dialect(
     api=Api.EMBEDDINGS,
-    routes=(Route("/embeddings", generates=False),),
+    routes=(Route(API_ENDINGS[Api.EMBEDDINGS], generates=False),),
     need=Capability.EMBEDDINGS,
     histories=fields.HISTORIES,
     fields={**fields.COMMON, "input": fields.batch},

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from decision.vocabulary import Api
+from decision.vocabulary import API_ENDINGS, Api
 from routed_extproc.dialects.body.parsing import Json, values_of
 from routed_extproc.dialects.content import fields
 from routed_extproc.dialects.content.blocks import BLOCK_DEPTH, Seal
@@ -118,7 +118,7 @@ def _in_event(event: Object, editor: Editor) -> None:
 DIALECT = Dialect(
     api=Api.MESSAGES,
     routes=(
-        Route("/messages", takes_effort=True),
+        Route(API_ENDINGS[Api.MESSAGES], takes_effort=True),
         Route("/messages/count_tokens", generates=False, counts_tokens=True),
     ),
     look_alikes=re.compile(r"/(?:threads|chat/completions)/[^/]+/messages$"),

@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from classifiers.texts import Source
-from decision.vocabulary import Api
+from decision.vocabulary import API_ENDINGS, Api
 from routed_extproc.dialects.body.parsing import Json
 from routed_extproc.dialects.content import fields
 from routed_extproc.dialects.content.blocks import MESSAGE_DEPTH, Seal
@@ -166,7 +166,7 @@ def _in_event(event: Object, editor: Editor) -> None:
 DIALECT = Dialect(
     api=Api.RESPONSES,
     routes=(
-        Route("/responses", takes_effort=True),
+        Route(API_ENDINGS[Api.RESPONSES], takes_effort=True),
         Route("/responses/compact", seals_answer=True),
         Route("/responses/input_tokens", generates=False, counts_tokens=True),
     ),

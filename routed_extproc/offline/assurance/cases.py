@@ -59,7 +59,7 @@ class Case(Model):
 class TestSpec(Model):
     """Requests, and what the resources must decide for them."""
 
-    cases: list[Case] = Field(min_length=1)
+    cases: list[Case] = Field(min_length=1, description="One for each request.")
 
 
 class RoutingTest(Resource):

@@ -33,9 +33,9 @@ class Counterexample:
         fields = {key: getattr(self, key) for key in ("method", "path", "headers", "request", "findings", "facts")}
         return fields | {"inputTokens": self.input_tokens}
 
-    def command(self, policy_paths: Sequence[object]) -> str:
+    def command(self, resource_paths: Sequence[object]) -> str:
         """For bash or zsh."""
-        words = ["routedctl", "explain", *(word for path in policy_paths for word in ("--resources", str(path)))]
+        words = ["routedctl", "explain", *(word for path in resource_paths for word in ("--resources", str(path)))]
         words += ["--method", self.method] if self.method != "POST" else []
         words += ["--path", self.path] if self.path != DEFAULT_PATH else []
         words += [word for name, value in self.headers.items() for word in ("-H", f"{name}: {value}")]

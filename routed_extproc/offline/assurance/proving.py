@@ -159,7 +159,6 @@ def render_html(report: ProofReport, policy_paths: Sequence[Path]) -> str:
     return environment.get_template("report.html").render(
         report=report,
         paths=policy_paths,
-        assumptions=report.assumptions,
         undeclared=UNDECLARED,
         demands=demands,
         version=version("routed-extproc"),

@@ -1,5 +1,5 @@
 # A DataClass says how a kind of data is recognised, and where it may go.
-# Every class that applies to a request is enforced.
+# Every class that applies to a request is enforced, and the one with the highest rank is reported.
 apiVersion: routed.io/v1alpha1
 kind: DataClass
 metadata:
@@ -14,7 +14,7 @@ spec:
     piiEntities: [PERSON, EMAIL, PHONE, IBAN, NATIONAL_ID, HEALTH, CREDIT_CARD, ADDRESS]
     # Identifiers of your own, as RE2 patterns in single quotes:
     # patterns: ['\bCUST-\d{8}\b']
-    # What is not personal data for you. `routedctl explain --show-matches` shows what matches.
+    # Matches that are not personal data for you. `routedctl explain --show-matches` shows what matches.
     # ignore:
     #   values: [support@acme.example, '+49 30 1234567']
     #   emailDomains: [alerts.acme.example]

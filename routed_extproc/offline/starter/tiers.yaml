@@ -1,10 +1,11 @@
 # A ModelTier is one model at one provider. The names, prices and scores here are examples: put in your own.
+# policy.yaml and tests/cases.yaml name these tiers. `routedctl validate .` checks your edits.
 apiVersion: routed.io/v1alpha1
 kind: ModelTier
 metadata:
   name: eu-large
 spec:
-  gatewayModel: eu-large-model # written into the request's `model`
+  gatewayModel: eu-large-model # the name that the provider or gateway knows the model by
   # Other names that callers use for this model. Of the tiers that answer to a name, the best permitted one serves.
   # answersTo: [eu-large-latest, eu-large-2*]
   provider: eu-provider
@@ -12,15 +13,18 @@ spec:
   contextWindow: 1000000
   maxOutputTokens: 64000 # a larger limit in a request is lowered to this
   efforts: [low, medium, high] # any other reasoning effort becomes the nearest of these; [] removes it
-  # What the model refuses:
+  # Request parameters that the model refuses can be dropped or renamed:
   # parameters:
   #   drop: [top_k]
   #   rename: {max_tokens: max_completion_tokens}
+  # Prices are for a million tokens, in EUR unless `currency` says otherwise.
   cost: {inputPerMillion: 2.0, outputPerMillion: 6.0}
+  # Your own estimate, from 0 to 1. The policy passes over a tier that is below its qualityFloor.
   quality:
     baseline: 0.85
     byTask: {code: 0.88}
   latency: {p50Ms: 900}
+  # Where the data is processed, and who controls the operator. Data classes are checked against this.
   sovereignty:
     jurisdiction: EU
     dataResidency: eu-fr

@@ -10,13 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from tests.support.cli import routedctl
-from tests.support.manual import (
-    PAGES,
-    block_with,
-    blocks,
-    output_of,
-    shell,
-)
+from tests.support.manual import PAGES, block_with, blocks, output_of, shell
 from tests.support.service import PERSONAL, PLAIN, as_yaml, chat
 
 
@@ -25,13 +19,11 @@ def test_the_offline_commands_print_what_the_page_shows(folder):
     printed = output_of("\n".join(line[2:] for line in session if line.startswith("$ ")))
     shown = [line for line in session if not line.startswith("$ ") and line.strip() != "..."]
     assert "\n".join(shown) in printed
-    assert "eu-large" in output_of(block_with("docs/assurance.md", "routedctl simulate"))
+    assert "eu-large" in output_of(block_with("docs/assurance.md", "routedctl simulate --resources"))
 
 
 def test_the_pytest_example_tells_one_tier_from_another(folder, resources):
-    (folder / "test_example.py").write_text(
-        block_with("docs/assurance.md", "import pytest") + "\n" + block_with("docs/assurance.md", "resources.follow(")
-    )
+    (folder / "test_example.py").write_text(block_with("docs/assurance.md", "import pytest"))
     (folder / "captures").mkdir()
     (folder / "captures" / "traffic.jsonl").write_text(f"{json.dumps(chat(PERSONAL))}\n{json.dumps(chat(PLAIN))}\n")
     printed = shell("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q test_example.py").stdout

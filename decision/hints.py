@@ -64,6 +64,8 @@ def _is_slip(typed: str, word: str) -> bool:
         return True
     if word.isdigit() or min(len(typed), len(word)) < _LETTERS_FOR_A_SLIP or {typed, word} in _LOOKALIKES:
         return False
+    if abs(len(typed) - len(word)) > len("es"):
+        return False  # early, since what was typed may be very long
     swapped = (word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(len(word) - 1))
     doubled = (word[: at + 1] + word[at:] for at in range(len(word)))
     if typed in (*swapped, *doubled) or _singular(typed) == _singular(word):

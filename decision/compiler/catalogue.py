@@ -70,7 +70,7 @@ def _add(catalogue: Catalogue, document: Document) -> list[Diagnostic]:
         return []
     if kind not in KINDS:
         known = (*KINDS, TEST_KIND, CLAIM_KIND)
-        message = f"{kind!r} is not a kind of routed.io" if "kind" in document.data else "is required"
+        message = f"{kind!r} is not a kind of routed.io" if document.data.get("kind") else "is required"
         return [document.error("kind", message, suggestion(kind, known))]
     resource: Any
     resource, problems = validate(document, KINDS[kind])

@@ -125,6 +125,7 @@ def test_the_hash_is_fixed_across_releases():
         ("rank: 3", "rank: 3\n  description: 2026-13-01", 1, "", "quotes"),
         ("rank: 3", "rank:\xa03", 6, "", "line 5 holds a no-break space"),
         ("  rank", "\trank", 5, "", "spaces, not tabs"),
+        ("kind: DataClass", "kind:", 2, "kind", "is required"),
         ("kind: DataClass", "kind: Dataclass", 2, "kind", "did you mean 'DataClass'"),
         ("v1alpha1\nkind: DataClass", "v1\nkind: DataClass", 1, "apiVersion", "routed.io/v1alpha1"),
         ("{name: eu}", "{name: eu, namepsace: a}", 12, "metadata.namepsace", "did you mean 'namespace'"),

@@ -69,4 +69,9 @@ def needs_extra(what: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise SetupError(f"{what} needs {error.name}: in the project's clone, pip install '.[onnx]'") from None
+        raise SetupError(f"{what} needs {error.name}: {how_to_install('onnx')}") from None
+
+
+def how_to_install(extra: str) -> str:
+    """Names no package: the project is not on PyPI, where its name could be anyone's."""
+    return f"install the project again with its extra, as in pip install 'CLONE_OR_WHEEL[{extra}]'"

@@ -9,8 +9,8 @@ from typing import Literal
 from decision.document import Decision
 from routed_extproc.offline.captured import Captured
 from routed_extproc.offline.captures import in_order, read_captures
-from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.offline.inputs import InputError
+from routed_extproc.offline.router import OfflineRouter
 from routed_extproc.offline.simulation import rule_on
 from routed_extproc.offline.taps import REWRITTEN
 from routed_extproc.snapshots.files import load

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from classifiers.interface import how_to_install
 from routed_extproc.cli import options
 from routed_extproc.cli.console import Exit, fail, failing_on
 from routed_extproc.cli.options import flag
@@ -47,7 +48,7 @@ def operator(
     try:
         from routed_extproc.kubernetes.cluster import Cluster, ClusterError, load_config
     except ModuleNotFoundError:
-        fail("the operator needs the Kubernetes client: in the project's clone, pip install '.[kubernetes]'")
+        fail(f"the operator needs the Kubernetes client: {how_to_install('kubernetes')}")
     from routed_extproc.ground.addresses import ServeError
     from routed_extproc.kubernetes.operator import Addresses, operate
     from routed_extproc.publisher.publishing import Signer

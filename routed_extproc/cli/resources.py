@@ -10,7 +10,7 @@ from classifiers.interface import SetupError
 from decision.compiler import Diagnostic, Document
 from decision.snapshot import Snapshot
 from routed_extproc.cli.console import Exit, failing_on, printable
-from routed_extproc.offline.evaluator import OfflineRouter
+from routed_extproc.offline.router import OfflineRouter
 from routed_extproc.snapshots.files import compile_resources, read_documents
 
 

@@ -70,8 +70,8 @@ def _special_cases(client: httpx.Client) -> None:
     session = _Session(client, "devtools", "release", "release-77", "nightly-build-77")
     session.post("index-docs", "/v1/embeddings", {"model": "auto", "input": "How to roll back a release."})
     session.ask("name-release", "Suggest a name for a release.", "us-small-model")
-    session.ask("review-roadmap", "List the risks in next year's roadmap.", data_class="confidential")
     session.ask("thank-reporter", "Thank mira.holm@example.org for the bug report.", "us-small-model")
+    session.ask("review-roadmap", "List the risks in next year's roadmap.", data_class="confidential")
     session.ask("rehearse", "Write release notes for a faster search.", dry_run="true")
 
 

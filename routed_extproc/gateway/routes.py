@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from decision.vocabulary import DEFAULT_UPSTREAM
 from routed_extproc.gateway.common import Config, set_header, typed
 from routed_extproc.gateway.credentials import key_headers
 from routed_extproc.gateway.destinations import Destination, Origin
@@ -10,7 +11,7 @@ from routed_extproc.gateway.outcomes import readable_answers, room_for_answers
 from routed_extproc.gateway.paths import OPTIONAL_WEBSOCKET, PathRule, path_rules
 from routed_extproc.ground.contract import MARK, METADATA_NAMESPACE
 from routed_extproc.ground.refusals import USE_HTTP, Problem, Refusal
-from routed_extproc.ground.traffic import DECISION_HEADERS, DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER
+from routed_extproc.ground.traffic import DECISION_HEADERS, TIER_HEADER, UPSTREAM_HEADER
 
 _UNDECIDED = Refusal(
     Problem.UNAVAILABLE,
@@ -30,9 +31,9 @@ _NO_DEFAULT = Refusal(
 def route_configuration(destinations: Iterable[Destination], default: Origin | None) -> Config:
     routes = [route for destination in destinations for route in _destination_routes(destination)]
     if default:
-        routes += _destination_routes(Destination(DEFAULT_TIER, default))
+        routes += _destination_routes(Destination(DEFAULT_UPSTREAM, default))
     else:
-        undeclared = _equals(TIER_HEADER, DEFAULT_TIER)
+        undeclared = _equals(TIER_HEADER, DEFAULT_UPSTREAM)
         optional = {"name": ":path", "string_match": {"safe_regex": {"regex": OPTIONAL_WEBSOCKET}}}
         routes.append(_refuse("no-default-upstream-upgrade", USE_HTTP, undeclared, _present("upgrade"), optional))
         routes.append(_refuse("no-default-upstream", _NO_DEFAULT, undeclared))

@@ -6,14 +6,13 @@ import msgspec
 
 from decision.facts import Failover
 from decision.snapshot import Upstream
-from decision.vocabulary import DEFAULT_UPSTREAM, Api
+from decision.vocabulary import Api
 
 Headers = tuple[tuple[str, str], ...]
 
 TIER_HEADER = "x-routed-tier"
 UPSTREAM_HEADER = "x-routed-upstream"
 PROTOCOLS_HEADER = "sec-websocket-protocol"
-DEFAULT_TIER = DEFAULT_UPSTREAM
 # Every header that a decision can put on an answer. An upstream's own header of such a name must not get through.
 DECISION_HEADERS = (
     "x-routed-decision-id",

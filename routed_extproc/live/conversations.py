@@ -10,9 +10,10 @@ from classifiers.texts import Source, Texts
 from decision import globs
 from decision.facts import Facts, Live, RequestFacts
 from decision.snapshot import Snapshot
+from decision.vocabulary import DEFAULT_UPSTREAM
 from routed_extproc.dialects import Reading
 from routed_extproc.dialects.content.state import HeldKind, IssuedKind
-from routed_extproc.ground.traffic import DEFAULT_TIER, Headers
+from routed_extproc.ground.traffic import Headers
 from routed_extproc.live.issuers import Found, Issuers, Keys
 from routed_extproc.live.store import KEY_BYTES, LONGEST_SECONDS, OWNER_BYTES, Known, Memory, Note, union
 
@@ -122,7 +123,7 @@ def interpret(
     if refs.untraceable or refs.responses or refs.stored:
         # A guess is good enough to continue a conversation, but not to read or delete one.
         bound = _holder(refs, known, _NOTHING if request.beyond_inference else session, previous, snapshot)
-    if bound == DEFAULT_TIER and _is_alias(snapshot, request.model):
+    if bound == DEFAULT_UPSTREAM and _is_alias(snapshot, request.model):
         bound = None
     classes, shown_maskable = _recalled(classes)
     return Live(

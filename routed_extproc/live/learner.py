@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from routed_extproc.ground.traffic import DEFAULT_TIER
+from decision.vocabulary import DEFAULT_UPSTREAM
 from routed_extproc.live.conditions import Conditions, is_telling
 from routed_extproc.live.conversations import LATER_TURN_SECONDS, handle_key
 from routed_extproc.live.spend import debit_of
@@ -29,7 +29,7 @@ async def learn(store: Store, reports: Sequence[Report], now: float) -> None:
         conditions.hear(telling, now)
         return conditions.encode()
 
-    if telling := [each for each in reports if is_telling(each) and each.ticket.tier != DEFAULT_TIER]:
+    if telling := [each for each in reports if is_telling(each) and each.ticket.tier != DEFAULT_UPSTREAM]:
         await store.change(hear)
 
 

@@ -6,6 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
+from classifiers.interface import how_to_install
 from routed_extproc.live.embedded import EmbeddedStore
 from routed_extproc.live.store import Store, StoreError
 
@@ -32,7 +33,7 @@ class LiveAccess(msgspec.Struct, frozen=True):
         try:
             from routed_extproc.live.valkey import ValkeyStore
         except ImportError:
-            raise StoreError("--valkey-url needs its client: in the project's clone, pip install '.[valkey]'") from None
+            raise StoreError(f"--valkey-url needs its client: {how_to_install('valkey')}") from None
         try:
             return ValkeyStore(self.valkey_url, self.valkey_password, local)
         except (ValueError, TypeError):

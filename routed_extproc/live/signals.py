@@ -17,11 +17,11 @@ from decision.engine.policies import budgets_for, govern
 from decision.facts import Facts, Failover, Live, RequestFacts
 from decision.findings import Findings
 from decision.snapshot import Snapshot, Tier
-from decision.vocabulary import Api, Capability, Outcome, Reason
+from decision.vocabulary import DEFAULT_UPSTREAM, Api, Capability, Outcome, Reason
 from routed_extproc.dialects.failures import exposure_of
 from routed_extproc.dialects.reading import Reading
 from routed_extproc.ground.refusals import Problem, Refusal
-from routed_extproc.ground.traffic import DEFAULT_TIER, Headers, Tracking
+from routed_extproc.ground.traffic import Headers, Tracking
 from routed_extproc.live import conversations
 from routed_extproc.live.conditions import Conditions
 from routed_extproc.live.conversations import FIRST_TURN_SECONDS, LATER_TURN_SECONDS, References
@@ -160,7 +160,7 @@ class Signals:
                     spend, is_only_reserved = await self._ledger.look(snapshot, facts)
                 facts, looks = replace(facts, spend=spend), looks + 1 if is_only_reserved else _PAUSES_IF_BLOCKED
                 continue
-            tier = verdict.decision.selected_tier or DEFAULT_TIER
+            tier = verdict.decision.selected_tier or DEFAULT_UPSTREAM
             untested = tier in inputs.due_in and tier not in live.unhealthy
             if untested and not await self._take_trial(tier, facts.caller.tenant, inputs.scope(snapshot.tiers[tier])):
                 live = replace(live, unhealthy=union(live.unhealthy, (tier,)))
@@ -194,7 +194,7 @@ class Signals:
         if admission:
             return admission
         live = facts.live or _NO_SIGNALS
-        return replace(facts, live=replace(live, full=union(live.full, (decision.selected_tier or DEFAULT_TIER,))))
+        return replace(facts, live=replace(live, full=union(live.full, (decision.selected_tier or DEFAULT_UPSTREAM,))))
 
     async def _await_issuers(
         self, seen: Seen, keys: list[bytes], awaited: tuple[bytes, ...], tiers: Sequence[str]
@@ -265,7 +265,7 @@ class Signals:
                 await self._write(notes, None, self._clock())
             waits = (inputs.due_in.get(each.tier, 0) for each in walk.exclusions if each.rule in _TEMPORARY_REASONS)
             return Admission(facts, verdict, retry_seconds=max(1, math.ceil(min(waits, default=0))))
-        now, name, failover = self._clock(), tier.name if tier else DEFAULT_TIER, facts.failover
+        now, name, failover = self._clock(), tier.name if tier else DEFAULT_UPSTREAM, facts.failover
         stamp, attempt_stamp = int(now * 1000), _attempt_stamp(failover)
         # A policy that lets named models pass unchecked sends them to a full tier too.
         ceiling = tier.max_concurrent if tier and name not in live.full else None

@@ -54,7 +54,7 @@ class Ticket(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """All that is needed to take an outcome in a process that never saw the request, or has another snapshot."""
 
     tenant: str
-    # `DEFAULT_TIER` for a request that went to no known tier.
+    # `DEFAULT_UPSTREAM` for a request that went to no known tier.
     tier: str
     # Identifies the request's `Slot`.
     token: int

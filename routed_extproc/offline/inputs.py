@@ -10,8 +10,8 @@ import msgspec
 from decision.facts import Facts, Live
 from decision.findings import Findings
 from decision.value import Value
-from decision.vocabulary import SEVERAL_TIERS
-from routed_extproc.ground.traffic import DEFAULT_TIER, Headers, Incoming
+from decision.vocabulary import DEFAULT_UPSTREAM, SEVERAL_TIERS
+from routed_extproc.ground.traffic import Headers, Incoming
 from routed_extproc.serving.pipeline import Given, Ruling
 
 DEFAULT_PATH = "/v1/chat/completions"
@@ -91,7 +91,7 @@ def unknown_tiers(ruling: Ruling) -> list[str]:
     named.update(live.holders, live.foreign_at, live.last_resort)
     named.update([each.issuer for each in live.reasoning.stretches] if live.reasoning else ())
     named.update(ruling.facts.failover.tried if ruling.facts.failover else ())
-    unknown = set(filter(None, named)) - {*ruling.snapshot.tiers, DEFAULT_TIER, SEVERAL_TIERS}
+    unknown = set(filter(None, named)) - {*ruling.snapshot.tiers, DEFAULT_UPSTREAM, SEVERAL_TIERS}
     return [f"the facts name {name!r}, which is not a tier" for name in sorted(unknown)]
 
 

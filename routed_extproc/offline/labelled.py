@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import msgspec
 
+from classifiers.jsonl import json_lines
 from classifiers.learned.encoder import Encoder
 from classifiers.learned.features import Prompt
 from classifiers.learned.training.examples import Example
 from decision.snapshot import Snapshot
 from decision.value import Probability
 from routed_extproc.ground.refusals import Refusal
-from routed_extproc.offline.evaluator import OfflineRouter
-from routed_extproc.offline.inputs import DEFAULT_PATH, InputError, opened, post
+from routed_extproc.offline.inputs import DEFAULT_PATH, InputError, post
+from routed_extproc.offline.router import OfflineRouter
 
 _Outcome = bool | Probability | None
 # Training has no caller waiting, and a missed deadline would change the features.
@@ -82,12 +83,8 @@ def _for_training(snapshot: Snapshot) -> Snapshot:
 
 
 def _rows(path: Path) -> Iterator[tuple[str, _Row]]:
-    with opened(path) as lines:
-        for number, line in enumerate(lines, 1):
-            if line.strip():
-                try:
-                    yield f"{path}:{number}", msgspec.json.decode(line, type=_Row)
-                except msgspec.DecodeError as error:
-                    raise InputError(f"{path}:{number}: {error}") from None
-                except RecursionError:
-                    raise InputError(f"{path}:{number}: nested too deeply") from None
+    for where, value in json_lines(path, InputError):
+        try:
+            yield where, msgspec.convert(value, _Row)
+        except msgspec.ValidationError as error:
+            raise InputError(f"{where}: {error}") from None

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from decision.document import euros
 from decision.facts import Live
+from decision.vocabulary import DEFAULT_UPSTREAM
 from routed_extproc.ground.refusals import Refusal
-from routed_extproc.ground.traffic import DEFAULT_TIER
 from routed_extproc.offline.captured import Captured
-from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.offline.following import Follower
 from routed_extproc.offline.inputs import InputError
+from routed_extproc.offline.router import OfflineRouter
 from routed_extproc.serving.pipeline import Ruling
 
 
@@ -52,7 +52,7 @@ class Totals:
         if block := ruling.walk.block:
             self.blocks.update(block.causes)
             return
-        tier = decision.selected_tier or DEFAULT_TIER
+        tier = decision.selected_tier or DEFAULT_UPSTREAM
         self.tiers[tier] += 1
         self.cost_by_tier[tier] += round((decision.estimated_cost_eur or 0) * 1e6)
         self.savings += round((decision.estimated_savings_eur or 0) * 1e6)

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 import msgspec
 
+from classifiers.interface import how_to_install
 from routed_extproc.records.errors import RecordsError
 
 if TYPE_CHECKING:
@@ -73,9 +74,7 @@ class StateDir(msgspec.Struct, frozen=True):
         try:
             from routed_extproc.records.postgres import Postgres
         except ImportError:
-            raise RecordsError(
-                "--database-url needs psycopg: in the project's clone, pip install '.[postgres]'"
-            ) from None
+            raise RecordsError(f"--database-url needs psycopg: {how_to_install('postgres')}") from None
         return Postgres(url)
 
 

@@ -9,8 +9,7 @@ from decision.engine import Verdict, decide, liftable
 from decision.engine.classes import detected
 from decision.snapshot import Snapshot
 from decision.value import camel
-from decision.vocabulary import Outcome, Would
-from routed_extproc.ground.traffic import DEFAULT_TIER
+from decision.vocabulary import DEFAULT_UPSTREAM, Outcome, Would
 from routed_extproc.records.record import Kind, Record, micro_eur
 from routed_extproc.records.replay import Bodies, Snapshots, restored
 
@@ -118,7 +117,7 @@ class _Comparison:
 
 
 def _destination(decision: Decision) -> str:
-    return BLOCKED if decision.outcome is Outcome.BLOCK else decision.selected_tier or DEFAULT_TIER
+    return BLOCKED if decision.outcome is Outcome.BLOCK else decision.selected_tier or DEFAULT_UPSTREAM
 
 
 def _effect(decision: Decision) -> tuple[object, ...]:

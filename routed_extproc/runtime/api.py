@@ -9,7 +9,13 @@ from routed_extproc.records.store import RecordStore
 from routed_extproc.runtime.api_router import ApiRouter
 from routed_extproc.snapshots.status import SnapshotStatus
 from routed_extproc.telemetry import logs
-from routed_extproc.telemetry.readings import MetricSource, Reading, budget_readings, live_readings, snapshot_readings
+from routed_extproc.telemetry.readings import (
+    Measure,
+    MetricSource,
+    budget_readings,
+    live_readings,
+    snapshot_readings,
+)
 from routed_extproc.telemetry.shared_metrics import SharedMetrics
 from routed_extproc.web import decide, feedback, health, metrics, pages, records, status
 from routed_extproc.web.app import create_app
@@ -50,19 +56,19 @@ def build_api(access: Access, sources: Sources, max_body_bytes: int) -> FastAPI:
 def _metric_sources(sources: Sources) -> list[MetricSource]:
     store = sources.store
 
-    def own_state() -> list[Reading]:
+    def own_state() -> list[Measure]:
         dropped_lines = logs.outbox().dropped + logs.outbox().dropped_by_workers
         return [
             *snapshot_readings(sources.status()),
-            Reading("routed_records_loading", "0 while records cannot be loaded.", store.loading),
-            Reading("routed_records_rejected_total", "Spooled lines that were set aside.", store.loader.rejected_lines),
-            Reading("routed_records_refills_total", "Times that the database had lost records.", store.loader.setbacks),
-            Reading("routed_log_lines_dropped_total", "Lines that standard error did not take.", dropped_lines),
+            Measure("routed_records_loading", "0 while records cannot be loaded.", store.loading),
+            Measure("routed_records_rejected_total", "Spooled lines that were set aside.", store.loader.rejected_lines),
+            Measure("routed_records_refills_total", "Times that the database had lost records.", store.loader.setbacks),
+            Measure("routed_log_lines_dropped_total", "Lines that standard error did not take.", dropped_lines),
         ]
 
-    def spool() -> list[Reading]:
+    def spool() -> list[Measure]:
         backlog = store.loader.backlog_bytes()
-        return [Reading("routed_spool_backlog_bytes", "Records that are not yet in the database.", backlog)]
+        return [Measure("routed_spool_backlog_bytes", "Records that are not yet in the database.", backlog)]
 
     return [
         MetricSource("supervisor", own_state),

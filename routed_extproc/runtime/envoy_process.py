@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from classifiers.interface import how_to_install
 from routed_extproc.gateway.options import GatewayError
 
 _log = logging.getLogger("routed_extproc.envoy")
@@ -29,9 +30,7 @@ def find_envoy() -> Path:
     try:
         from envoy import get_envoy_path
     except ImportError:
-        raise GatewayError(
-            "inline mode needs Envoy. Put `envoy` on PATH, or, in the project's clone, pip install '.[envoy]'"
-        ) from None
+        raise GatewayError(f"inline mode needs Envoy. Put `envoy` on PATH, or {how_to_install('envoy')}") from None
     return Path(get_envoy_path())
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from time import time
 
-from routed_extproc.ground.traffic import DEFAULT_TIER
+from decision.vocabulary import DEFAULT_UPSTREAM
 from routed_extproc.live.cost import charge_of
 from routed_extproc.live.learner import learn
 from routed_extproc.live.store import Store, StoreError
@@ -40,7 +40,7 @@ def _answer(report: Report) -> Answer:
     return Answer(
         report.decision_id,
         ticket.tenant,
-        "" if ticket.tier == DEFAULT_TIER else ticket.tier,
+        "" if ticket.tier == DEFAULT_UPSTREAM else ticket.tier,
         ticket.stamp // 1000,
         _ENDINGS[report.ending],
         min(ticket.estimate, DEAREST_MICRO_EUR),

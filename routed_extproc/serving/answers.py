@@ -8,17 +8,9 @@ from decision.document import Decision
 from decision.engine import Verdict
 from decision.engine.failover import next_attempt
 from decision.snapshot import Snapshot
-from decision.vocabulary import STREAM_TIMEOUT_SECONDS, Capability, Outcome
+from decision.vocabulary import DEFAULT_UPSTREAM, STREAM_TIMEOUT_SECONDS, Capability, Outcome
 from routed_extproc.dialects.vertex import CLAUDE_ON_VERTEX, for_vertex, without_beta_query
-from routed_extproc.ground.traffic import (
-    DEFAULT_TIER,
-    TIER_HEADER,
-    UPSTREAM_HEADER,
-    Forward,
-    Headers,
-    Respond,
-    Restore,
-)
+from routed_extproc.ground.traffic import TIER_HEADER, UPSTREAM_HEADER, Forward, Headers, Respond, Restore
 from routed_extproc.serving.blocked import blocked
 from routed_extproc.serving.pipeline import Ruling
 
@@ -58,7 +50,7 @@ def _forward(ruling: Ruling, lineage: str | None, headers: Headers, repeatable: 
         following = next_attempt(ruling.snapshot, ruling.facts, ruling.findings, Verdict(decision, ruling.walk))
     restore = None
     if decision.masked:
-        masks, request = ruling.masks[decision.selected_tier or DEFAULT_TIER], ruling.facts.request
+        masks, request = ruling.masks[decision.selected_tier or DEFAULT_UPSTREAM], ruling.facts.request
         changes = masks.beside(changes)
         restore = Restore(request.api, masks.values, Capability.JSON in request.needs) if masks.values else None
     body, labels = ruling.reading.edited(changes) if changes else None, _decision_headers(ruling, lineage)
@@ -79,7 +71,7 @@ def document(ruling: Ruling, lineage: str | None) -> Respond:
 
 def _route(snapshot: Snapshot, decision: Decision) -> Headers:
     if decision.selected_tier is None:
-        return ((TIER_HEADER, DEFAULT_TIER),)
+        return ((TIER_HEADER, DEFAULT_UPSTREAM),)
     tier = snapshot.tiers[decision.selected_tier]
     route = ((TIER_HEADER, tier.name),)
     return (*route, (UPSTREAM_HEADER, tier.upstream.digest)) if tier.upstream else route

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self, get_args
 
+from classifiers.interface import how_to_install
 from classifiers.waiting import Wait
 from decision.document import Observation
-from decision.vocabulary import Would
+from decision.vocabulary import DEFAULT_UPSTREAM, Would
 from routed_extproc.ground.refusals import Overload, Problem, Refusal
-from routed_extproc.ground.traffic import DEFAULT_TIER, Incoming
+from routed_extproc.ground.traffic import Incoming
 from routed_extproc.live.ticket import Call
 from routed_extproc.records.outcome import Answer
 from routed_extproc.serving.pipeline import Ruling
@@ -104,7 +105,7 @@ class Observer:
         if classifier_seconds is not None:
             tally.observe(catalogue.CLASSIFIER_LATENCY, classifier_seconds)
         if failover := decision.failover:
-            tally.add(catalogue.FAILOVERS, (failover.tried[-1], "" if ruling.walk.block else tier or DEFAULT_TIER))
+            tally.add(catalogue.FAILOVERS, (failover.tried[-1], "" if ruling.walk.block else tier or DEFAULT_UPSTREAM))
             if decision.superseded_cost_eur is not None:
                 tally.add(catalogue.SUPERSEDED, failover.tried[-1:], decision.superseded_cost_eur)
         if block := ruling.walk.block:
@@ -148,8 +149,7 @@ def _open_spans() -> "Spans | None":
         return Spans(protocol)
     except ImportError:
         raise TelemetryError(
-            "the OTEL_* variables ask for spans. In the project's clone, pip install '.[otel]'; "
-            "or set OTEL_TRACES_EXPORTER=none."
+            f"the OTEL_* variables ask for spans. Set OTEL_TRACES_EXPORTER=none, or {how_to_install('otel')}"
         ) from None
     except (ValueError, OSError, RuntimeError) as error:
         # Its text may quote OTEL_EXPORTER_OTLP_HEADERS, which holds credentials.

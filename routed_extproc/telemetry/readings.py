@@ -13,7 +13,7 @@ from routed_extproc.snapshots.status import SnapshotStatus
 MOST_BUDGETS = 1000
 
 
-class Reading(msgspec.Struct, frozen=True):
+class Measure(msgspec.Struct, frozen=True):
     """A gauge or, if its name ends in `_total`, a counter."""
 
     name: str
@@ -27,20 +27,20 @@ class MetricSource(msgspec.Struct, frozen=True):
     """Read once for a scrape, in a thread of its own, so it may block."""
 
     name: str
-    read: Callable[[], Sequence[Reading]]
+    read: Callable[[], Sequence[Measure]]
     # What is shown when it fails or is late.
-    otherwise: Sequence[Reading] = ()
+    otherwise: Sequence[Measure] = ()
 
 
-def snapshot_readings(status: SnapshotStatus) -> list[Reading]:
+def snapshot_readings(status: SnapshotStatus) -> list[Measure]:
     since = datetime.fromtimestamp(status.lease.issued_at, UTC) if status.lease else status.installed_at
     age = max(0.0, (datetime.now(UTC) - since).total_seconds()) if since else None
     info: dict[tuple[str, ...], float] = {(status.snapshot.hash,): 1} if status.snapshot else {}
     return [
-        Reading("routed_snapshot_age_seconds", "Age of the snapshot in use.", age),
-        Reading("routed_snapshot_info", "The snapshot in use.", info, ("hash",)),
-        Reading("routed_snapshot_reload_errors_total", "Reloads that were refused.", status.rejections),
-        Reading(
+        Measure("routed_snapshot_age_seconds", "Age of the snapshot in use.", age),
+        Measure("routed_snapshot_info", "The snapshot in use.", info, ("hash",)),
+        Measure("routed_snapshot_reload_errors_total", "Reloads that were refused.", status.rejections),
+        Measure(
             "routed_snapshot_rejected",
             "1 while the newest resources are refused, or open for writing.",
             bool(status.rejection or status.waiting_for),
@@ -48,12 +48,12 @@ def snapshot_readings(status: SnapshotStatus) -> list[Reading]:
     ]
 
 
-def budget_readings(budgets: Sequence[BudgetState]) -> list[Reading]:
+def budget_readings(budgets: Sequence[BudgetState]) -> list[Measure]:
     budgets = nlargest(MOST_BUDGETS, budgets, key=lambda each: each.spent_eur / (each.amount_eur or 1))
 
-    def by_budget(name: str, text: str, value: Callable[[BudgetState], float]) -> Reading:
+    def by_budget(name: str, text: str, value: Callable[[BudgetState], float]) -> Measure:
         labels = ("policy", "tenant", "agent", "period")
-        return Reading(name, text, {(b.policy, b.tenant, b.agent or "", b.period): value(b) for b in budgets}, labels)
+        return Measure(name, text, {(b.policy, b.tenant, b.agent or "", b.period): value(b) for b in budgets}, labels)
 
     return [
         by_budget("routed_budget_eur", "The budget for the period.", lambda each: each.amount_eur),
@@ -62,13 +62,13 @@ def budget_readings(budgets: Sequence[BudgetState]) -> list[Reading]:
     ]
 
 
-def live_readings(tiers: Mapping[str, TierState] | None) -> list[Reading]:
-    def by_tier(name: str, text: str, value: Callable[[TierState], float | None]) -> Reading:
+def live_readings(tiers: Mapping[str, TierState] | None) -> list[Measure]:
+    def by_tier(name: str, text: str, value: Callable[[TierState], float | None]) -> Measure:
         values = {tier: value(state) for tier, state in (tiers or {}).items()}
-        return Reading(name, text, {(tier,): each for tier, each in values.items() if each is not None}, ("tier",))
+        return Measure(name, text, {(tier,): each for tier, each in values.items() if each is not None}, ("tier",))
 
     return [
-        Reading("routed_live_store_up", "0 while live state cannot be read.", tiers is not None),
+        Measure("routed_live_store_up", "0 while live state cannot be read.", tiers is not None),
         by_tier("routed_tier_healthy", "0 while the tier is down.", lambda each: each.health == "healthy"),
         by_tier("routed_tier_down_tenants", "Tenants for which it is down.", lambda each: each.down_for_tenants),
         by_tier("routed_tier_in_flight", "Requests in flight, in all routers.", lambda each: each.in_flight),

@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.utils import floatToGoString
 
 from routed_extproc.telemetry.catalogue import METRICS, Metric
-from routed_extproc.telemetry.readings import MetricSource, Reading
+from routed_extproc.telemetry.readings import Measure, MetricSource
 from routed_extproc.telemetry.shared_metrics import Labels, SharedMetrics
 
 _PATIENCE_SECONDS = 2
@@ -41,15 +41,15 @@ class _Sampler:
     def __init__(self, source: MetricSource) -> None:
         self._source = source
         self._thread = ThreadPoolExecutor(1, f"metrics-{source.name}")
-        self._reading: Future[Sequence[Reading]] | None = None
+        self._reading: Future[Sequence[Measure]] | None = None
 
-    async def sample(self) -> Sequence[Reading]:
+    async def sample(self) -> Sequence[Measure]:
         if self._reading is None or self._reading.done():
             self._reading = self._thread.submit(self._read)
         done, _ = await asyncio.wait([asyncio.wrap_future(self._reading)], timeout=_PATIENCE_SECONDS)
         return done.pop().result() if done else self._source.otherwise
 
-    def _read(self) -> Sequence[Reading]:
+    def _read(self) -> Sequence[Measure]:
         try:
             return self._source.read()
         except Exception:
@@ -58,7 +58,7 @@ class _Sampler:
 
 
 class _Collector:
-    def __init__(self, metrics: SharedMetrics, readings: list[Reading]) -> None:
+    def __init__(self, metrics: SharedMetrics, readings: list[Measure]) -> None:
         self._metrics = metrics
         self._readings = readings
 
@@ -85,7 +85,7 @@ def _histogram(metric: Metric, series: Mapping[Labels, list[float]]) -> Family:
     return family
 
 
-def _family(reading: Reading) -> Family:
+def _family(reading: Measure) -> Family:
     kind = CounterMetricFamily if reading.name.endswith("_total") else GaugeMetricFamily
     family = kind(reading.name, reading.help, labels=reading.labels)
     if (found := reading.value) is not None:

@@ -10,20 +10,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from decision.vocabulary import DEFAULT_UPSTREAM
 from routed_extproc.demo.answers import INPUT_TOKENS, OUTPUT_TOKENS
 from routed_extproc.demo.providers import MockProvider
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.options import GatewayOptions
 from routed_extproc.ground.addresses import Address
 from routed_extproc.ground.contract import MARK, WANTS_MARK_HEADER
-from routed_extproc.ground.traffic import (
-    DECISION_HEADERS,
-    DEFAULT_TIER,
-    TIER_HEADER,
-    UPSTREAM_HEADER,
-    Forward,
-    Tracking,
-)
+from routed_extproc.ground.traffic import DECISION_HEADERS, TIER_HEADER, UPSTREAM_HEADER, Forward, Tracking
 from routed_extproc.live.access_log import AccessLog
 from routed_extproc.live.ticket import Ending, Ticket, encode_ticket
 from routed_extproc.records.ids import new_id
@@ -265,7 +259,7 @@ def test_tls_is_verified_against_the_upstreams_name(gateway):
         ((TIER_HEADER, "deep"),),
         ((TIER_HEADER, "deep"), (UPSTREAM_HEADER, "0" * 16)),
         ((TIER_HEADER, "Behind_Default"), (UPSTREAM_HEADER, "0" * 16)),
-        ((TIER_HEADER, DEFAULT_TIER), (UPSTREAM_HEADER, "0" * 16)),
+        ((TIER_HEADER, DEFAULT_UPSTREAM), (UPSTREAM_HEADER, "0" * 16)),
     ],
 )
 def test_manifests_older_than_the_resources_send_nothing(gateway, route, path):
@@ -289,7 +283,7 @@ def test_without_a_router_nothing_is_forwarded(target, gateway, tmp_path):
 
 def assert_no_caller_gets_through(gateway, client):
     """The caller has read the manifests, and sends all that any route matches on."""
-    routes = [to_tier(tier).route for tier in gateway.snapshot.tiers.values()] + [((TIER_HEADER, DEFAULT_TIER),)]
+    routes = [to_tier(tier).route for tier in gateway.snapshot.tiers.values()] + [((TIER_HEADER, DEFAULT_UPSTREAM),)]
     name, value = MARK
     spellings = [[], [MARK], [MARK, MARK], [(name.title(), value)]]
     over_http2 = []

@@ -9,16 +9,17 @@ from types import SimpleNamespace
 
 import pytest
 
+from decision.vocabulary import DEFAULT_UPSTREAM
 from routed_extproc.demo.providers import MockProvider
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.options import GatewayOptions
-from routed_extproc.ground.traffic import DECISION_HEADERS, DEFAULT_TIER, TIER_HEADER, UPSTREAM_HEADER, Forward, Respond
+from routed_extproc.ground.traffic import DECISION_HEADERS, TIER_HEADER, UPSTREAM_HEADER, Forward, Respond
 from tests.support.certificates import Authority
 from tests.support.envoy import Script, connect, envoy, free_address, http2, router, tiers, to_tier
 from tests.support.service import CHAT, eventually
 
 KEY = "sk-tier-100%-secret"
-PASS = Forward(((TIER_HEADER, DEFAULT_TIER),), None)
+PASS = Forward(((TIER_HEADER, DEFAULT_UPSTREAM),), None)
 
 
 def https_provider(authority, folder):
@@ -166,7 +167,7 @@ PLAIN_PARAMETERS = "api-version beta alt model pageToken page_token after includ
 
 
 @pytest.mark.parametrize("body", [b"{}", b""])
-@pytest.mark.parametrize("tier", ["v1", "keyless", "behind-default", DEFAULT_TIER])
+@pytest.mark.parametrize("tier", ["v1", "keyless", "behind-default", DEFAULT_UPSTREAM])
 def test_a_caller_picks_no_party_at_a_tiers_own_upstream_and_no_method_or_path_at_any(gateway, tier, body):
     own = tier in ("v1", "keyless")
     gateway.script.verdict = to_tier(gateway.snapshot.tiers[tier]) if own else Forward(((TIER_HEADER, tier),), None)
@@ -181,7 +182,7 @@ def test_a_caller_picks_no_party_at_a_tiers_own_upstream_and_no_method_or_path_a
     assert got.header("proxy-connection") is None
 
 
-@pytest.mark.parametrize("tier", [DEFAULT_TIER, "behind-default"])
+@pytest.mark.parametrize("tier", [DEFAULT_UPSTREAM, "behind-default"])
 def test_the_default_upstream_gets_the_callers_key_and_path_and_no_tiers_key(gateway, tier):
     gateway.script.verdict = Forward(((TIER_HEADER, tier),), None)
     gateway.client.post("/anthropic/v1/messages", json={}, headers={"authorization": "Bearer mine"})

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from routed_extproc.ground.traffic import Incoming
-from routed_extproc.offline.evaluator import OfflineRouter
+from routed_extproc.offline.router import OfflineRouter
 from routed_extproc.serving import answers
 from tests.support.controllers import CONTROLLERS, config_for
 from tests.support.envoy import envoy, free_address

@@ -19,8 +19,8 @@ from routed_extproc.live.signals import Signals
 from routed_extproc.masking import placeholders
 from routed_extproc.masking.placeholders import SHAPE
 from routed_extproc.masking.values import Values
-from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.offline.inputs import post
+from routed_extproc.offline.router import OfflineRouter
 from routed_extproc.serving import pipeline
 from routed_extproc.serving.identity import Identity
 from routed_extproc.serving.router import Router

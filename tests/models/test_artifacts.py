@@ -6,7 +6,7 @@ import pytest
 
 from classifiers import artifacts
 from classifiers.interface import SetupError
-from routed_extproc.offline.evaluator import OfflineRouter
+from routed_extproc.offline.router import OfflineRouter
 from tests.support.cli import routedctl
 from tests.support.resources import compiled
 from tests.support.service import as_yaml, run

@@ -17,8 +17,8 @@ from classifiers.learned.training.trainer import train
 from decision.engine import decide
 from decision.facts import Prediction
 from decision.vocabulary import Complexity, Reason
-from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.offline.inputs import post
+from routed_extproc.offline.router import OfflineRouter
 from tests.support.cli import routedctl
 from tests.support.resources import snapshot_of
 from tests.support.service import CHAT, INJECTION, PERSONAL, PLAIN, as_yaml, chat

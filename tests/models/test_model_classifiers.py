@@ -17,7 +17,7 @@ from decision.engine import decide
 from decision.facts import Facts, RequestFacts
 from decision.findings import Findings
 from decision.vocabulary import Api, Entity
-from routed_extproc.offline.evaluator import OfflineRouter
+from routed_extproc.offline.router import OfflineRouter
 from tests.support.cli import routedctl
 from tests.support.resources import snapshot_of
 from tests.support.service import CHAT, INJECTION, PERSONAL, PLAIN, as_yaml

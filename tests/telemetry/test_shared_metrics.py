@@ -4,7 +4,7 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from routed_extproc.telemetry import catalogue
-from routed_extproc.telemetry.readings import MetricSource, Reading
+from routed_extproc.telemetry.readings import Measure, MetricSource
 from routed_extproc.telemetry.shared_metrics import SharedMetrics, Tally
 from routed_extproc.web import metrics
 
@@ -51,8 +51,8 @@ def test_a_source_that_fails_or_hangs_hides_no_other(monkeypatch):
     released = threading.Event()
     sources = [
         MetricSource("broken", lambda: 1 / 0),
-        MetricSource("hung", lambda: released.wait(60) and [], otherwise=[Reading("x_hung_up", "", 0)]),
-        MetricSource("sound", lambda: [Reading("x_absent", "", None), Reading("x_up", "", {('a"\n',): 1}, ("tier",))]),
+        MetricSource("hung", lambda: released.wait(60) and [], otherwise=[Measure("x_hung_up", "", 0)]),
+        MetricSource("sound", lambda: [Measure("x_absent", "", None), Measure("x_up", "", {('a"\n',): 1}, ("tier",))]),
     ]
     with SharedMetrics.create(1) as shared:
         lines = scrape(shared, *sources)

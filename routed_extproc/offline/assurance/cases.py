@@ -15,8 +15,8 @@ from decision.resources.fields import Count, Model
 from decision.snapshot import Snapshot
 from decision.vocabulary import Outcome, Reason
 from routed_extproc.ground.refusals import Refusal
-from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.offline.inputs import DEFAULT_PATH, InputError, facts_from, flatten, post, unknown_tiers
+from routed_extproc.offline.router import OfflineRouter
 from routed_extproc.serving.pipeline import Given, Ruling
 
 

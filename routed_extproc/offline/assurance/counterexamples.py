@@ -12,8 +12,8 @@ from decision.vocabulary import Outcome
 from routed_extproc.dialects.content.dialect import Dialect
 from routed_extproc.dialects.endpoints import KNOWN_ENDINGS, endpoint_of
 from routed_extproc.ground.refusals import Refusal
-from routed_extproc.offline.evaluator import OfflineRouter
 from routed_extproc.offline.inputs import DEFAULT_PATH, facts_from, flatten, post
+from routed_extproc.offline.router import OfflineRouter
 from routed_extproc.serving.pipeline import Given, Ruling
 
 

@@ -16,7 +16,7 @@ from decision.proofs.reach import UNDECLARED
 from decision.snapshot import Scope, Snapshot
 from routed_extproc.offline.assurance.counterexamples import Counterexample, counterexample
 from routed_extproc.offline.assurance.paths import endpoints
-from routed_extproc.offline.evaluator import OfflineRouter
+from routed_extproc.offline.router import OfflineRouter
 
 _ASSUMPTIONS = (
     "Detection is not proved: data that is readable, undeclared and missed by the detectors counts as unclassified.",

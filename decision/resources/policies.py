@@ -44,7 +44,7 @@ class HardConstraints(Model):
     named_models: Literal["enforce", "reroute", "passThrough"] = Field(
         default="enforce",
         description="When a named model may not take a request, `enforce` blocks it and `reroute` routes it as an "
-        "alias. `passThrough` forwards it without any check but the budget.",
+        "alias. `passThrough` checks only the budget and the use of the tier's key.",
     )
     uninspected: Literal["restrict", "allow"] = Field(
         default="restrict", description="`allow` treats images, audio and files as holding no detectable class."
@@ -100,7 +100,7 @@ class PolicySpec(Model):
     """For some callers: which tiers compete, under which limits, and how the best is chosen."""
 
     priority: Integer = Field(
-        default=0, description="The first matching policy wins: by priority, then namespace and name."
+        default=0, description="Of the policies that match, the highest wins, then the first by namespace and name."
     )
     mode: Literal["enforce", "observe"] = Field(
         default="enforce",

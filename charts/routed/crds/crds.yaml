@@ -792,7 +792,7 @@ spec:
             x-kubernetes-preserve-unknown-fields: true
             properties:
               priority:
-                description: 'The first matching policy wins: by priority, then namespace and name.'
+                description: Of the policies that match, the highest wins, then the first by namespace and name.
                 type: integer
                 minimum: -2147483648
                 maximum: 2147483648
@@ -908,7 +908,7 @@ spec:
                     maximum: 1
                     nullable: true
                   namedModels:
-                    description: When a named model may not take a request, `enforce` blocks it and `reroute` routes it as an alias. `passThrough` forwards it without any check but the budget.
+                    description: When a named model may not take a request, `enforce` blocks it and `reroute` routes it as an alias. `passThrough` checks only the budget and the use of the tier's key.
                     type: string
                     enum:
                     - enforce

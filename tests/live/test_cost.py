@@ -11,7 +11,7 @@ from routed_extproc.demo.providers import MockProvider
 from routed_extproc.dialects.content.density import tokens_in
 from routed_extproc.live.cost import charge_of
 from routed_extproc.live.ticket import Prices, Ticket, encode_ticket
-from routed_extproc.web.views import DecisionPage
+from routed_extproc.records.views import DecisionPage
 from tests.live.test_access_log import reports
 from tests.support.live import ROUTING, LiveService
 from tests.support.service import CHAT, chat, rules, tier

@@ -168,7 +168,7 @@ def test_outcomes_that_never_vary_still_give_a_report(tmp_path):
         ('{"text": "hush", "strong": 1, "weak": 0}', "rows.jsonl:1: there is no tier 'strong' among eu, us; name"),
         ('{"text": "hush", "outcomes": {"eu": 5}}', "rows.jsonl:1: Expected `float` <= 1"),
         ('{"text": "hush"}', "a row needs"),
-        ("hush", "rows.jsonl:1: JSON is malformed"),
+        ("hush", "rows.jsonl:1: not JSON"),
         ('{"text": "hush", "outcomes": {"eu": true}}', "training takes at least 20"),
     ],
 )

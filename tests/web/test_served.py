@@ -25,8 +25,8 @@ def test_the_demo_fills_the_pages(browser, tmp_path, monkeypatch):
         assert page.inner_text("h1").startswith("Sent to eu-large (EU) because the request inherits personal data")
         assert page.locator("#chain .verified").count() == 3
         page.goto("/")
-        rows = [text.split()[:2] for text in page.locator("#destinations tbody tr").all_inner_texts()]
-        assert [tier for name, tier in rows if name == "personal"] == ["eu-large"]
+        rows = [text.split() for text in page.locator("#destinations tbody tr").all_inner_texts()]
+        assert [row[1:3] for row in rows if row[0] == "personal"] == [["eu-large", "EU"], ["masked", "us-small"]]
         assert page.locator("#blocks tbody tr").count() == 1
         listed = httpx.get(f"{stack.api_url}{LIST}?limit=500", trust_env=False, timeout=PATIENCE).json()["decisions"]
     assert len({each["tenant"] for each in listed}) == 3

@@ -90,7 +90,7 @@ def _without_id(item: dict[str, Json]) -> _Changes:
     if "role" in item or "call_id" in item:
         return {("id",): "remove"}
     # A call of the provider's own tool is not valid without its id. The caller's approval quotes that of a request.
-    return {} if item.get("type") in ("compaction", "mcp_approval_request") else {(): "remove"}
+    return {} if item.get("type") in ("compaction", "agent_message", "mcp_approval_request") else {(): "remove"}
 
 
 def _says_nothing(message: dict[str, Json], changes: _Changes) -> bool:

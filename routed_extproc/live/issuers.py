@@ -144,8 +144,8 @@ class Issuers:
         if any(issuer for issuer, _ in runs):
             stretches = tuple(Stretch(count, issuer or None) for issuer, count in runs)
             reasoning = Reasoning(stretches, self._reading.asks_for_reasoning, self._is_closed())
-        compactions = [issuer for facts, issuer in pieces if facts.compaction]
-        compacted_by = compactions[-1] if compactions and compactions[-1] not in (_UNKNOWN, SEVERAL_TIERS) else None
+        compactions = [issuer for facts, issuer in pieces if facts.compaction and issuer != _UNKNOWN]
+        compacted_by = compactions[-1] if compactions and compactions[-1] != SEVERAL_TIERS else None
         return Found(reasoning, compacted_by, _UNKNOWN in issuers, notes)
 
     def _is_closed(self) -> bool:

@@ -223,6 +223,38 @@ def test_a_result_of_the_providers_own_tool_does_not_split_its_answer(run, resul
     assert not any("id" in item for item in sent["input"])
 
 
+def agent_message(text):
+    content = [{"type": "encrypted_content", "encrypted_content": text}]
+    return {"type": "agent_message", "id": "amsg_1", "author": "/root", "recipient": "/root/a", "content": content}
+
+
+@pytest.mark.parametrize("headers", [(), (("x-routed-session", "s"),)])
+@pytest.mark.parametrize("reasons", [False, True])
+def test_an_encrypted_message_between_agents_binds_to_its_tier(run, headers, reasons):
+    loop, history = Loop(run, headers=headers), [user(PLAIN)]
+    assert loop.send("/v1/responses", model="auto", input=history)[0] == "us"
+    answered = [reasoning_item(1), agent_message("gAAAAB1"), reasoning_item(2)]
+    history += [*(answered if reasons else answered[1:2]), assistant("Done.")]
+    name, sent = loop.send("/v1/responses", model="auto", input=[*history, user(PLAIN)])
+    assert (name, sent["input"][:-1]) == ("us", history)
+    assert loop.send("/v1/responses", model="auto", input=[*history, user(IBAN)])[0] is None
+
+
+def test_a_message_of_unknown_issuer_does_not_free_what_an_earlier_one_bound(run):
+    loop, history = Loop(run), [user(PLAIN)]
+    loop.send("/v1/responses", model="auto", input=history)
+    history += [agent_message("gAAAAB1"), user(PLAIN)]
+    loop.send("/v1/responses", model="auto", input=history)
+    history += [reasoning_item(1), user(PLAIN), agent_message("gAAAAB2"), user(IBAN)]
+    assert loop.send("/v1/responses", model="auto", input=history)[0] is None
+
+
+def test_a_message_between_agents_that_is_not_encrypted_is_read_and_can_move(run):
+    loop, history = Loop(run), [user(PLAIN)]
+    assert loop.send("/v1/responses", model="auto", input=history)[0] == "us"
+    assert loop.send("/v1/responses", model="auto", input=[*history, agent_message(f"Pay {IBAN}.")])[0] == "eu"
+
+
 def test_all_of_a_long_answer_keeps_its_issuer_when_the_history_is_edited(run):
     loop, history = Loop(run), [user(PLAIN)]
     for first in (0, 10, 20):

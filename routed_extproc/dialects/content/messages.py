@@ -97,6 +97,10 @@ class MessageReader:
         elif source is _TOOL:
             tally.needs.add(_TOOLS)
             tally.is_assistants |= role is None and kind not in _FROM_CALLER and bool(message.get("id"))
+        elif kind == "agent_message" and (sealed := _ciphertext_in(message.get("content"))):
+            # As with a compaction, the history cannot do without it, and only its issuer can open it.
+            tally.add_issued(IssuedKind.ENCRYPTED, sealed)
+            tally.compaction, tally.is_assistants = digest_of(sealed), True
         if not rule.is_call:
             tally.count(TOKENS_PER_MESSAGE)
         written: list[str] = []
@@ -314,6 +318,14 @@ class MessageReader:
                     flatten(member, self._details, depth + 1)
         else:
             flatten(value, self._details, depth)
+
+
+def _ciphertext_in(content: Json) -> str | None:
+    for block in content if type(content) is list else ():
+        pause()
+        if sealed := next(filter(is_blob, values_of(block, "encrypted_content")), None):
+            return str(sealed)
+    return None
 
 
 def _points_at_stored_call(item: dict[str, Json]) -> bool:

@@ -135,7 +135,10 @@ def _hint_for_unknown(document: Document, model: type[BaseModel], path: FieldPat
 
 def _home_of_misplaced(document: Document, model: type[BaseModel], path: FieldPath) -> FieldPath | None:
     """A name alone may not say enough: a tier's `region` need not mean `upstream.aws.region`."""
-    name, written = str(path[-1]), reduce(getitem, path[:-1], document.data)
+    try:
+        name, written = str(path[-1]), reduce(getitem, path[:-1], document.data)
+    except KeyError:
+        return None  # under a key that is no string, such as `null`, which has a fault of its own
     here, homes = tuple(step for step in path[:-1] if isinstance(step, str)), list(_homes(model, name))
     above = [key for key in takewhile(lambda key: key != name, written) if key in _fields(_model_at(model, here))]
     if above and (home := (*here, above[-1])) in homes:

@@ -78,6 +78,12 @@ def test_a_slip_gets_its_field(section, typed, field):
     assert {meant("ModelTier", section + name) for name in typed.split()} == {field}
 
 
+@pytest.mark.parametrize("key", [None, 1.5])
+def test_an_unknown_field_under_a_key_that_is_no_string_is_reported(key):
+    document = Document({"kind": "ModelTier", "spec": {"parameters": {"byApi": {key: {"dorp": []}}}}})
+    assert "did you mean 'drop'?" in [each.hint for each in validate(document, FILE_KINDS["ModelTier"])[1]]
+
+
 def test_a_common_word_is_placed_only_by_its_indentation():
     assert meant("RoutingPolicy", "tenants", match=None) == "match.tenants"
     assert meant("RoutingClaim", "tiers", neverReaches={}, onlyReaches=None) == "onlyReaches.tiers"

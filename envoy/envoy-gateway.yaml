@@ -589,8 +589,9 @@ spec:
             inline_string: |
               local NAMESPACE = "routed.answer"
               local LARGEST_EVENT = 16777216
-              local COUNTS = {["prompt"] = true, ["total"] = true, ["input"] = true, ["output"] = true, ["cached"] = true, ["written"] = true, ["cache_read"] = true, ["cache_write"] = true, ["written_1h"] = true, ["written_12h"] = true}
-              local IN_EVENTS = {["usage"] = {["prompt_tokens"] = "prompt", ["completion_tokens"] = "output", ["total_tokens"] = "total", ["prompt_tokens_details"] = {["cached_tokens"] = "cached", ["cache_write_tokens"] = "written", ["cache_creation_input_tokens"] = "written"}, ["prompt_cache_hit_tokens"] = "cached", ["cached_tokens"] = "cached", ["input_tokens"] = "input", ["cache_read_input_tokens"] = "cache_read", ["cache_creation_input_tokens"] = "cache_write", ["cache_creation"] = {["ephemeral_1h_input_tokens"] = "written_1h"}, ["output_tokens"] = "output"}, ["error"] = {["type"] = "error", ["code"] = "error_code", ["details"] = {["error_code"] = "error_code"}}, ["response"] = {["id"] = "id", ["usage"] = {["input_tokens"] = "input", ["output_tokens"] = "output", ["input_tokens_details"] = {["cached_tokens"] = "cached", ["cache_write_tokens"] = "written", ["cache_write_tokens_details"] = {["ttl_12h_tokens"] = "written_12h"}}}, ["error"] = {["code"] = "error_code"}}, ["type"] = "event", ["code"] = "event_code", ["message"] = {["id"] = "id", ["container"] = {["id"] = "container"}, ["usage"] = {["input_tokens"] = "input", ["cache_read_input_tokens"] = "cache_read", ["cache_creation_input_tokens"] = "cache_write", ["cache_creation"] = {["ephemeral_1h_input_tokens"] = "written_1h"}}}, ["delta"] = {["container"] = {["id"] = "container"}, ["stop_details"] = {["resumption"] = {["token"] = "resumption"}}, ["$"] = "streamed", ["text"] = {["$"] = "streamed"}, ["thinking"] = {["$"] = "streamed"}, ["partial_json"] = {["$"] = "streamed"}}, ["choices"] = {["[]"] = {["text"] = {["$"] = "streamed"}, ["delta"] = {["content"] = {["$"] = "streamed", ["[]"] = {["text"] = {["$"] = "streamed"}}}, ["refusal"] = {["$"] = "streamed"}, ["reasoning"] = {["$"] = "streamed"}, ["reasoning_content"] = {["$"] = "streamed"}, ["tool_calls"] = {["[]"] = {["function"] = {["name"] = {["$"] = "streamed"}, ["arguments"] = {["$"] = "streamed"}}, ["custom"] = {["name"] = {["$"] = "streamed"}, ["input"] = {["$"] = "streamed"}}}}, ["function_call"] = {["name"] = {["$"] = "streamed"}, ["arguments"] = {["$"] = "streamed"}}}}}, ["content_block"] = {["name"] = {["$"] = "streamed"}}}
+              local COUNTS = {["prompt"] = true, ["total"] = true, ["input"] = true, ["output"] = true, ["cached"] = true, ["written"] = true, ["cache_read"] = true, ["cache_write"] = true, ["written_1h"] = true, ["written_12h"] = true, ["compaction_input"] = true, ["compaction_output"] = true, ["compaction_cache_read"] = true, ["compaction_cache_write"] = true, ["compaction_written_1h"] = true}
+              local COMPACTION = "compaction_"
+              local IN_EVENTS = {["usage"] = {["prompt_tokens"] = "prompt", ["completion_tokens"] = "output", ["total_tokens"] = "total", ["prompt_tokens_details"] = {["cached_tokens"] = "cached", ["cache_write_tokens"] = "written", ["cache_creation_input_tokens"] = "written"}, ["prompt_cache_hit_tokens"] = "cached", ["cached_tokens"] = "cached", ["input_tokens"] = "input", ["cache_read_input_tokens"] = "cache_read", ["cache_creation_input_tokens"] = "cache_write", ["cache_creation"] = {["ephemeral_1h_input_tokens"] = "written_1h"}, ["output_tokens"] = "output", ["iterations"] = "iterations"}, ["choices"] = {["[]"] = {["usage"] = {["prompt_tokens"] = "prompt", ["completion_tokens"] = "output", ["total_tokens"] = "total", ["prompt_tokens_details"] = {["cached_tokens"] = "cached", ["cache_write_tokens"] = "written", ["cache_creation_input_tokens"] = "written"}, ["prompt_cache_hit_tokens"] = "cached", ["cached_tokens"] = "cached"}, ["text"] = {["$"] = "streamed"}, ["delta"] = {["content"] = {["$"] = "streamed", ["[]"] = {["text"] = {["$"] = "streamed"}}}, ["refusal"] = {["$"] = "streamed"}, ["reasoning"] = {["$"] = "streamed"}, ["reasoning_content"] = {["$"] = "streamed"}, ["tool_calls"] = {["[]"] = {["function"] = {["name"] = {["$"] = "streamed"}, ["arguments"] = {["$"] = "streamed"}}, ["custom"] = {["name"] = {["$"] = "streamed"}, ["input"] = {["$"] = "streamed"}}}}, ["function_call"] = {["name"] = {["$"] = "streamed"}, ["arguments"] = {["$"] = "streamed"}}}}}, ["error"] = {["type"] = "error", ["code"] = "error_code", ["details"] = {["error_code"] = "error_code"}}, ["response"] = {["id"] = "id", ["usage"] = {["input_tokens"] = "input", ["output_tokens"] = "output", ["input_tokens_details"] = {["cached_tokens"] = "cached", ["cache_write_tokens"] = "written", ["cache_write_tokens_details"] = {["ttl_12h_tokens"] = "written_12h"}}}, ["error"] = {["code"] = "error_code"}}, ["type"] = "event", ["code"] = "event_code", ["message"] = {["id"] = "id", ["container"] = {["id"] = "container"}, ["usage"] = {["input_tokens"] = "input", ["cache_read_input_tokens"] = "cache_read", ["cache_creation_input_tokens"] = "cache_write", ["cache_creation"] = {["ephemeral_1h_input_tokens"] = "written_1h"}}}, ["delta"] = {["container"] = {["id"] = "container"}, ["stop_details"] = {["resumption"] = {["token"] = "resumption"}}, ["$"] = "streamed", ["text"] = {["$"] = "streamed"}, ["thinking"] = {["$"] = "streamed"}, ["partial_json"] = {["$"] = "streamed"}}, ["content_block"] = {["name"] = {["$"] = "streamed"}}}
               local EACH = "[]"
               local TEXT = "$"
               local STREAMED = "streamed"
@@ -607,11 +608,11 @@ spec:
               local CALLERS_WORDS = {"content_filter", "content filter", "content_policy", "content policy", "content management", "usage polic", "policy_violation", "policyviolation", "bio_policy", "cyber_policy", "moderation", "flagged", "guardrail", "safety", "data_residency", "inference_geo", "user_profile", "linked_", "version_too_old", "urls_disabled", "url_fetch_disabled", "sandbox_egress", "skill_", "thread_", "previous_response", "file_", "vector_store_not", "extra inputs"}
               local TIERS_OPENINGS = {["references"] = {"your credit balance is too low", "you have reached your specified", "you exceeded your current quota", "billing hard limit", "this organization has been disabled", "api key not valid", "api key expired"}, ["prompt"] = {"your credit balance is too low", "you have reached your specified", "you exceeded your current quota", "billing hard limit", "this organization has been disabled", "api key not valid", "api key expired", "the provided model identifier is invalid", "this model version has reached the end of its life"}}
               local MISSING_MODEL_OPENINGS = {"model: ", "the model ", "publisher model "}
-              -- Copies into metadata what json_to_metadata cannot: the facts in a stream's events, a JSON answer's resumption token,
-              -- and whether an answer is its tier's failure, by the tables of dialects/failures.py.
+              -- Copies into metadata what json_to_metadata cannot: the facts in a stream's events, a JSON answer's resumption token
+              -- and compactions, and whether an answer is its tier's failure, by the tables of dialects/failures.py.
               -- IN_EVENTS is a tree of keys whose leaves name facts, and COUNTS has the facts that are numbers. In that tree EACH
               -- stands for a list's elements, and TEXT marks what the model wrote, of which only a count of tokens is kept.
-              local RESUMPTION = {stop_details = {resumption = {token = 'resumption'}}}
+              local IN_WHOLE = {stop_details = {resumption = {token = 'resumption'}}, usage = {iterations = 'iterations'}}
               local ESCAPES = {b = '\b', f = '\f', n = '\n', r = '\r', t = '\t'}
 
               local function closing_quote(text, at)
@@ -687,7 +688,7 @@ spec:
                     wanted = value_at and open[depth][json:sub(start + 1, stop - 1)]
                     text_at = value_at
                     if type(wanted) == 'string' then
-                      local value = scalar_at(json, value_at)
+                      local value = wanted == 'iterations' and json:match('^%b[]', value_at) or scalar_at(json, value_at)
                       if value and COUNTS[wanted] then value = tonumber(value) end
                       found[wanted] = value or found[wanted]
                     end
@@ -700,6 +701,19 @@ spec:
                     depth, wanted = depth - 1, nil
                   end
                 end
+              end
+
+              -- Anthropic's totals leave compactions out. This puts the sums of their counts in place of the list of iterations.
+              local function with_compactions(facts)
+                for iteration in (facts.iterations or ''):gmatch('%b{}') do
+                  if iteration:find('"type"%s*:%s*"compaction"') then
+                    for name, count in pairs(facts_in(iteration, IN_EVENTS.usage)) do
+                      if COUNTS[name] then facts[COMPACTION .. name] = (facts[COMPACTION .. name] or 0) + count end
+                    end
+                  end
+                end
+                facts.iterations = nil
+                return facts
               end
 
               local function report(answer, facts)
@@ -725,7 +739,7 @@ spec:
                 end
                 local function end_event()
                   local texts = {}
-                  local facts = facts_in(data_of(table.concat(pieces)), IN_EVENTS, texts)
+                  local facts = with_compactions(facts_in(data_of(table.concat(pieces)), IN_EVENTS, texts))
                   -- Sound comes as base64, and some servers repeat the reasoning under a second name.
                   for at, text in ipairs(facts.event == 'response.audio.delta' and {} or texts) do
                     if text ~= texts[at - 1] then
@@ -805,12 +819,12 @@ spec:
                 if status >= 400 then return judge(answer, status) end
                 local media_type = answer:headers():get('content-type') or ''
                 if media_type:lower():find('^text/event%-stream') then return read_events(answer) end
-                -- json_to_metadata drops values over 8 KiB, so it only says that there is a token.
+                -- json_to_metadata has held the whole answer if it found these. It reads no list, and no value over 8 KiB.
                 local found = answer:streamInfo():dynamicMetadata():get(NAMESPACE)
-                if found and found.resumable then
-                  local body = answer:body()
-                  report(answer, facts_in(body:getBytes(0, body:length()), RESUMPTION))
-                end
+                if not (found and (found.resumable or found.input)) then return end
+                local body = answer:body()
+                local json = body:getBytes(0, body:length())
+                if found.resumable or holds(json, '"compaction"') then report(answer, with_compactions(facts_in(json, IN_WHOLE))) end
               end
   - type: type.googleapis.com/envoy.config.listener.v3.Listener
     name: routed/routed/llm

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 # Writes that are kept longer, and how many times the price of plain input Anthropic and OpenAI ask for them.
 LONG_WRITES = {"written_1h": 2.0, "written_12h": 2.5}
+# Before a count's name: what Anthropic's compactions took, which its totals leave out.
+COMPACTION = "compaction_"
+_OF_COMPACTIONS = {COMPACTION + name: name for name in ("input", "output", "cache_read", "cache_write", "written_1h")}
 # The facts of an answer that are numbers.
 COUNTS = (
     # The chat API's input, which includes cached tokens, and its sum of input and output.
@@ -15,6 +18,7 @@ COUNTS = (
     # The same by Anthropic's names, which are counted beside `input`.
     *("cache_read", "cache_write"),
     *LONG_WRITES,
+    *_OF_COMPACTIONS,
 )
 # And Envoy's own estimate of the tokens in a stream's text.
 STREAMED = "streamed"
@@ -32,6 +36,8 @@ class Usage(NamedTuple):
 
 def usage_in(counts: Mapping[str, int]) -> Usage:
     """Servers that translate between APIs give a count under several names, and zero under those they do not use."""
+    added = {name: counts.get(name, 0) + counts[own] for own, name in _OF_COMPACTIONS.items() if own in counts}
+    counts = {**counts, **added}
 
     def first(*names: str) -> int | None:
         given = [counts[name] for name in names if name in counts]

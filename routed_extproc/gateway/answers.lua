@@ -1,8 +1,8 @@
--- Copies into metadata what json_to_metadata cannot: the facts in a stream's events, a JSON answer's resumption token,
--- and whether an answer is its tier's failure, by the tables of dialects/failures.py.
+-- Copies into metadata what json_to_metadata cannot: the facts in a stream's events, a JSON answer's resumption token
+-- and compactions, and whether an answer is its tier's failure, by the tables of dialects/failures.py.
 -- IN_EVENTS is a tree of keys whose leaves name facts, and COUNTS has the facts that are numbers. In that tree EACH
 -- stands for a list's elements, and TEXT marks what the model wrote, of which only a count of tokens is kept.
-local RESUMPTION = {stop_details = {resumption = {token = 'resumption'}}}
+local IN_WHOLE = {stop_details = {resumption = {token = 'resumption'}}, usage = {iterations = 'iterations'}}
 local ESCAPES = {b = '\b', f = '\f', n = '\n', r = '\r', t = '\t'}
 
 local function closing_quote(text, at)
@@ -78,7 +78,7 @@ local function facts_in(json, tree, texts)
       wanted = value_at and open[depth][json:sub(start + 1, stop - 1)]
       text_at = value_at
       if type(wanted) == 'string' then
-        local value = scalar_at(json, value_at)
+        local value = wanted == 'iterations' and json:match('^%b[]', value_at) or scalar_at(json, value_at)
         if value and COUNTS[wanted] then value = tonumber(value) end
         found[wanted] = value or found[wanted]
       end
@@ -91,6 +91,19 @@ local function facts_in(json, tree, texts)
       depth, wanted = depth - 1, nil
     end
   end
+end
+
+-- Anthropic's totals leave compactions out. This puts the sums of their counts in place of the list of iterations.
+local function with_compactions(facts)
+  for iteration in (facts.iterations or ''):gmatch('%b{}') do
+    if iteration:find('"type"%s*:%s*"compaction"') then
+      for name, count in pairs(facts_in(iteration, IN_EVENTS.usage)) do
+        if COUNTS[name] then facts[COMPACTION .. name] = (facts[COMPACTION .. name] or 0) + count end
+      end
+    end
+  end
+  facts.iterations = nil
+  return facts
 end
 
 local function report(answer, facts)
@@ -116,7 +129,7 @@ local function read_events(answer)
   end
   local function end_event()
     local texts = {}
-    local facts = facts_in(data_of(table.concat(pieces)), IN_EVENTS, texts)
+    local facts = with_compactions(facts_in(data_of(table.concat(pieces)), IN_EVENTS, texts))
     -- Sound comes as base64, and some servers repeat the reasoning under a second name.
     for at, text in ipairs(facts.event == 'response.audio.delta' and {} or texts) do
       if text ~= texts[at - 1] then
@@ -196,10 +209,10 @@ function envoy_on_response(answer)
   if status >= 400 then return judge(answer, status) end
   local media_type = answer:headers():get('content-type') or ''
   if media_type:lower():find('^text/event%-stream') then return read_events(answer) end
-  -- json_to_metadata drops values over 8 KiB, so it only says that there is a token.
+  -- json_to_metadata has held the whole answer if it found these. It reads no list, and no value over 8 KiB.
   local found = answer:streamInfo():dynamicMetadata():get(NAMESPACE)
-  if found and found.resumable then
-    local body = answer:body()
-    report(answer, facts_in(body:getBytes(0, body:length()), RESUMPTION))
-  end
+  if not (found and (found.resumable or found.input)) then return end
+  local body = answer:body()
+  local json = body:getBytes(0, body:length())
+  if found.resumable or holds(json, '"compaction"') then report(answer, with_compactions(facts_in(json, IN_WHOLE))) end
 end

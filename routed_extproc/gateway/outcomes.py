@@ -7,7 +7,7 @@ from routed_extproc.dialects import failures
 from routed_extproc.dialects.apis import DIALECTS
 from routed_extproc.dialects.content import density
 from routed_extproc.dialects.content.dialect import EACH, Lookup
-from routed_extproc.dialects.usage import COUNTS, STREAMED
+from routed_extproc.dialects.usage import COMPACTION, COUNTS, STREAMED
 from routed_extproc.gateway.clusters import router_cluster
 from routed_extproc.gateway.common import Config, extension, lua_filter, seconds, set_header
 from routed_extproc.gateway.options import GatewayOptions
@@ -110,6 +110,7 @@ def _lua_filter() -> Config:
         "NAMESPACE": ANSWER_NAMESPACE,
         "LARGEST_EVENT": _LARGEST_EVENT_BYTES,
         "COUNTS": dict.fromkeys(COUNTS, True),
+        "COMPACTION": COMPACTION,
         "IN_EVENTS": _tree([*(each for dialect in DIALECTS for each in dialect.answers.in_events), *texts]),
         "EACH": EACH,
         "TEXT": _TEXT,

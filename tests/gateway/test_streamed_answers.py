@@ -105,6 +105,26 @@ def test_a_byte_order_mark_a_charset_and_a_missing_last_line_change_nothing(repo
     assert reported(stream, 1, media_type="Text/Event-Stream; charset=utf-8") == FACTS
 
 
+def test_usage_in_a_choice_is_read(reported):
+    choice = {"delta": {"content": "Hi"}, "usage": {"prompt_tokens": 12, "completion_tokens": 3, "cached_tokens": 8}}
+    assert reported(events({"choices": [choice]})) == {"prompt": 12, "output": 3, "cached": 8}
+
+
+@pytest.mark.parametrize("spelling", [{}, {"indent": 1}])
+def test_compactions_are_added_up_apart_from_other_iterations(reported, spelling):
+    turn = {"input_tokens": 12, "output_tokens": 3}
+    compaction = turn | {"cache_creation": {"ephemeral_1h_input_tokens": 5}, "type": "compaction"}
+    usage = {"iterations": [compaction, turn | {"type": "message"}, compaction], "output_tokens": 3}
+    # The counts of a later event replace those of an earlier one.
+    stream = events(*[{"type": "message_delta", "usage": usage}] * 2, {"usage": {"iterations": None}}, **spelling)
+    assert reported(stream) == {
+        "output": 3,
+        "compaction_input": 24,
+        "compaction_output": 6,
+        "compaction_written_1h": 10,
+    }
+
+
 def test_a_caller_that_leaves_early_still_owns_the_id(reported):
     assert reported(events(CREATED), caller_leaves=True) == {"id": "resp_1"}
 

@@ -93,6 +93,17 @@ def test_nulls_in_a_whole_answer_are_no_counts(service, monkeypatch):
     assert (actual["costEUR"], actual["costKind"], actual["cachedTokens"]) == (0.00002, "exact", None)
 
 
+def test_the_compactions_of_a_whole_answer_are_charged(service, monkeypatch):
+    turn = {"input_tokens": 100, "output_tokens": 10}
+    compaction = {"type": "compaction", "input_tokens": 1000, "cache_read_input_tokens": 20_000, "output_tokens": 50}
+    usage = turn | {"iterations": [compaction, turn | {"type": "message"}, compaction]}
+    call = {"type": "tool_use", "id": "t", "name": "f", "input": {"usage": {"iterations": [compaction]}}}
+    monkeypatch.setattr(service.mock, "reply", lambda _: (200, {"usage": usage, "content": [call]}))
+    actual = ask(service, "messages", False, "eu-model")
+    assert (actual["inputTokens"], actual["cachedTokens"], actual["outputTokens"]) == (42_100, 40_000, 110)
+    assert (actual["costEUR"], actual["costKind"]) == (0.0133, "exact")
+
+
 @pytest.mark.parametrize(
     ("answer", "fields", "cost", "kind"),
     [

@@ -30,7 +30,13 @@ _STREAMED = (
     *((*_DELTA, *call, key) for call in _CALLS for key in ("name", "arguments")),
     *((*_DELTA, "tool_calls", EACH, "custom", key) for key in ("name", "input")),
 )
-ANSWERS = Answers(USAGE, (*USAGE, ("error", ("error", "type")), ("error_code", ("error", "code"))), _STREAMED)
+_IN_EVENTS: tuple[Lookup, ...] = (
+    *USAGE,
+    *((fact, ("choices", EACH, *keys)) for fact, keys in USAGE),  # where Moonshot streams it
+    ("error", ("error", "type")),
+    ("error_code", ("error", "code")),
+)
+ANSWERS = Answers(USAGE, _IN_EVENTS, _STREAMED)
 
 _HEAD: tuple[str, ...] = ("id", "object", "created", "model", "system_fingerprint")
 # The keys that lead to a text from its choice. A number is a tool call's index.

@@ -51,6 +51,7 @@ _IN_EVENTS: tuple[Lookup, ...] = (
     *((fact, ("message", *keys)) for fact, keys in (*_IDS, *_INPUT)),
     *_INPUT,
     _OUTPUT,
+    ("iterations", ("usage", "iterations")),  # `answers.lua` adds up the compactions in it
     ("container", ("delta", "container", "id")),
     ("resumption", ("delta", "stop_details", "resumption", "token")),
     ("error", ("error", "type")),

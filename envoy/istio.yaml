@@ -32,6 +32,7 @@ spec:
   workloadSelector:
     labels:
       gateway.networking.k8s.io/gateway-name: routed
+  priority: 1
   configPatches:
   - applyTo: LISTENER
     match:

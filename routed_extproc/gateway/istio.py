@@ -61,6 +61,8 @@ def istio_manifests(snapshot: Snapshot, options: GatewayOptions, place: Placemen
     spec = {
         # With targetRefs, some releases patch every gateway in the namespace.
         "workloadSelector": {"labels": {f"{GATEWAY_API}/gateway-name": place.name}},
+        # Without one, `istioctl analyze` warns of every patch that merges or removes (IST0151).
+        "priority": 1,
         "configPatches": _for_the_pod(patches, options, place.router),
     }
     pods = _pod_settings(snapshot, place)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from decision.engine import Verdict, decide
 from decision.engine.policies import budgets_for, govern
-from decision.facts import Facts, Failover, Live, RequestFacts
+from decision.facts import NO_SIGNALS, Facts, Failover, Live, RequestFacts
 from decision.findings import Findings
 from decision.snapshot import Snapshot, Tier
 from decision.vocabulary import DEFAULT_UPSTREAM, Api, Capability, Outcome, Reason
@@ -37,7 +37,6 @@ _AWAIT_OUTCOME_SECONDS = (0.002, 0.004, 0.008, 0.016, 0.03, 0.06, 0.13, 0.25, 0.
 # Likewise, a request may find its budget taken by a reservation that is about to be settled. It makes so many of those
 # pauses: fewer if a free tier would serve it.
 _PAUSES_WITH_A_TIER, _PAUSES_IF_BLOCKED = 5, 8
-_NO_SIGNALS = Live()
 _TEMPORARY_REASONS = (Reason.UNHEALTHY, Reason.FULL)
 _KEY_HEADERS = frozenset({"authorization", "x-api-key", "api-key", "x-goog-api-key", "x-litellm-api-key"})
 
@@ -116,7 +115,7 @@ class Signals:
         secret = self.secret
         refs = conversations.references(tenant, headers, reading, secret)
         issuers = conversations.issuers_in(reading, facts, refs, secret)
-        keys, live = [*refs.keys(facts.request), *issuers.first_keys()], _NO_SIGNALS
+        keys, live = [*refs.keys(facts.request), *issuers.first_keys()], NO_SIGNALS
         learnt: Sequence[Note] = ()
         seen = await self.store.look(keys, limited, self._clock())
         ownership = Ownership(snapshot, tenant, reading) if reading.issued or reading.held else None
@@ -143,7 +142,7 @@ class Signals:
             live, inputs = await self._with_health(live, inputs, snapshot, tenant, conditions)
         if not self._offline and budgets_for(snapshot, facts):
             facts = replace(facts, spend=(await self._ledger.look(snapshot, facts))[0])
-        return facts if live == _NO_SIGNALS else replace(facts, live=live), inputs
+        return facts if live == NO_SIGNALS else replace(facts, live=live), inputs
 
     async def admit(self, snapshot: Snapshot, facts: Facts, findings: Findings, inputs: AdmissionInputs) -> Admission:
         """Decides, and stores what follows. If another request got the last slot or euro first, decides again.
@@ -152,7 +151,7 @@ class Signals:
         """
         looks, is_only_reserved = 0, False
         while True:
-            verdict, live = decide(snapshot, facts, findings), facts.live or _NO_SIGNALS
+            verdict, live = decide(snapshot, facts, findings), facts.live or NO_SIGNALS
             if facts.spend and looks < _patience(verdict):
                 spend, is_only_reserved = await self._ledger.look(snapshot, facts)
                 if is_only_reserved:
@@ -193,7 +192,7 @@ class Signals:
                 await self._ledger.release(bill, token)
         if admission:
             return admission
-        live = facts.live or _NO_SIGNALS
+        live = facts.live or NO_SIGNALS
         return replace(facts, live=replace(live, full=union(live.full, (decision.selected_tier or DEFAULT_UPSTREAM,))))
 
     async def _await_issuers(
@@ -258,7 +257,7 @@ class Signals:
         self, tier: Tier | None, facts: Facts, verdict: Verdict, inputs: AdmissionInputs, bill: Bill | None, token: int
     ) -> Admission | None:
         """Stores what the decision adds, and takes a slot if it forwards. Returns None if the tier is full by now."""
-        (decision, walk), request, live = verdict, facts.request, facts.live or _NO_SIGNALS
+        (decision, walk), request, live = verdict, facts.request, facts.live or NO_SIGNALS
         refs, (found, applied) = inputs.references, _classes(verdict, live)
         if walk.block or request.bodiless:
             if notes := conversations.class_notes(refs, found):

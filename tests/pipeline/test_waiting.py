@@ -138,12 +138,12 @@ def test_work_that_would_outlast_the_gateways_patience_gets_503(monkeypatch):
 
 
 def test_the_deadline_does_not_cut_off_a_write_to_live_state(tmp_path, monkeypatch):
-    monkeypatch.setattr("routed_extproc.serving.router.DECISION_SECONDS", 0.05)
+    monkeypatch.setattr("routed_extproc.serving.router.DECISION_SECONDS", 0.5)
 
     class SlowToConfirm(EmbeddedStore):
         async def commit(self, *arguments):
             taken = await super().commit(*arguments)
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.6)
             return taken
 
     async def scenario():

@@ -39,8 +39,9 @@ def _tiers(catalogue: Catalogue, snapshot: Snapshot) -> Iterator[Diagnostic]:
         for task in sorted(tier.quality_by_task.keys() - tasks):
             yield document.warning("spec.quality.byTask", f"no classifier reports {task!r}", suggestion(task, tasks))
         if Capability.REASONING not in tier.capabilities and set(tier.efforts or ()) - {Effort.NONE}:
-            message = "no budget and no request for reasoning comes here without the capability `reasoning`"
-            yield document.warning("spec.efforts", message, "add it to spec.capabilities")
+            message = "lists efforts, but the tier lacks the capability `reasoning`, so no request to reason comes here"
+            hint = "if the model reasons, add it to spec.capabilities; if not, write `efforts: []`"
+            yield document.warning("spec.efforts", message, hint)
         for glob in tier.answers_to:
             if fault := _answers_in_vain(snapshot, tier, glob):
                 yield document.warning("spec.answersTo", f"{glob!r} {fault[0]}", fault[1])

@@ -36,7 +36,10 @@ def test_the_settings_lead_each_client_through_the_router(guide, folder, resourc
     variables = dict(each.split("=") for each in exports.split() if each != "export")
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    settings = tomllib.loads(guide.step("model_provider").replace("127.0.0.1:4000", listen))
+    # Put at the top of a reader's file, the block must not swallow the keys that follow it.
+    own = 'model = "mine"\n[model_providers.other]\nname = "other"\n'
+    settings = tomllib.loads(guide.step("model_provider").replace("127.0.0.1:4000", listen) + own)
+    assert settings["model"] == "mine"
     codex = settings["model_providers"][settings["model_provider"]]
 
     with MockProvider() as gateway:

@@ -53,5 +53,6 @@ def test_providers_leads_from_the_starter_to_a_tier_that_takes_over(guide, folde
             loads = len(router.events("snapshot installed"))
             save(resources / "spare.yaml", guide.step("eu-spare").replace("http://127.0.0.1:8001", spare.url))
             eventually(lambda: len(router.events("snapshot installed")) > loads)
+            assert router.events("resource warning") == []
             assert send(personal) == (200, "eu-spare")
             assert (b"jana@" in spare.take()[0].body, openai.received) == (True, [])

@@ -8,6 +8,7 @@ import typer
 from routed_extproc.cli import options as flags
 from routed_extproc.cli.console import AsJson, Exit, fail, failing_on, print_json, warn
 from routed_extproc.cli.resources import load_snapshot
+from routed_extproc.gateway.destinations import exposed_keys
 from routed_extproc.gateway.manifests import DEFAULT_KEY_SECRET, DEFAULT_NAME, Placement, RouterService
 from routed_extproc.gateway.options import GatewayError
 from routed_extproc.gateway.printing import to_yaml
@@ -84,9 +85,11 @@ def envoy_config(
     if target is Target.ENVOY and (router_service or place != Placement(router)):
         fail("the flags for a Gateway need --for envoy-gateway or --for istio", Exit.USAGE)
     snapshot = load_snapshot(resources)
+    address = options.listen if target is Target.ENVOY else None
+    authenticates = bool(options.jwt or options.caller_keys)
+    if not allow_anonymous and (refusal := exposed_keys(snapshot, address, authenticates=authenticates)):
+        fail(refusal)
     with failing_on(GatewayError):
-        if not allow_anonymous:
-            target.guard_keys(snapshot, options)
         documents = target.documents(snapshot, options, place)
     for warning in target.warnings(snapshot, options):
         warn(warning)

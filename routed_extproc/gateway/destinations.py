@@ -87,9 +87,15 @@ def upstream_origins(snapshot: Snapshot, options: GatewayOptions) -> list[Origin
     return [*filter(None, [default_origin(options)]), *(each.origin for each in destinations(snapshot, options))]
 
 
-def keyed_tiers(snapshot: Snapshot) -> list[str]:
-    """The tiers for which the gateway adds a provider key. Whoever can reach one can spend that key."""
-    return [name for name, tier in snapshot.tiers.items() if tier.has_key]
+def exposed_keys(snapshot: Snapshot, listen: Address | None, *, authenticates: bool) -> str | None:
+    """Why strangers could spend the tiers' provider keys, if they could. `listen` is None for a cluster's gateway."""
+    keyed = [name for name, tier in snapshot.tiers.items() if tier.has_key]
+    if not keyed or authenticates or (listen and listen.is_loopback):
+        return None
+    return (
+        f"anyone who can reach {listen or 'the gateway'} could spend the provider key of {', '.join(keyed)}. "
+        f"Use --identity key or --identity jwt, {'listen on loopback, ' if listen else ''}or pass --allow-anonymous."
+    )
 
 
 def _own(tier: str, upstream: Upstream) -> Destination:

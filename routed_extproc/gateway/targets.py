@@ -5,11 +5,11 @@ from enum import StrEnum
 from decision.snapshot import Snapshot
 from routed_extproc.gateway.bootstrap import static_config
 from routed_extproc.gateway.common import Config
-from routed_extproc.gateway.destinations import keyed_tiers, upstream_origins
+from routed_extproc.gateway.destinations import upstream_origins
 from routed_extproc.gateway.envoy_gateway import envoy_gateway_manifests
 from routed_extproc.gateway.istio import istio_manifests
 from routed_extproc.gateway.manifests import Placement
-from routed_extproc.gateway.options import GatewayError, GatewayOptions
+from routed_extproc.gateway.options import GatewayOptions
 
 
 class Target(StrEnum):
@@ -22,16 +22,6 @@ class Target(StrEnum):
         if self is Target.ENVOY:
             return [static_config(snapshot, options)]
         return (istio_manifests if self is Target.ISTIO else envoy_gateway_manifests)(snapshot, options, place)
-
-    def guard_keys(self, snapshot: Snapshot, options: GatewayOptions) -> None:
-        """Raises `GatewayError` if strangers could use the providers' keys."""
-        private = self is Target.ENVOY and options.listen.is_loopback
-        if keyed_tiers(snapshot) and not (private or options.jwt or options.caller_keys):
-            where = options.listen if self is Target.ENVOY else "the gateway"
-            raise GatewayError(
-                f"anyone who can reach {where} could spend the keys: add --identity jwt, --identity key "
-                "or --allow-anonymous"
-            )
 
     def warnings(self, snapshot: Snapshot, options: GatewayOptions) -> list[str]:
         if self is Target.ENVOY:

@@ -5,7 +5,7 @@ from datetime import timedelta
 import msgspec
 
 from decision.snapshot import Snapshot
-from routed_extproc.gateway.destinations import keyed_tiers
+from routed_extproc.gateway.destinations import exposed_keys
 from routed_extproc.gateway.options import GatewayOptions
 from routed_extproc.ground.addresses import Address, ServeError
 from routed_extproc.ground.contract import DEFAULT_CLAIMS_KEY
@@ -38,15 +38,8 @@ class Settings(msgspec.Struct, frozen=True):
 
     def check(self, snapshot: Snapshot) -> None:
         """Raises `ServeError` for a snapshot that is unsafe under these settings."""
-        if refusal := self.identity.check(snapshot):
+        refusal = self.identity.check(snapshot)
+        if self.inline and not (refusal or self.allow_anonymous):
+            refusal = exposed_keys(snapshot, self.gateway.listen, authenticates=self.identity.authenticates)
+        if refusal:
             raise ServeError(refusal)
-        keyed = keyed_tiers(snapshot)
-        if keyed and self._open_to_strangers and not self.allow_anonymous:
-            raise ServeError(
-                f"anyone who can reach {self.gateway.listen} could spend the provider key of {', '.join(keyed)}. "
-                "Use --identity key or --identity jwt, listen on loopback, or pass --allow-anonymous."
-            )
-
-    @property
-    def _open_to_strangers(self) -> bool:
-        return self.inline and not self.gateway.listen.is_loopback and not self.identity.authenticates

@@ -39,12 +39,14 @@ class Document(Struct, frozen=True):
                 return kind
         return ""
 
-    def at(self, path: FieldPath, level: Level, message: str, hint: str) -> Diagnostic:
+    def at(
+        self, path: FieldPath, level: Level, message: str, hint: str, kind: type[Diagnostic] = Diagnostic
+    ) -> Diagnostic:
         field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
-        return Diagnostic(level, message, hint, self.label, field, self.file, self.line(path))
+        return kind(level, message, hint, self.label, field, self.file, self.line(path))
 
-    def error(self, field: str, message: str, hint: str) -> Diagnostic:
-        return self.at(tuple(field.split(".")), "error", message, hint)
+    def error(self, field: str, message: str, hint: str, kind: type[Diagnostic] = Diagnostic) -> Diagnostic:
+        return self.at(tuple(field.split(".")), "error", message, hint, kind)
 
     def warning(self, field: str, message: str, hint: str) -> Diagnostic:
         return self.at(tuple(field.split(".")), "warning", message, hint)

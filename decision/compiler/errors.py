@@ -7,7 +7,7 @@ import re2
 
 from decision.artifact import Artifact
 from decision.compiler.catalogue import Catalogue, Entry
-from decision.compiler.diagnostics import Diagnostic
+from decision.compiler.diagnostics import Diagnostic, Missing
 from decision.compiler.documents import Document, FieldPath
 from decision.compiler.lowering import classifier_type, cloud_act_exposed, parameter_rules, upstream_of
 from decision.hints import suggestion
@@ -23,7 +23,7 @@ _BACKSPACE_HINT = "in double quotes YAML reads \\b as a backspace; use single qu
 
 def errors(catalogue: Catalogue) -> Iterator[Diagnostic]:
     if not catalogue.policies and not catalogue.has_invalid("RoutingPolicy"):
-        yield Diagnostic("error", "there is no RoutingPolicy", "add one; `routedctl init` writes a starter set")
+        yield Missing("error", "there is no RoutingPolicy", "add one; `routedctl init` writes a starter set")
     for tier in catalogue.tiers.values():
         yield from _tier(catalogue, tier)
         yield from _parameters(tier)
@@ -51,7 +51,7 @@ def _unknown(
         path: FieldPath = tuple(field.split("."))
         if isinstance(names, list):
             path = (*path, index)
-        yield document.at(path, "error", f"there is no {kind} {name!r}", hint)
+        yield document.at(path, "error", f"there is no {kind} {name!r}", hint, Missing)
 
 
 def _tier(catalogue: Catalogue, tier: Entry[TierSpec]) -> Iterator[Diagnostic]:
@@ -61,7 +61,7 @@ def _tier(catalogue: Catalogue, tier: Entry[TierSpec]) -> Iterator[Diagnostic]:
     rates = catalogue.profile.spec.cost_model.fx_to_eur if catalogue.profile else {}
     if currency != "EUR" and currency not in rates and not catalogue.has_invalid("RouterProfile"):
         hint = f"set spec.costModel.fxToEUR.{currency} in the RouterProfile"
-        yield tier.document.error("spec.cost.currency", f"{currency!r} has no rate", hint)
+        yield tier.document.error("spec.cost.currency", f"{currency!r} has no rate", hint, Missing)
 
 
 def _parameters(tier: Entry[TierSpec]) -> Iterator[Diagnostic]:
@@ -142,7 +142,7 @@ def _policy_references(catalogue: Catalogue, policy: Entry[PolicySpec]) -> Itera
         yield from _unknown(catalogue, policy.document, f"spec.{field}", kind, names, known)
     if not catalogue.candidates(policy) and not catalogue.has_invalid("ModelTier"):
         hint = f"a policy sees the ModelTiers of namespace {policy.namespace!r}; tierSelector reads their spec.labels"
-        yield policy.document.error("spec.candidates", "no tier is a candidate", hint)
+        yield policy.document.error("spec.candidates", "no tier is a candidate", hint, Missing)
 
 
 def _policy_values(policy: Entry[PolicySpec]) -> Iterator[Diagnostic]:

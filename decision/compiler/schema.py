@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from decision.compiler.diagnostics import Diagnostic
+from decision.compiler.diagnostics import Blank, Diagnostic
 from decision.compiler.documents import Document, FieldPath
 from decision.hints import nearest, price_meant_by, suggestion, words_of
 from decision.resources.tiers import Cost
@@ -69,7 +69,7 @@ def _without_nulls(
             inner = fields.get(key)
             kept[key] = _without_nulls(document, value, inner, here, problems) if inner else value
         elif here[0] == "spec" and document.is_blank(here):
-            problems.append(document.at(here, "error", "has no value", "give it a value, or remove the line"))
+            problems.append(document.at(here, "error", "has no value", "give it a value, or remove the line", Blank))
     return kept
 
 

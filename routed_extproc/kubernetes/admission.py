@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from decision.compiler import Diagnostic
+from decision.compiler.diagnostics import Blank, Diagnostic, Missing
 from routed_extproc.kubernetes.objects import Object, compile_objects, document_of, errors_of, label_of
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -24,7 +24,7 @@ def judge_alone(old: Object | None, new: Object | None) -> WebhookAnswer | None:
     # Labels and finalizers can always be changed.
     if old and document_of(old) == document_of(new):
         return WebhookAnswer(_blanks_as_typed(old, new))
-    faults = [each for each in errors_of(compile_objects([new])) if not _awaits_another(each)]
+    faults = [each for each in errors_of(compile_objects([new])) if not isinstance(each, Missing)]
     return WebhookAnswer(faults) if (faults := faults or _blanks_as_typed(old, new)) else None
 
 
@@ -39,16 +39,11 @@ def judge(stored: Sequence[Object], old: Object | None, new: Object | None) -> W
         return WebhookAnswer(warnings=[_one_line(each) for each in after.diagnostics if each.resource == label])
     errors = errors_of(after)
     # Files are applied in any order, so what a new resource refers to may be created next.
-    refusals = errors if old else [each for each in errors if not _awaits_another(each)]
+    refusals = errors if old else [each for each in errors if not isinstance(each, Missing)]
     # A set that is broken already may need several steps to mend, in any order.
     if refusals and compile_objects([*others, old] if old else others).snapshot:
         return WebhookAnswer(refusals)
     return WebhookAnswer(warnings=[f"{_NOT_PUBLISHED}: {_one_line(each)}" for each in errors[:1]])
-
-
-def _awaits_another(error: Diagnostic) -> bool:
-    """Whether creating another resource would mend it."""
-    return error.message.startswith(("there is no ", "no tier is a candidate")) or error.message.endswith("has no rate")
 
 
 def _blanks_as_typed(old: Object | None, new: Object) -> list[Diagnostic]:
@@ -61,7 +56,7 @@ def _blanks_as_typed(old: Object | None, new: Object) -> list[Diagnostic]:
     except (ValueError, KeyError, TypeError, RecursionError):
         spec = None
     errors = errors_of(compile_objects([{**new, "spec": spec}])) if spec else []
-    return [each for each in errors if each.message == "has no value"]
+    return [each for each in errors if isinstance(each, Blank)]
 
 
 def _one_line(diagnostic: Diagnostic) -> str:

@@ -49,8 +49,11 @@ def run_tests(
     else:
         for result in results:
             print(printable(_describe(result)))
-        for kind in filter(gaps.get, gaps):
+        for kind in filter(gaps.get, ("policies", "tiers")):
             print(f"no case reached these {kind}: {', '.join(gaps[kind])}")
+        # Most belong to constraints that the resources do not use, so their names would drown the rest.
+        if reasons := gaps["reasons"]:
+            print(f"no case reached {len(reasons)} of the reasons to exclude a tier; --json lists them")
         print(f"{len(results) - len(failed)} of {len(results)} cases pass")
     if failed:
         raise typer.Exit(Exit.ANSWER_IS_NO)

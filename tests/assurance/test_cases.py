@@ -20,6 +20,9 @@ def test_the_starter_passes_its_own_cases_and_reaches_every_policy_and_tier():
     report = json.loads(result.stdout)
     assert (result.exit_code, report["failed"]) == (0, 0)
     assert (report["unreached"]["policies"], report["unreached"]["tiers"]) == ([], [])
+    printed = routedctl("test", STARTER).stdout
+    assert f"no case reached {len(report['unreached']['reasons'])} of the reasons" in printed
+    assert max(map(len, printed.splitlines())) <= 80
 
 
 def test_a_failure_shows_its_place_the_difference_and_the_trace(tmp_path):

@@ -11,12 +11,13 @@ from enum import StrEnum
 
 from sqlalchemy import ColumnElement, Connection, and_, case, delete, exists, func, or_, select, true
 
+from decision.document import Decision
 from decision.vocabulary import Outcome
 from routed_extproc.records.database import Database, in_batches
 from routed_extproc.records.facets import Facet
 from routed_extproc.records.ids import first_id
 from routed_extproc.records.outcome import Answer
-from routed_extproc.records.record import Kind, Record, decode_record
+from routed_extproc.records.record import Kind, decode_record
 from routed_extproc.records.schema import decisions, outcomes, unanswered
 from routed_extproc.records.sums import HOUR, Event
 
@@ -93,27 +94,29 @@ def count_unanswered(connection: Connection, tenant: str | None, first: int, end
 
 def failed_for_good(
     connection: Connection, tenant: str | None, first: int, end: int, facets: Collection[int]
-) -> Iterator[tuple[int, Record]]:
-    """The attempts that failed at no cost and that no other replaced, each with its minute in the rollups.
+) -> Iterator[tuple[int, Decision, Decision]]:
+    """The requests whose last attempt failed at no cost: their minute in the rollups, first attempt and last.
 
     `facets` are those of the attempts that were let through.
     """
-    own, later = unanswered.c, decisions.alias("later")
+    own, opening, later = unanswered.c, decisions.alias("opening"), decisions.alias("later")
     is_replaced = exists().where(
         later.c.first_attempt == func.coalesce(decisions.c.first_attempt, decisions.c.id),
         or_(decisions.c.first_attempt.is_(None), later.c.id > decisions.c.id),
         (later.c.facet + 0).in_(facets),
     )
     query = (
-        select(own.minute, decisions.c.body)
+        select(own.minute, opening.c.body, decisions.c.body)
         .join_from(unanswered, outcomes, outcomes.c.decision == own.decision + "")
         .join(decisions, decisions.c.id == outcomes.c.decision + "")
+        .outerjoin(opening, opening.c.id == decisions.c.first_attempt + "")
         .where(_unanswered_within(tenant, first, end), ~is_replaced, func.coalesce(outcomes.c.cost, 0) == 0)
         .where(outcomes.c.ending.not_in([_SUCCEEDED, Delivery.ABANDONED.value]))
     )
-    for minute, body in connection.execute(query.execution_options(yield_per=1000)):
+    for minute, first_body, body in connection.execute(query.execution_options(yield_per=1000)):
         with suppress(ValueError):  # the audit reports it
-            yield minute, decode_record(body)
+            last = decode_record(body).decision
+            yield minute, decode_record(first_body).decision if first_body else last, last
 
 
 def _unanswered_within(tenant: str | None, first: int, end: int) -> ColumnElement[bool]:

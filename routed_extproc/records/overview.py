@@ -1,4 +1,4 @@
-"""Reads the overview from the running sums, so that it costs the same however many records there are."""
+"""Reads the overview from the running sums, so that only unanswered attempts are looked up one by one."""
 
 import math
 from collections import Counter, defaultdict
@@ -62,10 +62,11 @@ def read_overview(
             if is_let_through(facets[facet]):
                 let_through[facet] += sums[0]
     unspent: dict[int, list[_Unspent]] = {start: [] for start in by_start}
-    for minute, record in failed_for_good(connection, tenant, first, end, list(let_through)):
-        decision = record.decision
-        estimates = micro_eur(decision.estimated_cost_eur), micro_eur(decision.estimated_savings_eur)
-        unspent[minute - minute % width].append(_Unspent(decision.selected_tier or "", *estimates))
+    for minute, opening, last in failed_for_good(connection, tenant, first, end, list(let_through)):
+        # By `usage_of`, its savings are counted from the dearest tier that its first attempt scored.
+        cost = micro_eur(last.estimated_cost_eur)
+        dearest = micro_eur(opening.estimated_cost_eur) + micro_eur(opening.estimated_savings_eur)
+        unspent[minute - minute % width].append(_Unspent(last.selected_tier or "", cost, dearest - cost))
     total = _bucket(first, list(chain(*by_start.values())), list(chain(*unspent.values())))
     buckets = tuple(_bucket(start, sums, unspent[start]) for start, sums in by_start.items())
     spend = read_spending(connection, tenant, stored, first, end)

@@ -18,6 +18,7 @@ def priced(**policy):
     tiers = [tier(name, eu=True) for name in "abcd"]
     for price, each in enumerate(tiers, 1):
         each["spec"]["cost"] = {"inputPerMillion": price, "outputPerMillion": price}
+    tiers[-1]["spec"]["quality"] = {"baseline": 1}
     return as_yaml([*tiers, rules()[0], resource("RoutingPolicy", "all", match={"modelAliases": ["auto"]}, **policy)])
 
 
@@ -79,9 +80,12 @@ def test_later_attempts_replay(store, chain, tmp_path):
         assert result["costAfterEUR"] == chain[0].decision.estimated_cost_eur
 
 
-@pytest.mark.parametrize(("attempts", "then_blocked"), [(1, False), (3, False), (2, True)])
-def test_a_request_that_failed_for_good_neither_costs_nor_saves(store, attempts, then_blocked):
-    store.use(snapshot_of(priced(attempts=attempts)))
+@pytest.mark.parametrize(
+    ("attempts", "then_blocked", "dearest_first"),
+    [(1, False, False), (3, False, False), (2, True, False), (2, False, True)],
+)
+def test_a_request_that_failed_for_good_neither_costs_nor_saves(store, attempts, then_blocked, dearest_first):
+    store.use(snapshot_of(priced(attempts=attempts, objective={"mode": "quality-first"} if dearest_first else {})))
     running, answered, left, record = store.decide(), store.decide(), store.decide(), None
     store.spool.append_outcomes([answer_to(answered), replace(answer_to(left), ending="abandoned", cost=None)])
     for ending in ("unreachable", "failed", "refused")[:attempts]:

@@ -10,20 +10,12 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import pytest
-
 from tests.records.test_loading import copy_of
 from tests.records.test_service import DECISIONS, assert_all_recorded, command, listed, load
 from tests.support.clock import Clock
 from tests.support.disk import small_disk
 from tests.support.records import Store
-from tests.support.service import PLAIN, Service, eventually
-
-
-@pytest.fixture
-def service(tmp_path):
-    with Service(tmp_path) as service:
-        yield service
+from tests.support.service import PLAIN, eventually
 
 
 def test_no_record_is_lost_when_files_are_deleted_under_load(service):
@@ -130,7 +122,7 @@ def test_retention_frees_a_disk_that_the_first_release_filled(service):
             for table, columns in {
                 "decisions": ("agent", "snapshot"),
                 "outcomes": ("cost_kind", "cached_tokens", "cache_write_tokens", "sent"),
-                "spending": ("upper_bounds", "estimates"),
+                "spending": ("upper_bounds", "exact"),
             }.items():
                 for column in columns:
                     database.execute(f"ALTER TABLE {table} DROP COLUMN {column}")

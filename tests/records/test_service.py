@@ -22,7 +22,6 @@ from tests.support.service import (
     KEYS,
     PERSONAL,
     PLAIN,
-    Service,
     chat,
     eu_only_policy,
     eventually,
@@ -32,12 +31,6 @@ from tests.support.service import (
 
 DECISIONS = "/api/org/-/routing/decisions"
 MOST_REQUESTS = 5000
-
-
-@pytest.fixture
-def service(tmp_path):
-    with Service(tmp_path) as service:
-        yield service
 
 
 @contextmanager

@@ -6,16 +6,10 @@ import sys
 import pytest
 
 from routed_extproc.telemetry.environment import TelemetryError, otlp_protocol
-from tests.support.service import INJECTION, PERSONAL, PLAIN, Service, decision_of, eventually, run
+from tests.support.service import INJECTION, PERSONAL, PLAIN, decision_of, eventually, run
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 ENDPOINT, PROTOCOL = "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_PROTOCOL"
-
-
-@pytest.fixture
-def service(tmp_path):
-    with Service(tmp_path) as service:
-        yield service
 
 
 @pytest.fixture

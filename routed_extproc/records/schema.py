@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, text
 
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = MetaData()
 
@@ -185,8 +185,8 @@ spending = Table(
     Column("answers", BigInteger, nullable=False),
     Column("estimated", BigInteger, nullable=False),
     Column("actual", BigInteger, nullable=False),
-    # How many of the answers have a cost of these kinds.
+    # How many of the answers have a cost of these kinds. The rest are estimates.
     Column("upper_bounds", BigInteger, nullable=False, server_default="0"),
-    Column("estimates", BigInteger, nullable=False, server_default="0"),
+    Column("exact", BigInteger, nullable=False, server_default="0"),
     sqlite_with_rowid=False,
 )

@@ -12,7 +12,8 @@ from routed_extproc.records.schema import outcomes, spending
 from routed_extproc.records.sums import MINUTE, Event, add_events, scope_of, within
 from routed_extproc.records.views import Actual, Spend
 
-_SUMS = ("answers", "estimated", "actual", "upper_bounds", "estimates")
+ESTIMATES = spending.c.answers - spending.c.upper_bounds - spending.c.exact
+_SUMS = (*spending.c["answers", "estimated", "actual", "upper_bounds"], ESTIMATES)
 
 
 def add_outcomes(database: Database, connection: Connection, answers: Sequence[Answer]) -> None:
@@ -28,7 +29,7 @@ def add_outcomes(database: Database, connection: Connection, answers: Sequence[A
 
 
 def _spent(answer: Answer) -> Event:
-    kinds = answer.cost_kind == CostKind.UPPER_BOUND, answer.cost_kind == CostKind.ESTIMATE
+    kinds = answer.cost_kind == CostKind.UPPER_BOUND, answer.cost_kind == CostKind.EXACT
     return (answer.tenant, answer.time // MINUTE * MINUTE, answer.tier), answer.estimate, answer.cost or 0, *kinds
 
 
@@ -54,7 +55,7 @@ def read_actual(connection: Connection, decision_id: str, tenant: str) -> Actual
 def read_spending(connection: Connection, tenant: str | None, width: int, first: int, end: int) -> dict[str, Spend]:
     columns = spending.c
     query = (
-        select(columns.tier, *(func.sum(columns[name]) for name in _SUMS))
+        select(columns.tier, *map(func.sum, _SUMS))
         .where(within(spending, columns.scope == scope_of(tenant), width, first, end))
         .group_by(columns.tier)
         .order_by(columns.tier)

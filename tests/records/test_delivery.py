@@ -43,3 +43,17 @@ def test_rows_that_an_older_router_loads_get_their_place_while_this_one_runs(sto
     asyncio.run(run_router())
     assert [(row.jurisdiction, counts) for row, counts in reach(store).rows] == [("EU", {"unknown": 1})]
     assert store.command("audit", "verify")[0] == 0
+
+
+def test_costs_that_an_older_router_adds_to_the_sums_count_as_estimates(store):
+    record = store.decide()
+    store.spool.append_outcomes([answer_to(record)])
+
+    def kinds():
+        spend = store.reader.overview(None, record.time - timedelta(hours=1)).spend_by_tier["us"]
+        (reported,) = store.command("report", "--month", f"{record.time:%Y-%m}")[1]["spend"]
+        return {(spend.cost_kind, spend.estimates), (reported["costKind"], reported["estimates"])}
+
+    assert kinds() == {("exact", 0)}
+    store.sql("UPDATE spending SET answers = answers + 1, estimated = estimated + 30, actual = actual + 17")
+    assert kinds() == {("estimate", 1)}

@@ -16,6 +16,7 @@ from routed_extproc.records.outcome import Answer, CostKind
 from routed_extproc.records.report.counting import Traffic
 from routed_extproc.records.report.value import BudgetUse, Spending
 from routed_extproc.records.schema import decisions, outcomes, spending
+from routed_extproc.records.spending import ESTIMATES
 from routed_extproc.records.sums import DAY, scope_of
 
 
@@ -97,7 +98,7 @@ def _by_tenant(traffic: Traffic) -> Iterator[tuple[Any, ...]]:
     """From the running sums, which keep what erased records cost."""
     of, (since, until) = spending.c, (int(each.timestamp()) for each in traffic.month)
     whose = of.scope != scope_of(None) if traffic.tenant is None else of.scope == scope_of(traffic.tenant)
-    query = select(of.scope, of.start, of.answers, of.actual, of.upper_bounds, of.estimates)
+    query = select(of.scope, of.start, of.answers, of.actual, of.upper_bounds, ESTIMATES)
     for scope, start, *sums in traffic.rows(query.where(of.width == DAY, whose, of.start >= since, of.start < until)):
         yield scope.removeprefix(scope_of("")), None, start // DAY, *sums
     yield from ((each.tenant, None, *_sums(each)) for each in traffic.spooled_answers if each.is_priced)

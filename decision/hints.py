@@ -8,7 +8,7 @@ _WORD = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])|\d+")
 _LETTERS_FOR_A_SLIP = 3
 # In a shorter word, so does a wrong or an added letter: `min` and `mix`, `data` and `date`.
 _LETTERS_FOR_ANY_SLIP = 5
-_LOOKALIKES = ({"mode", "model"}, {"modes", "model"}, {"iceland", "ireland"})
+_LOOKALIKES = ({"mode", "model"}, {"modes", "model"}, {"http", "https"}, {"iceland", "ireland"})
 
 _PRICE_WORDS = {
     word: meaning
@@ -68,7 +68,7 @@ def _is_slip(typed: str, word: str) -> bool:
         return False  # early, since what was typed may be very long
     swapped = (word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(len(word) - 1))
     doubled = (word[: at + 1] + word[at:] for at in range(len(word)))
-    if typed in (*swapped, *doubled) or _singular(typed) == _singular(word):
+    if typed in (*swapped, *doubled) or word == f"{typed}es" or _singular(typed) == _singular(word):
         return True
     if typed[0] != word[0]:
         return False  # `billion` is no slip for `million`

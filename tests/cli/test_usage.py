@@ -56,6 +56,7 @@ def test_version(program):
         ("routed serve --retention-hours", None),
         ("routed serve --max-header-bytes", None),
         ("routed serve --api-token", None),
+        ("routed serve --https-addr", None),
         ("routed serve --disallow-anonymous", None),
         ("routedctl explain --output-tokens", None),
         ("routedctl decisions list --not-forbidden-then", None),

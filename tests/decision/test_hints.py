@@ -110,3 +110,7 @@ def test_a_value_with_another_meaning_gets_no_suggestion(kind, path, values):
 def test_a_name_that_is_only_alike_is_not_suggested(pair):
     typed, name = pair.split()
     assert nearest(typed, [name]) is None
+
+
+def test_a_singular_that_ends_in_s_gets_its_plural():
+    assert meant("RoutingPolicy", "match.modelAlias") == "modelAliases"

@@ -143,6 +143,8 @@ def _home_of_misplaced(document: Document, model: type[BaseModel], path: FieldPa
     above = [key for key in takewhile(lambda key: key != name, written) if key in _fields(_model_at(model, here))]
     if above and (home := (*here, above[-1])) in homes:
         return *home, name  # indented too little
+    if not here and homes == [("spec",)]:
+        return "spec", name  # wherever it stands, since Kubernetes sorts the keys
     if here[:-1] in homes and isinstance(written[name], dict) and _fields(_model_at(model, here[:-1]))[name]:
         return *here[:-1], name  # a whole section, indented too much
     is_telling = len(words_of(name)) > 1 and name not in _AMBIGUOUS

@@ -8,6 +8,7 @@ from decision.compiler import Document
 from decision.compiler.schema import validate
 from decision.hints import nearest
 from routed_extproc.kubernetes.schemas import FILE_KINDS
+from tests.support.resources import resource
 
 
 def meant(kind, path, value=1, **earlier):
@@ -114,3 +115,11 @@ def test_a_name_that_is_only_alike_is_not_suggested(pair):
 
 def test_a_singular_that_ends_in_s_gets_its_plural():
     assert meant("RoutingPolicy", "match.modelAlias") == "modelAliases"
+
+
+def test_a_field_of_the_spec_is_placed_even_if_the_keys_were_sorted():
+    _, (problem,) = validate(
+        Document({"apiVersion": "routed.io/v1alpha1", "constraints": {}} | resource("DataClass", "a", rank=1)),
+        FILE_KINDS["DataClass"],
+    )
+    assert problem.hint.startswith("it belongs at spec.constraints")

@@ -83,6 +83,21 @@ def test_a_caller_cannot_choose_to_be_observed(spec, others, hint, path):
     assert (decision.outcome, decision.observed) == ("BLOCK", None)
 
 
+@pytest.mark.parametrize(
+    ("model", "cause", "reason"),
+    [
+        ("other", "undeclaredModel", "no ModelTier declares model 'other'"),
+        ("us-model", "dataClass.allowedDataClasses", "us is ruled out"),
+    ],
+)
+def test_a_named_model_that_would_be_rerouted_is_not_blamed_on_another_tier(model, cause, reason):
+    snapshot = snapshot_of(as_yaml([*SITE, pilot(hardConstraints={"namedModels": "reroute"})]))
+    facts = Facts(RequestFacts(Api.CHAT, (CHAT,), model), Caller("pilot", "", ("personal",)))
+    seen = decide(snapshot, facts, Findings(risk_score=0)).decision.observed
+    assert (seen.would, seen.tier, seen.causes) == ("move", "eu", (cause,))
+    assert seen.reason.startswith(reason)
+
+
 def test_the_default_mode_changes_no_hash():
     plain, said = pilot(), pilot(mode="enforce")
     del plain["spec"]["mode"]

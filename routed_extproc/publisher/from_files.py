@@ -37,6 +37,7 @@ class FilePublisher:
         self._resign_seconds = resign_seconds
         stored = os.path.exists(self._store)  # noqa: PTH110  # Path.exists raises in a folder that may not be read
         self._history = signer.recall(read_file(self._store)) if stored else History()
+        self._announced: int | None = None
 
     async def serve(self, address: Address, tls_dir: Path | None) -> None:
         app = publisher_app(lambda: self._history.last, lambda: None)
@@ -81,6 +82,9 @@ class FilePublisher:
         signed = self._signer.issue(snapshot, before, time.time())
         if not before.last or (signed.revision, signed.key_id) != (before.last.revision, before.last.key_id):
             self._keep(signed)
+        # After a restart too, so that this log always has the revision that the routers should have.
+        if signed.revision != self._announced:
+            self._announced = signed.revision
             _log.info("snapshot published", extra={"revision": signed.revision, "snapshotHash": snapshot.hash})
         self._history = History.of(signed)
 

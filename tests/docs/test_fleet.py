@@ -101,3 +101,6 @@ def test_two_routers_share_conversations_rules_and_records(guide, folder, resour
         output_of(f". ./fleet.env\n{step('pg_dump')}")
         assert "refund" in (folder / "records.sql").read_text()
         assert routers[0].interrupt() == 0
+        assert publisher.interrupt() == 0
+        restarted = held.enter_context(Terminal(publishing, folder / "restarted.log"))
+        assert restarted.wait_for("snapshot published")["revision"] == changed

@@ -91,7 +91,7 @@ def test_a_publisher_holds_half_a_file_back_and_its_routers_report_a_widening(se
             publisher.stop()
             publisher.start()
             assert receivers(service, 20) == ["eu"] * 20
-        assert len(publisher.events("snapshot published")) == 1
+        assert len({each["revision"] for each in publisher.events("snapshot published")}) == 1
         save(service.file, half(service))
         assert any("reaches us" in each for each in eventually(lambda: router.events(WIDENED))[0]["gains"])
 

@@ -32,14 +32,14 @@ _PRICES = {
 
 
 def nearest(typed: str, names: Iterable[str]) -> str | None:
-    """The name with the same words as `typed`, but for letter case, separators and a slip in each word.
+    """The name with the same words as `typed`, but for letter case, separators and a slip in each word, if only one has.
 
     Likeness as a whole is no guide: `maxInputTokens` is very like `maxOutputTokens`.
     """
     words, known = words_of(typed), {name: words_of(name) for name in sorted(names)}
     same = (name for name, its in known.items() if "".join(its) == "".join(words))
-    close = (name for name, its in known.items() if len(its) == len(words) and all(map(_is_slip, words, its)))
-    return (next(same, None) or next(close, None)) if words else None
+    close = [name for name, its in known.items() if len(its) == len(words) and all(map(_is_slip, words, its))]
+    return next(same, close[0] if len(close) == 1 else None) if words else None
 
 
 def suggestion(typed: str, names: Iterable[str]) -> str:

@@ -123,3 +123,7 @@ def test_a_field_of_the_spec_is_placed_even_if_the_keys_were_sorted():
         FILE_KINDS["DataClass"],
     )
     assert problem.hint.startswith("it belongs at spec.constraints")
+
+
+def test_a_slip_that_is_as_near_to_two_names_gets_neither():
+    assert (nearest("proe", ["probe", "prove"]), nearest("proe", ["prove", "test"])) == (None, "prove")

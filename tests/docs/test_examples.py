@@ -96,3 +96,8 @@ def test_a_complete_example_compiles_among_the_starter_resources(resources, exam
     Path("merged.yaml").write_text(as_yaml(merged.values()))
     result = routedctl("validate", "merged.yaml")
     assert result.exit_code == 0, result.output
+
+
+def test_a_snapshot_is_signed_and_verified(resources):
+    printed = output_of(f"routedctl snapshot keygen --out keys\n{block_with('docs/serving.md', 'snapshot sign')}")
+    assert "valid\nrevision: 42" in printed

@@ -32,7 +32,7 @@ _PRICES = {
 
 
 def nearest(typed: str, names: Iterable[str]) -> str | None:
-    """The name with the same words as `typed`, but for letter case, separators and a slip in each word, if only one has.
+    """The one name with the same words as `typed`, but for letter case, separators and a slip in each word.
 
     Likeness as a whole is no guide: `maxInputTokens` is very like `maxOutputTokens`.
     """

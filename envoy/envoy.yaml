@@ -486,7 +486,7 @@ static_resources:
                         wanted = value_at and open[depth][json:sub(start + 1, stop - 1)]
                         text_at = value_at
                         if type(wanted) == 'string' then
-                          local value = wanted == 'iterations' and json:match('^%b[]', value_at) or scalar_at(json, value_at)
+                          local value = wanted == 'iterations' and value_at or scalar_at(json, value_at)
                           if value and COUNTS[wanted] then value = tonumber(value) end
                           found[wanted] = value or found[wanted]
                         end
@@ -501,10 +501,15 @@ static_resources:
                     end
                   end
 
-                  -- Anthropic's totals leave compactions out. This puts the sums of their counts in place of the list of iterations.
-                  local function with_compactions(facts)
-                    for iteration in (facts.iterations or ''):gmatch('%b{}') do
-                      if iteration:find('"type"%s*:%s*"compaction"') then
+                  -- Anthropic's totals leave compactions out. This adds up their counts, from the list where `facts.iterations` points.
+                  local function facts_with_compactions(json, tree, texts)
+                    local facts = facts_in(json, tree, texts)
+                    local at = facts.iterations and json:match('^%[()', facts.iterations)
+                    while at do
+                      local iteration
+                      -- Anchored, or each brace that is never closed would be followed to the end.
+                      iteration, at = json:match('^[%s,]*(%b{})()', at)
+                      if iteration and iteration:find('"type"%s*:%s*"compaction"') then
                         for name, count in pairs(facts_in(iteration, IN_EVENTS.usage)) do
                           if COUNTS[name] then facts[COMPACTION .. name] = (facts[COMPACTION .. name] or 0) + count end
                         end
@@ -537,7 +542,7 @@ static_resources:
                     end
                     local function end_event()
                       local texts = {}
-                      local facts = with_compactions(facts_in(data_of(table.concat(pieces)), IN_EVENTS, texts))
+                      local facts = facts_with_compactions(data_of(table.concat(pieces)), IN_EVENTS, texts)
                       -- Sound comes as base64, and some servers repeat the reasoning under a second name.
                       for at, text in ipairs(facts.event == 'response.audio.delta' and {} or texts) do
                         if text ~= texts[at - 1] then
@@ -619,10 +624,11 @@ static_resources:
                     if media_type:lower():find('^text/event%-stream') then return read_events(answer) end
                     -- json_to_metadata has held the whole answer if it found these. It reads no list, and no value over 8 KiB.
                     local found = answer:streamInfo():dynamicMetadata():get(NAMESPACE)
-                    if not (found and (found.resumable or found.input)) then return end
+                    -- Only the Responses API has both `input` and `cached`. It lists no compactions, and its images are large to copy.
+                    if not (found and (found.resumable or found.input and not found.cached)) then return end
                     local body = answer:body()
                     local json = body:getBytes(0, body:length())
-                    if found.resumable or holds(json, '"compaction"') then report(answer, with_compactions(facts_in(json, IN_WHOLE))) end
+                    if found.resumable or holds(json, '"compaction"') then report(answer, facts_with_compactions(json, IN_WHOLE)) end
                   end
           - name: envoy.filters.http.json_to_metadata
             typed_config:

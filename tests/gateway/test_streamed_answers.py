@@ -125,6 +125,16 @@ def test_compactions_are_added_up_apart_from_other_iterations(reported, spelling
     }
 
 
+@pytest.mark.parametrize("odd", ["{" * 500_000, ["{" * 500_000], [{"a": "{" * 500_000}], {}, 7], ids=range(5))
+def test_iterations_of_another_shape_hold_nothing_up(reported, odd):
+    assert reported(events({"usage": {"iterations": odd, "output_tokens": 3}})) == {"output": 3}
+
+
+def test_a_bracket_in_an_iteration_hides_no_later_one(reported):
+    iterations = [{"model": "a]"}, {"type": "compaction", "output_tokens": 3}]
+    assert reported(events({"usage": {"iterations": iterations}})) == {"compaction_output": 3}
+
+
 def test_a_caller_that_leaves_early_still_owns_the_id(reported):
     assert reported(events(CREATED), caller_leaves=True) == {"id": "resp_1"}
 

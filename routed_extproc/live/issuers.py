@@ -66,7 +66,7 @@ class _Place(NamedTuple):
 
 class Found(NamedTuple):
     reasoning: Reasoning | None = None
-    # The issuer of the newest compaction, which no other tier can do without.
+    # The issuer of the newest compaction whose issuer is known. No other tier can open it.
     compacted_by: str | None = None
     some_unknown: bool = False
     # What to store if the request is forwarded. Their time is still to be set.
@@ -144,9 +144,8 @@ class Issuers:
         if any(issuer for issuer, _ in runs):
             stretches = tuple(Stretch(count, issuer or None) for issuer, count in runs)
             reasoning = Reasoning(stretches, self._reading.asks_for_reasoning, self._is_closed())
-        compactions = [issuer for facts, issuer in pieces if facts.compaction and issuer != _UNKNOWN]
-        compacted_by = compactions[-1] if compactions and compactions[-1] != SEVERAL_TIERS else None
-        return Found(reasoning, compacted_by, _UNKNOWN in issuers, notes)
+        certain = [issuer for facts, issuer in pieces if facts.compaction and issuer not in (_UNKNOWN, SEVERAL_TIERS)]
+        return Found(reasoning, certain[-1] if certain else None, _UNKNOWN in issuers, notes)
 
     def _is_closed(self) -> bool:
         """A person has spoken since the newest state. On Responses, reasoning is used beyond its tool loop."""

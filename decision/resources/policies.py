@@ -44,7 +44,7 @@ class HardConstraints(Model):
     named_models: Literal["enforce", "reroute", "passThrough"] = Field(
         default="enforce",
         description="When a named model may not take a request, `enforce` blocks it and `reroute` routes it as an "
-        "alias. `passThrough` checks only the budget and the use of the tier's key.",
+        "alias. `passThrough` keeps only the budget, masking and the rules for the tier's key.",
     )
     uninspected: Literal["restrict", "allow"] = Field(
         default="restrict", description="`allow` treats images, audio and files as holding no detectable class."

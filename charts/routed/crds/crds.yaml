@@ -908,7 +908,7 @@ spec:
                     maximum: 1
                     nullable: true
                   namedModels:
-                    description: When a named model may not take a request, `enforce` blocks it and `reroute` routes it as an alias. `passThrough` checks only the budget and the use of the tier's key.
+                    description: When a named model may not take a request, `enforce` blocks it and `reroute` routes it as an alias. `passThrough` keeps only the budget, masking and the rules for the tier's key.
                     type: string
                     enum:
                     - enforce

@@ -21,10 +21,16 @@ def resources(folder):
 
 @pytest.fixture
 def guide(request):
-    """The guide that the test file is named after. The test fails if it leaves out one of its commands."""
-    guide = Guide(request.path.stem.removeprefix("test_").replace("_", "-"))
-    yield guide
-    assert guide.not_run == set()
+    """The guide that the test file is named after."""
+    return Guide(request.path.stem.removeprefix("test_").replace("_", "-"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Fails a test that leaves out one of its guide's commands. One that skips never gets past the `yield`."""
+    yield
+    if "guide" in item.funcargs:
+        assert item.funcargs["guide"].not_run == set()
 
 
 @pytest.fixture

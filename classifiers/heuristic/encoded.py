@@ -45,7 +45,7 @@ _ESCAPE = re.compile(
 # Read backwards: base64 with its padding, in which the lines of lock files and manifests end.
 _PADDED = re.compile(
     rb"=(?=[^-:\sA-Z]*+[A-Z][^-:\s=a-z]*+[a-z])"
-    rb"(?:[0-9A-Za-z+/]{3}|=[0-9A-Za-z+/]{2})(?:[0-9A-Za-z+/]{4})++(?:[-:\s=]|\Z)"
+    rb"(?:[0-9A-Za-z+/]{3}|=[0-9A-Za-z+/]{2})(?>[0-9A-Za-z+/]{4})++(?:[-:\s=]|\Z)"
 )
 _MAIL_WIDTHS = range(72, 77)
 # Read backwards: whole words and the signs of a field, but nothing that could be a number or an address.

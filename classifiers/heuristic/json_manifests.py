@@ -24,7 +24,7 @@ _BESIDE = 200
 # In place of a key whose value has been read.
 _USED = b""
 _VERSION = re.compile(rb"v?\d+\.\d+\.\d")
-_TOKEN = re.compile(rb'"((?:[^"\\\n]|\\.){0,2000}+)"( *:)?|[\[\]{}]')
+_TOKEN = re.compile(rb'"((?>[^"\\\n]|\\.){0,2000}+)"( *:)?|[\[\]{}]')
 _ESCAPED_QUOTE = re.compile(rb'\\{1,7}"')
 
 

@@ -13,9 +13,9 @@ from routed_extproc.dialects.content.wording import Object
 
 _BLANK_LINE = re.compile(rb"\n\n|[\r\n]\r\n?")
 _PLAIN_BLANK_LINE = re.compile(rb"\n\n")
-_COMMENTS = re.compile(rb"(?:(?::[^\r\n]*+)?[\r\n])*+")
+_COMMENTS = re.compile(rb"(?>(?::[^\r\n]*+)?[\r\n])*+")
 _DATA = (b"data:", b"\xef\xbb\xbfdata:")
-_NO_DATA = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:event|id|retry|error|):[^\r\n]*+|data|\s)*+")
+_NO_DATA = re.compile(rb"(?:\xef\xbb\xbf)?(?>(?:event|id|retry|error|):[^\r\n]*+|data|\s)*+")
 
 
 def take_events(buffer: bytearray, searched: int) -> Iterator[bytes]:

@@ -27,7 +27,7 @@ _LOWER = "".join(filter(str.islower, _LETTERS))
 # bank's code in `NL91 ABNA 0417`.
 _CAPITALISED = re.compile(
     rf"[{UPPER}](?<![\w/#$].)"
-    rf"(?:(?:(?<=M)a?c[{UPPER}]|(?<=[DL])[aei][{UPPER}])?+[{_LOWER}]{{1,24}}+"
+    rf"(?:(?>(?<=M)a?c[{UPPER}]|(?<=[DL])[aei][{UPPER}])?+[{_LOWER}]{{1,24}}+"
     rf"|(?<![A-Z]{{2}}\d\d .)[{UPPER}]{{1,24}}+)"
     r"(?![\w(=\[{]|\.[a-z])"
 )

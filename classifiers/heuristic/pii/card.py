@@ -92,7 +92,7 @@ _DIGITS_AND_ALL_BEFORE = re.compile(rb"(?s)^.*\d")
 _A_LETTER = re.compile(rb"[A-Za-z\x80-\xff]")
 _NEIGHBOURHOOD = 240
 _SHORT_LIST = 6
-_TABLE = re.compile(rb"(?s)(?:.{0,48}?\d{4}(?:\s++\d{4})++)++")
+_TABLE = re.compile(rb"(?s)(?>.{0,48}?\d{4}(?>\s++\d{4})++)++")
 _NO_TABLE = Pattern(
     rf"{_CUE.source}|\d{{12}}|\b3\d{{3}}\s+\d{{6}}\s|\d{{4}}(?:(?: ?- ?|[._+]|%20|&nbsp;)\d{{4,6}}){{2}}"
 )

@@ -7,7 +7,7 @@ from classifiers.heuristic.pii.syntax import ESCAPED_SPACE
 
 # Text from HTML or a PDF loses its spaces. Letters that belong to a hash, a path or a name in code are no word.
 _WORD_BEFORE = re.compile(
-    rb"(?:^|[\s>(\"':;,.!?*|\x80-\xff])(?![A-Fa-f]+\Z)(?:(?:[A-Z]{0,4}[a-z]{2,}+|[A-Z][a-z])++|[A-Z]{5,}+|ID|N[OR])\Z"
+    rb"(?:^|[\s>(\"':;,.!?*|\x80-\xff])(?![A-Fa-f]+\Z)(?:(?>[A-Z]{0,4}[a-z]{2,}+|[A-Z][a-z])++|[A-Z]{5,}+|ID|N[OR])\Z"
     rb"|[\x80-\xff][a-z]\Z|\d{3}(?![A-Fa-f]+\Z)[A-Z][a-z]{2,}\Z"
 )
 _WORD_AFTER = re.compile(

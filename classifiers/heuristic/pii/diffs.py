@@ -13,7 +13,7 @@ _OPENING = Pattern(r"@@ -\d+(?:,\d+)? \+\d|\n(?:@@[ \r\n]|\+\+\+ \S)|```(?:diff|
 _LONGEST_OPENING = 64
 _STRETCH = 1 << 16
 # Editors strip the space off an empty line of context. A number after an empty line may be outside the diff.
-_SOME_LINES = re.compile(rb"(?:\n[ +\\@-][^\n]*+|\n\r?(?=\n(?:[ -]|\+\D))){1,256}+")
+_SOME_LINES = re.compile(rb"(?>\n[ +\\@-][^\n]*+|\n\r?(?=\n(?:[ -]|\+\D))){1,256}+")
 
 
 def without_markers(text: bytes) -> bytes:

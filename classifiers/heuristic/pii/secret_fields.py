@@ -82,7 +82,7 @@ _TAG = re.compile(rb"[^=]>\s*\Z")
 # As in an env file, a flag, a query or a connection string. A keyword argument follows a bracket or a comma.
 _SETTING = re.compile(rb"(?:\A|\n|[;?&\"']|export |--|-[De] ?|(?:=[^\s,]+|ENV|[sS][eE][tT]) )[\w.-]+=[\"']?\Z")
 # A variable of the environment in a Compose file, a diff or a numbered listing.
-_VARIABLE = re.compile(rb"(?m)^(?:[ \t\d+>-]|\xe2\x86\x92)*+[A-Z][A-Z\d_]*(?:=[\"']?|: )\Z")
+_VARIABLE = re.compile(rb"(?m)^(?>[ \t\d+>-]|\xe2\x86\x92)*+[A-Z][A-Z\d_]*(?:=[\"']?|: )\Z")
 _LINE_END = re.compile(rb"[\"']?(?:[\r\n]| +#|\Z)")
 
 _TOLD = re.compile(rb"(?=.*\d)(?!\d+[a-z]+$)[\w!#$%&*+?@^~.\x80-\xff-]+")

@@ -7,8 +7,8 @@ from classifiers.heuristic.pii.secret_values import has_long_number, is_code, is
 from classifiers.spans import Span
 
 _LONGEST = 1 << 16
-_IN_QUOTES = {quote: re.compile(rb"(?:[^%c\\\n\0]|\\[^\"'\n\0])*+" % quote) for quote in b"\"'`"}
-_BARE = re.compile(rb"""(?:[^\s"'`\\\0<&;,]|[<&;,](?![\w .-]{1,24}=|[\s/"']|\Z))*+""")
+_IN_QUOTES = {quote: re.compile(rb"(?>[^%c\\\n\0]|\\[^\"'\n\0])*+" % quote) for quote in b"\"'`"}
+_BARE = re.compile(rb"""(?>[^\s"'`\\\0<&;,]|[<&;,](?![\w .-]{1,24}=|[\s/"']|\Z))*+""")
 _CALL = re.compile(rb"[\w.:>!?&*$-]++(?<=[\w>])[(\[<].*(?<![!#$%&*+?@^~\w])|[\w.:]++[(\[]\w*")
 _MINIFIED = re.compile(
     rb"(?:![01]|[A-Za-z_$]{1,3}|[a-z_.]+|[\w$]+\.[\w.]+)(?:[,;}?)]|&&|\|\||==).*[.:=(]"

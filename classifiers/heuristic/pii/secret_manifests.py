@@ -17,9 +17,9 @@ _BLOCKS = tuple(
     re.compile(source)
     for source in (
         rb"(?P<indent> *)(?P<field>data|stringData): *\r?\n"
-        rb"(?:(?P=indent) +(?:\S[^\n]*)?\n|\r?\n)*+(?:(?P=indent) [^\n]*)?",
-        rb"""["']?(?P<field>data|stringData)["']?: ?\{(?:[^{}"]|"(?:[^"\\]|\\.)*+"?)*+\}?""",
-        rb"(?P<field>data)\n(?:[\w.-]+\n(?:[0-9A-Za-z+/]{4})*+(?:[0-9A-Za-z+/]{2,3}==?)?(?:\n|\Z))++",
+        rb"(?>(?P=indent) +(?:\S[^\n]*)?\n|\r?\n)*+(?:(?P=indent) [^\n]*)?",
+        rb"""["']?(?P<field>data|stringData)["']?: ?\{(?>[^{}"]|"(?>[^"\\]|\\.)*+"?)*+\}?""",
+        rb"(?P<field>data)\n(?>[\w.-]+\n(?>[0-9A-Za-z+/]{4})*+(?:[0-9A-Za-z+/]{2,3}==?)?(?:\n|\Z))++",
     )
 )
 _FIELD = re.compile(rb"""(?<![\w.-]) *["']?(?:data|stringData)\b""")

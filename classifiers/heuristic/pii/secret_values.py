@@ -31,7 +31,7 @@ _EMPTY_WORDS = _NAME_WORDS | frozenset(
 )
 _EMPTY_WORD = b"|".join(sorted(_EMPTY_WORDS, key=lambda word: (-len(word), word)))
 _COUNTING = rb"^3D|123(?:4(?:5(?:67?)?)?)?|456|789|\d(?!\d)"
-_SAYS_NOTHING = re.compile(rb"(?i)(?:%b|%b|[\W_])*+" % (_EMPTY_WORD, _COUNTING))
+_SAYS_NOTHING = re.compile(rb"(?i)(?>%b|%b|[\W_])*+" % (_EMPTY_WORD, _COUNTING))
 # Easy to guess, but people do use these.
 _WEAK = re.compile(rb"(?i)(?:admin|root|guest|postgres|mysql|redis)\W?\d+\W?")
 _TECHNICAL = re.compile(

@@ -27,22 +27,22 @@ _MOST_OTHER_LINES = 2
 
 
 def _cell(delimiter: bytes, bare: bytes) -> re.Pattern[bytes]:
-    return re.compile(rb'(?: ?"((?:[^"\0]++|"")*+)"\r?|(%b))(?:(%b)|\n|\Z)' % (bare, delimiter))
+    return re.compile(rb'(?: ?"((?>[^"\0]++|"")*+)"\r?|(%b))(?:(%b)|\n|\Z)' % (bare, delimiter))
 
 
 _PIPE = rb"\||\xe2\x94[\x82\x83]"
 # How to tell each delimiter in a header, and a cell with what ends it. The last is for a table of one column.
 _CELLS = (
-    (re.compile(_PIPE), _cell(_PIPE, rb"(?:[^|\\\xe2\n]++|\\\|?|\xe2(?!\x94[\x82\x83]))*+")),
+    (re.compile(_PIPE), _cell(_PIPE, rb"(?>[^|\\\xe2\n]++|\\\|?|\xe2(?!\x94[\x82\x83]))*+")),
     (re.compile(rb"\S\t|\t\S+\t"), _cell(rb"\t", rb"[^\t\n]*+")),
     (re.compile(rb";"), _cell(rb" ?;", rb"[^;\n]*+")),
     (re.compile(rb","), _cell(rb" ?,", rb"[^,\n]*+")),
-    (re.compile(rb"\S  +\S"), _cell(rb"  ++(?![\r\n])", rb"(?:[^ \n]++| (?! )| ++(?=[\r\n]))*+")),
+    (re.compile(rb"\S  +\S"), _cell(rb"  ++(?![\r\n])", rb"(?>[^ \n]++| (?! )| ++(?=[\r\n]))*+")),
     (re.compile(rb""), _cell(rb"(?!)", rb"[^\n]*+")),
 )
 # What an editor, `grep -n`, a mail program or a diff puts before each line.
 _MARGINS = (re.compile(rb" *\d+(?:\t|\xe2\x86\x92|: ?|\| ?)"), re.compile(rb"(?:> ?)+"), re.compile(rb"[ +-]"))
-_RULE = re.compile(rb"(?=[ |+:]*(?:[-=]|\xe2[\x94\x95][^\x82\x83]))(?:[-=+|: \r]|\xe2[\x94\x95].){3,}+(?:\n|\Z)")
+_RULE = re.compile(rb"(?=[ |+:]*(?:[-=]|\xe2[\x94\x95][^\x82\x83]))(?>[-=+|: \r]|\xe2[\x94\x95].){3,}+(?:\n|\Z)")
 _CODE = re.compile(rb'[={}"]|^[^(]*\)|\([^)]*$')
 _A_STATEMENT = re.compile(rb"[={}]|[(:]\s*\Z|\)[:;]\s*\Z|\A\s*(?:#|//|/?\*) ")
 _NUMBER = re.compile(rb"[\s\"]*[+(]?\d")

@@ -11,7 +11,7 @@ from classifiers.spans import Span
 
 T = TypeVar("T")
 
-_STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+_STRING = rb'"[^"\\]*+(?>\\.[^"\\]*+)*+"'
 
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _LIST = msgspec.json.Decoder(list[msgspec.Raw])

@@ -24,7 +24,7 @@ _LENIENT = json.JSONDecoder(strict=False)
 _NO_ESCAPE = re.compile(r'\\(?![nrtbf/"]|u[0-9a-fA-F]{4})')
 # How Python's repr writes a no-break space or the bytes of UTF-8, at any usual level of quoting.
 _HEX_ESCAPE = re.compile(r"\\{1,8}x[0-9a-fA-F]{2}")
-_HEX_ESCAPES = re.compile(f"(?:{_HEX_ESCAPE.pattern})++")
+_HEX_ESCAPES = re.compile(f"(?>{_HEX_ESCAPE.pattern})++")
 # What `_one_level` makes one character of.
 _ESCAPE = re.compile(r'\\(?:[\\nrtbf/"]|u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4})?')
 _BACKSLASHES = re.compile(r"\\{2,}")

@@ -37,16 +37,17 @@ _SCHEMA = f"""
     CREATE TABLE slots (tier TEXT, token INTEGER, expires REAL NOT NULL, PRIMARY KEY (tier, token)) WITHOUT ROWID;
     CREATE TABLE memories (
         key BLOB PRIMARY KEY, tier TEXT, classes TEXT, stamp INTEGER, answered INTEGER, moved INTEGER, lasting INTEGER,
-        expires INTEGER, gives_way INTEGER, owner BLOB AS (substr(key, 1, {OWNER_BYTES}))
+        expires INTEGER, gives_way INTEGER
     ) WITHOUT ROWID;
-    CREATE INDEX queue ON memories (owner, lasting, gives_way);
+    CREATE INDEX queue ON memories (substr(key, 1, {OWNER_BYTES}), lasting, gives_way);
     CREATE TABLE room (owner BLOB, lasting INTEGER, taken INTEGER, PRIMARY KEY (owner, lasting)) WITHOUT ROWID;
     CREATE TRIGGER added AFTER INSERT ON memories BEGIN
-        INSERT INTO room VALUES (new.owner, new.lasting, 1) ON CONFLICT DO UPDATE SET taken = taken + 1;
+        INSERT INTO room VALUES (substr(new.key, 1, {OWNER_BYTES}), new.lasting, 1)
+        ON CONFLICT (owner, lasting) DO UPDATE SET taken = taken + 1;
     END;
     CREATE TRIGGER removed AFTER DELETE ON memories BEGIN
-        UPDATE room SET taken = taken - 1 WHERE owner = old.owner AND lasting = old.lasting;
-        DELETE FROM room WHERE owner = old.owner AND lasting = old.lasting AND taken = 0;
+        UPDATE room SET taken = taken - 1 WHERE owner = substr(old.key, 1, {OWNER_BYTES}) AND lasting = old.lasting;
+        DELETE FROM room WHERE owner = substr(old.key, 1, {OWNER_BYTES}) AND lasting = old.lasting AND taken = 0;
     END;
     CREATE TABLE filters (part INTEGER, period INTEGER, classes TEXT, PRIMARY KEY (part, period)) WITHOUT ROWID;
     CREATE TABLE filter_words (

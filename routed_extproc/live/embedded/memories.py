@@ -7,6 +7,7 @@ from routed_extproc.live.store import (
     AHEAD_SECONDS,
     FAVOURED_SECONDS,
     LONGEST_SECONDS,
+    OWNER_BYTES,
     Memory,
     Note,
     split_classes,
@@ -17,6 +18,9 @@ from routed_extproc.live.store import (
 _CURRENT = """
     SELECT tier, classes, stamp, answered, moved, lasting, expires FROM memories
     WHERE key = ? AND (lasting OR expires > ?)
+"""
+_OLDEST = f"""
+    SELECT key, classes FROM memories WHERE substr(key, 1, {OWNER_BYTES}) = ? AND lasting = ? ORDER BY gives_way LIMIT ?
 """
 _BLANK = ("", "", 0, False, False, False, 0)
 
@@ -62,8 +66,7 @@ def evict(database: Connection, count: int, now: float) -> int:
     (owner, lasting, taken), runner_up = largest[0], largest[1][2] if largest[1:] else 0
     # Stop near the size of the next largest tenant, which the next call then evicts from.
     count = min(count, max(taken - runner_up, taken // 8, 1))
-    oldest = "SELECT key, classes FROM memories WHERE owner = ? AND lasting = ? ORDER BY gives_way LIMIT ?"
-    for key, classes in database.execute(oldest, (owner, lasting, count)).fetchall():
+    for key, classes in database.execute(_OLDEST, (owner, lasting, count)).fetchall():
         if lasting:
             overflow.spill(database, key, split_classes(classes), now)
         database.execute("DELETE FROM memories WHERE key = ?", (key,))

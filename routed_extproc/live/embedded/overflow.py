@@ -24,7 +24,8 @@ def add(
     names = ",".join(union(split_classes(known[0] if known else ""), classes))
     database.execute("REPLACE INTO filters VALUES (?, ?, ?)", (part, period, names))
     database.executemany(
-        "INSERT INTO filter_words VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET bits = bits | excluded.bits",
+        "INSERT INTO filter_words VALUES (?, ?, ?, ?)"
+        " ON CONFLICT (part, period, place) DO UPDATE SET bits = bits | excluded.bits",
         ((part, period, *word) for word in words),
     )
 

@@ -7,8 +7,8 @@ from sqlite3 import Connection
 from routed_extproc.live.store import SPEND_SECONDS, Account, Debit, Total
 
 _ADD = """
-    INSERT INTO totals VALUES (?, ?, ?, ?)
-    ON CONFLICT DO UPDATE SET settled = settled + excluded.settled, reserved = reserved + excluded.reserved
+    INSERT INTO totals VALUES (?, ?, ?, ?) ON CONFLICT (period, name)
+    DO UPDATE SET settled = settled + excluded.settled, reserved = reserved + excluded.reserved
 """
 
 

@@ -211,7 +211,9 @@ class Sqlite(Database):
                     _create(self.path)
             except OSError as error:
                 raise sqlite3.OperationalError(error.strerror) from None
-            connection = sqlite3.connect(self.path, _LOCK_SECONDS, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(
+                self.path, timeout=_LOCK_SECONDS, isolation_level=None, check_same_thread=False
+            )
             try:
                 connection.executescript(_SETTINGS)
             except sqlite3.Error:

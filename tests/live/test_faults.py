@@ -101,7 +101,7 @@ def test_a_stopped_worker_that_holds_the_lock_is_replaced(service):
 
     def stopped_with_the_lock():
         os.kill(victim, signal.SIGSTOP)
-        with closing(sqlite3.connect(service.state / "live" / "live.db", 0.05)) as database:
+        with closing(sqlite3.connect(service.state / "live" / "live.db", timeout=0.05)) as database:
             try:
                 database.execute("BEGIN IMMEDIATE")
             except sqlite3.OperationalError:

@@ -170,12 +170,12 @@ class LiveFile:
     def _connect(self) -> _Open:
         # Read the inode before opening, so that a file which is replaced in between counts as gone.
         inode, address = self._path.stat().st_ino, f"{self._path.absolute().as_uri()}?mode=rw"
-        database = sqlite3.connect(address, 0, isolation_level=None, uri=True)
+        database = sqlite3.connect(address, timeout=0, isolation_level=None, uri=True)
         try:
             self._check_format(database)
             database.executescript(_SETTINGS)
             version = database.execute("SELECT lineage, copies FROM version").fetchone()
-            second = sqlite3.connect(address, _CHECKPOINT_WAIT_SECONDS, check_same_thread=False, uri=True)
+            second = sqlite3.connect(address, timeout=_CHECKPOINT_WAIT_SECONDS, check_same_thread=False, uri=True)
             second.execute("PRAGMA user_version").fetchone()  # opens the log while it has this name
             return _Open(database, second, (inode, *self._inodes()[1:]), *version)
         except BaseException:
@@ -223,7 +223,7 @@ class LiveFile:
                     draft.executescript(_SCHEMA)
                     draft.execute("INSERT INTO version VALUES (?, 0)", (secrets.token_hex(8),))
             if format_1.is_in(self._folder):
-                with closing(sqlite3.connect(self._path, 0)) as database:
+                with closing(sqlite3.connect(self._path, timeout=0)) as database:
                     self._check_format(database)
                     database.execute("PRAGMA recursive_triggers = ON")
                     with database:

@@ -1,6 +1,5 @@
 """The guide to running a fleet, from start to end, on real PostgreSQL and Valkey."""
 
-import json
 import os
 import re
 import signal
@@ -9,7 +8,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from routed_extproc.demo.process import free_ports
+from routed_extproc.demo.process import events_in, free_ports
 from routed_extproc.demo.providers import MockProvider
 from tests.support.manual import add_to_spec, output_of
 from tests.support.service import PATIENCE, eventually
@@ -43,10 +42,9 @@ class Terminal:
 
         def entries():
             assert self._process.poll() is None, self._log.read_text()
-            found = [line for line in self._log.read_text().split("\n")[:-1] if f'"message":"{message}"' in line]
-            return found[times - 1 :]
+            return events_in(self._log, message)[times - 1 :]
 
-        return json.loads(eventually(entries)[-1])
+        return eventually(entries)[-1]
 
 
 def test_two_routers_share_conversations_rules_and_records(guide, folder, resources, postgres, monkeypatch):

@@ -249,6 +249,17 @@ def test_a_message_of_unknown_issuer_does_not_free_what_an_earlier_one_bound(run
     assert loop.send("/v1/responses", model="auto", input=history)[0] is None
 
 
+def test_a_message_whose_issuer_is_in_doubt_does_not_free_what_an_earlier_one_bound(run):
+    loop, history = Loop(run), [user(PLAIN)]
+    loop.send("/v1/responses", model="auto", input=history)
+    history += [agent_message("gAAAAB1"), user(PLAIN)]
+    # One history goes to two tiers, so either may have written the next message.
+    sent_to = [loop.send("/v1/responses", model=model, input=history)[0] for model in ("auto", "eu-model")]
+    assert sent_to == ["us", "eu"]
+    history += [agent_message("gAAAAB2"), user(IBAN)]
+    assert loop.send("/v1/responses", model="auto", input=history)[0] is None
+
+
 def test_a_message_between_agents_that_is_not_encrypted_is_read_and_can_move(run):
     loop, history = Loop(run), [user(PLAIN)]
     assert loop.send("/v1/responses", model="auto", input=history)[0] == "us"

@@ -154,6 +154,8 @@ def test_a_write_that_fails_gives_503_and_forwards_nothing(service):
     service.start()
     assert ask(0).status_code == 200
     (worker,), (segment,) = service.worker_pids(), list_segments(service.state / "spool")
+    # An outcome that came later would take the torn write, and the next record would fit in a new segment.
+    eventually(lambda: b"\nO " in segment.path.read_bytes())
     unlimited = resource.prlimit(worker, resource.RLIMIT_FSIZE)
     # First the disk fills up in the middle of a record, then it is full.
     for number, size in enumerate((segment.path.stat().st_size + 200, 0, 0), 1):

@@ -2,7 +2,6 @@
 
 import shutil
 import sqlite3
-import tarfile
 import time
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +12,7 @@ from routed_extproc.live import embedded
 from routed_extproc.live.embedded import EmbeddedStore
 from routed_extproc.live.store import Memory, Note, Slot, StoreError
 from tests.live.test_store import HOUR, NOW, classed, key
+from tests.support.archives import unpacked
 
 RELEASED = Path(__file__).with_name("format-1.tar.xz")
 # When that folder was written, with the notes that the test of its import lists.
@@ -83,8 +83,7 @@ def test_a_file_that_was_half_made_is_made_again(run, tmp_path, opened):
 
 
 def test_what_0_1_0_stored_is_imported_once_and_whole(run, tmp_path, opened, recall):
-    with tarfile.open(RELEASED) as tar:
-        tar.extractall(tmp_path / "live", filter="data")
+    unpacked(RELEASED, tmp_path / "live")
     assert not run(opened(may_create=False).look([key("c")], (), THEN)).whole
     store = opened()
     assert {path.name for path in (tmp_path / "live").iterdir()} == {"live.db", "live.db-wal", "live.db-shm"}
@@ -102,8 +101,7 @@ def test_what_0_1_0_stored_after_a_rollback_is_added(run, tmp_path, opened, reca
     store = opened()
     run(store.commit([classed("moved", "board"), classed("later", "personal")], None, THEN))
     run(store.close())
-    with tarfile.open(RELEASED) as tar:
-        tar.extractall(tmp_path / "live", filter="data")
+    unpacked(RELEASED, tmp_path / "live")
     store = opened()
     assert recall(store, "moved", THEN).classes == ("board", "health", "personal")
     assert recall(store, "later", THEN).classes == ("personal",)

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sqlite3
-import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from tests.records.test_loading import copy_of
 from tests.records.test_service import DECISIONS, assert_all_recorded, command, listed, load
+from tests.support.archives import unpacked
 from tests.support.clock import Clock
 from tests.support.disk import small_disk
 from tests.support.records import Store
@@ -108,8 +108,7 @@ def test_retention_frees_a_disk_that_the_first_release_filled(service):
     """It held no room back, and its file does not shrink."""
     clock = Clock(service.folder)
     with small_disk(service.state) as disk:
-        with tarfile.open(Path(__file__).with_name("states") / "0.1.0.tar.xz") as tar:
-            tar.extractall(service.state, [each for each in tar if "live" not in each.name], filter="data")
+        unpacked(Path(__file__).with_name("states") / "0.1.0.tar.xz", service.state, lambda name: "live" not in name)
         fill_with_records(service.state, 1500, loaded=True)
         shutil.rmtree(service.state / "spool" / "loaded", ignore_errors=True)
         with closing(sqlite3.connect(service.state / "records.db")) as database:

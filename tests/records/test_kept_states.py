@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import tarfile
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -20,17 +19,12 @@ from routed_extproc.records.delivery import Delivery
 from routed_extproc.records.errors import StoreUnavailable
 from routed_extproc.records.views import Filters
 from routed_extproc.snapshots.files import load
+from tests.support.archives import unpacked
 from tests.support.clock import Clock
 from tests.support.records import Store
 from tests.support.service import KEYS, PATIENCE, PLAIN, chat, eventually
 
 FIRST = Path(__file__).with_name("states") / "0.1.0.tar.xz"
-
-
-def unpacked(archive, folder):
-    with tarfile.open(archive) as tar:
-        tar.extractall(folder, filter="data")
-    return folder
 
 
 @pytest.fixture(params=sorted(FIRST.parent.glob("*.tar.xz")), ids=lambda path: path.name)

@@ -4,7 +4,7 @@ SHARED ?= ../shared
 BIN := .venv/bin
 ENVOY_CONFIG := $(BIN)/routedctl envoy-config --resources routed_extproc/offline/starter
 
-.PHONY: demo test test-agents test-envoys test-kubernetes test-litellm test-llamacpp test-wheel lint compat eval requests fuzz faults bench onnx names proto generated
+.PHONY: demo test test-agents test-envoys test-kubernetes test-litellm test-llamacpp test-sqlite test-wheel lint compat eval requests fuzz faults bench onnx names proto generated
 
 # One stamp for each extra, so that a target installs only what it needs.
 .venv/stamp-%: pyproject.toml constraints.txt
@@ -33,6 +33,13 @@ test-envoys: .venv/stamp-test $(ENVOY_VERSIONS:%=.venv/envoy-%/stamp)
 		ENVOY_VERSION=$$version PATH="$(CURDIR)/.venv/envoy-$$version/envoy/_bin:$$PATH" \
 			$(BIN)/pytest tests/gateway --numprocesses 3 --dist loadfile --quiet $(PYTEST_ARGS) || exit; \
 	done
+
+# SQLITE is the library of an old SQLite. Debian's own comes second, for the functions that Python was built to expect.
+test-sqlite: private export LD_PRELOAD = $(SQLITE) $(wildcard /usr/lib/*-linux-gnu/libsqlite3.so.0)
+test-sqlite: .venv/stamp-test
+	$(BIN)/python -c 'import sqlite3, sys; sys.exit(sqlite3.sqlite_version_info > (3, 26, 0) and "SQLITE must be 3.26.0")'
+	$(BIN)/pytest tests/live/test_store.py tests/live/test_embedded_file.py tests/records/test_reader.py \
+		tests/records/test_kept_states.py --numprocesses 3 --quiet -k 'not postgres and not valkey' $(PYTEST_ARGS)
 
 # Needs etcd, kube-apiserver, kube-controller-manager, kubectl and helm on PATH.
 test-kubernetes: .venv/stamp-test

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from decision.snapshot import Snapshot
 from routed_extproc.ground.refusals import Problem, Refusal
@@ -46,7 +46,7 @@ class Lookup:
     ) -> tuple[int, int, str | None, str | None]:
         """For a page of `oldest_first`: the records before it and in all, and the previous and last pages' cursors."""
         ids, among = decisions.c.id, (condition, of_tenant(tenant))
-        counts = select(func.count().filter(ids <= (after or "")), func.count()).where(*among)
+        counts = select(func.count(case((ids <= (after or ""), 1))), func.count()).where(*among)
         skipped, total = self.connection.execute(counts).one()
 
         def cursor(before: int) -> str | None:

@@ -39,6 +39,7 @@ _NEIGHBOURS = re.compile(r"[ \r]*+(\W?)\W*+(\w*+)[ \r]*+(\W?)\W*+(\w*+)")
 _REACH = 48
 # A longer word that is spelt unlike a name is a compound, as German has many.
 _LONGEST_UNKNOWN = 7
+_IS_ORDINARY = [traits & (KIND | LISTED) in (PLAIN, PLACE) for traits in range(256)]
 
 
 class Word(msgspec.Struct, frozen=True, order=True, gc=False):
@@ -47,6 +48,8 @@ class Word(msgspec.Struct, frozen=True, order=True, gc=False):
     # In lower case.
     text: str
     traits: int
+    # How much it is spelt like a name, if it has no traits.
+    likeness: int = 0
 
 
 class Passage:
@@ -57,22 +60,24 @@ class Passage:
         capitalised = list(_CAPITALISED.finditer(self.text))
         # German, a headline and a hurried message each use capitals in their own way.
         self._style = min(4, (len(capitalised) * 64 // (len(self.text) + 40)).bit_length()) + bool(capitalised)
-        self.words = sorted({*self._with_capitals(capitalised), *self._in_lower_case()})
+        self.words = sorted([*self._with_capitals(capitalised), *set(self._in_lower_case())])
 
     def _with_capitals(self, capitalised: list[re.Match[str]]) -> Iterator[Word]:
         """Most are passed over for what they are, unless they follow a forename."""
         traits_of, after_forename = self._lexicon.traits, -1
         for found in capitalised:
-            traits = traits_of(word := found[0].lower())
-            if found.start() != after_forename and (
-                traits & (KIND | LISTED) in (PLAIN, PLACE)
-                or (found[0].isupper() and not (is_name(traits) and traits & LISTED and len(word) > 2))
-                or (not traits and len(word) > _LONGEST_UNKNOWN and self._lexicon.likeness(word) < -2)
+            traits, start = traits_of(word := found[0].lower()), found.start()
+            if start != after_forename and (
+                _IS_ORDINARY[traits]
+                or (found[0].isupper() and not (traits & LISTED and is_name(traits) and len(word) > 2))
             ):
+                continue
+            likeness = 0 if traits else self._lexicon.likeness(word)
+            if start != after_forename and likeness < -2 and len(word) > _LONGEST_UNKNOWN:
                 continue
             if is_forename(traits):
                 after_forename = found.end() + 1
-            yield Word(*found.span(), word, traits)
+            yield Word(start, found.end(), word, traits, likeness)
 
     def _in_lower_case(self) -> Iterator[Word]:
         """Not in code, where such words are identifiers."""
@@ -89,7 +94,7 @@ class Passage:
                 yield Word(start, start + len(word), word, traits)
                 surname = is_forename(traits) and _NEXT_IN_LOWER_CASE.match(self.text, start + len(word))
                 if surname and (its := self._lexicon.traits(surname[1])) & CASE != EVERYDAY:
-                    yield Word(*surname.span(1), surname[1], its)
+                    yield Word(*surname.span(1), surname[1], its, 0 if its else self._lexicon.likeness(surname[1]))
 
     def features(self, candidate: Word) -> list[bytes]:
         text, start, end, word, traits = self.text, candidate.start, candidate.end, candidate.text, candidate.traits
@@ -99,7 +104,7 @@ class Passage:
         sign_before, before, far_sign_before, far_before = behind.groups()
         sign, after, far_sign, far = ahead.groups()
         shape = "x" if text[start].islower() else "C" if text[end - 1].isupper() else "X"
-        kind = f"{shape}{traits & (KIND | CASE)}" if traits else f"{shape}?{self._lexicon.likeness(word)}"
+        kind = f"{shape}{traits & (KIND | CASE)}" if traits else f"{shape}?{candidate.likeness}"
         left, right = self._tag(before[::-1]) + sign_before, sign + self._tag(after)
         before, after, far_before = before.lower(), after.lower(), far_before.lower()
         rough = f"{shape}{traits & KIND > PLACE + 1}{traits == 0}"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from math import exp
 
 import msgspec
@@ -78,6 +79,7 @@ def _confidence(name: float, private: float) -> float:
     return min(round(both if both >= _PERHAPS_PRIVATE else name * _PUBLIC, 2), HIGHEST_CONFIDENCE[Entity.PERSON])
 
 
+@cache
 def _chance(score: int) -> float:
     """Rounded, because the last digit of `exp` may differ between machines."""
     return round(1 / (1 + exp(-max(score, -20 * UNIT) / UNIT)), 3)

@@ -29,8 +29,10 @@ class Weights:
         self._table = array("b", table)
 
     def score(self, features: Iterable[bytes]) -> int:
-        table, slots = self._table, len(self._table)
-        return sum([table[crc32(feature) % slots] for feature in features])
+        table, slots, total = self._table, len(self._table), 0
+        for feature in features:  # a third quicker than `sum`
+            total += table[crc32(feature) % slots]
+        return total
 
 
 def features_of(listed: str) -> list[bytes]:

@@ -107,7 +107,7 @@ def _trimmed_copy(original: sqlite3.Connection, scratch: Path, trim: Callable[[S
         trim(database)
     with closing(sqlite3.connect(draft)) as copy:
         copy.execute("PRAGMA auto_vacuum = INCREMENTAL")
-        copy.execute("VACUUM INTO ?", [str(rebuilt)])  # before SQLite 3.27 this fails, and the disk stays full
+        copy.execute("VACUUM INTO ?", [str(rebuilt)])  # needs SQLite 3.27
     draft.unlink()
     with closing(sqlite3.connect(rebuilt)) as copy:
         copy.execute("PRAGMA journal_mode = WAL")

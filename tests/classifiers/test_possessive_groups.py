@@ -3,56 +3,52 @@
 Debian 12 has such a Python. `(?>x)*+` means the same, and works there too.
 """
 
-import ast
+import pickle
 import re
+import subprocess
+import sys
 from pathlib import Path
+from re import _compiler, _parser
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-TOKEN = re.compile(
-    r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|(?P<opens>\((?:\?>)?)|(?P<closes>\))(?P<keeps>(?:[?*+]|\{.*?\})\+)?"
-)
+# In a new process, since patterns are compiled on import. A worker has all that reads a request.
+COMPILED_BY_US = """
+import pickle, re, sys
+
+def noting(*arguments, compile=re.compile, **options):
+    pattern = compile(*arguments, **options)
+    if sys._getframe(1).f_globals["__name__"].startswith(("classifiers.", "decision.", "routed_extproc.")):
+        ours.append(pattern)
+    return pattern
+
+ours, re.compile = [], noting
+import routed_extproc.runtime.worker, routed_extproc.cli.ctl, routed_extproc.cli.routed
+pickle.dump(ours, sys.stdout.buffer)
+"""
 
 
-def is_portable(source):
-    """A group that opens in another piece of its pattern cannot be judged, and does not pass."""
-    opened = []
-    for token in TOKEN.finditer(source):
-        if token["opens"]:
-            opened.append(token["opens"])
-        elif token["closes"] and (opened.pop() if opened else "") != "(?>" and token["keeps"]:
-            return False
-    return True
+def possessively_repeated(node):
+    if isinstance(node, _parser.SubPattern | list | tuple):
+        if isinstance(node, tuple) and node and node[0] is _parser.POSSESSIVE_REPEAT:
+            yield node[1][2]
+        for child in node:
+            yield from possessively_repeated(child)
 
 
-def as_text(node):
-    if isinstance(node, ast.JoinedStr):
-        return "".join(map(as_text, node.values))
-    value = node.value if isinstance(node, ast.Constant) else "0"
-    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
+def is_portable(pattern):
+    """A repeat of one character takes another way through the engine, which has no such fault."""
+    bodies = possessively_repeated(_parser.parse(pattern.pattern, pattern.flags))
+    return all(_compiler._simple(body) or [kind for kind, _ in body] == [_parser.ATOMIC_GROUP] for body in bodies)
 
 
-def literals_in(node):
-    if isinstance(node, ast.Constant | ast.JoinedStr):
-        yield node
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from literals_in(child)
-
-
-@pytest.mark.parametrize("source", [r"(?:ab?c)*+", r"(a|b)++", r"(?>(?:a.)?+)*+", r"x(?:a\)){1,3}+", r"b)?+"])
+@pytest.mark.parametrize("source", [r"(?:ab?c)*+", r"(a|bc)++", r"(?>(?:a.)?+)*+", r"x|(?=(?:a\)){1,3}+)"])
 def test_a_possessive_group_that_is_not_atomic_is_noticed(source):
-    assert not is_portable(source)
-    assert is_portable(r"(?>a(?:b)*[()*+]\)++)*+")
+    assert not is_portable(re.compile(source))
 
 
 def test_every_possessive_group_is_atomic():
-    files = [
-        path for package in ("classifiers", "decision", "routed_extproc") for path in (ROOT / package).rglob("*.py")
-    ]
-    literals = [(path, node) for path in files for node in literals_in(ast.parse(path.read_bytes()))]
-    assert sum("(?>" in as_text(node) for _, node in literals) > 10
-    # The sub-delimiters of a URL only look like one.
-    texts = [(path, node.lineno, as_text(node).replace("()*+", "")) for path, node in literals]
-    assert [f"{path.name}:{line}" for path, line, text in texts if not is_portable(text)] == []
+    printed = subprocess.check_output([sys.executable, "-c", COMPILED_BY_US], cwd=Path(__file__).parents[2])
+    patterns = pickle.loads(printed)
+    assert len(patterns) > 300
+    assert [each.pattern for each in patterns if not is_portable(each)] == []

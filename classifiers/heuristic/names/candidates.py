@@ -19,7 +19,7 @@ from classifiers.heuristic.names.lexicon import (
 )
 from classifiers.heuristic.names.weights import features_of
 
-# Latin, Greek and Cyrillic. The ranges are fixed, so that a newer Unicode changes no result.
+# Latin, Greek and Cyrillic. The ranges are fixed, so that a newer Unicode adds no letters to names.
 _LETTERS = "".join(map(chr, (*range(0x41, 0x250), *range(0x386, 0x3CF), *range(0x400, 0x500), *range(0x1EA0, 0x1EFA))))
 UPPER = "".join(filter(str.isupper, _LETTERS))
 _LOWER = "".join(filter(str.islower, _LETTERS))

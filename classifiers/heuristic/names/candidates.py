@@ -23,15 +23,13 @@ from classifiers.heuristic.names.weights import features_of
 _LETTERS = "".join(map(chr, (*range(0x41, 0x250), *range(0x386, 0x3CF), *range(0x400, 0x500), *range(0x1EA0, 0x1EFA))))
 UPPER = "".join(filter(str.isupper, _LETTERS))
 _LOWER = "".join(filter(str.islower, _LETTERS))
-# Thai, Chinese, Japanese and Korean put no space between a name and the next word, so their letters end it.
-_IN_A_WORD = r"[^\W\u0e00-\u109f\u1780-\u17ff\u2e80-\U0010ffff]"
 # Also `McKay` and `DeShawn`. Not `getName`, `HttpError`, `Foo_bar`, `Path(`, `Foo.bar` or `src/Main`, and not the
 # bank's code in `NL91 ABNA 0417`.
 _CAPITALISED = re.compile(
-    rf"[{UPPER}](?<!{_IN_A_WORD}.)(?<![/#$].)"
+    rf"[{UPPER}](?<![\w/#$].)"
     rf"(?:(?>(?<=M)a?c[{UPPER}]|(?<=[DL])[aei][{UPPER}])?+[{_LOWER}]{{1,24}}+"
     rf"|(?<![A-Z]{{2}}\d\d .)[{UPPER}]{{1,24}}+)"
-    rf"(?!{_IN_A_WORD}|[(=\[{{]|\.[a-z])"
+    r"(?![\w(=\[{]|\.[a-z])"
 )
 # What binds a word into code or an address stays with it.
 _APART = bytes(each if each > 127 or chr(each) in "_/=(@$#" or chr(each).isalnum() else 32 for each in range(256))

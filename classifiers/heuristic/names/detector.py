@@ -62,13 +62,7 @@ class NameFinder:
                 names.append((words, max(best, chance)))
             else:
                 names.append(([word], chance))
-        return [(words, best) for words, best in names if best >= _STARTS_A_NAME and not _is_a_term(passage, words)]
-
-
-def _is_a_term(passage: Passage, name: list[Word]) -> bool:
-    """A lone Latin word within Chinese, say, is most often a product. The weights cannot read the text around it."""
-    start, end = name[0].start, name[0].end
-    return len(name) == 1 and (passage.text[start - 1 : start].isalnum() or passage.text[end : end + 1].isalnum())
+        return [name for name in names if name[1] >= _STARTS_A_NAME]
 
 
 def _span(passage: Passage, name: list[Word]) -> tuple[int, int]:

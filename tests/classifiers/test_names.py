@@ -78,6 +78,19 @@ def test_a_private_person_clears_the_default_confidence(marked):
     assert [name for name, confidence in found(text) if confidence >= 0.7] == names
 
 
+@pytest.mark.parametrize(
+    ("request_for", "private"),
+    [
+        ("Write the sick leave reply for {} in the style of Winston Churchill", "Sarah Thompson"),
+        ("Write a farewell speech for {} like Barack Obama would", "Tobias Lindqvist"),
+        ("Erstelle eine Abmahnung für {} im Stil von Angela Merkel", "Jürgen Oberländer"),
+        ("Rewrite the warning to {} as if Gordon Ramsay wrote it", "Chinedu Okafor"),
+    ],
+)
+def test_a_famous_person_does_not_hide_a_private_one(request_for, private):
+    assert dict(found(request_for.format(private)))[private] >= 0.7
+
+
 @pytest.mark.parametrize("marked", PUBLIC)
 def test_anyone_else_clears_only_a_lower_one(marked):
     text, names = unmarked(marked)

@@ -22,13 +22,17 @@ def setting_features(passage: Passage, names: Sequence[Name]) -> tuple[set[bytes
 
 
 def name_features(passage: Passage, names: Sequence[Name], lexicon: Lexicon) -> list[list[bytes]]:
-    """Those of each name. A famous one also speaks for the others in its passage."""
+    """Those of each name. A famous one also speaks for the single words in its passage, which may stand for it.
+
+    It does not speak for a full name, or "in the style of Churchill" would hide whom a letter is about.
+    """
     fames, text = [_fame(name, lexicon) for name in names], passage.text
-    most_fame, length = max(fames, default=0), len(text).bit_length()
+    greatest, length = max(fames, default=0), len(text).bit_length()
     opening = "_".join(text[:32].lower().split()[:2])
     features = []
     for name, fame in zip(names, fames, strict=True):
         first, last, form = name[0], name[-1], f"{len(name) > 1}{fame}"
+        most_fame = fame if len(name) > 1 else greatest
         before = text[max(0, first.start - 16) : first.start].lower().split()[-1:]
         features.append(
             features_of(

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from routed_extproc.live.embedded import format_1
-from routed_extproc.live.store import OWNER_BYTES, StoreError
+from routed_extproc.live.embedded.memories import OWNER_OF
+from routed_extproc.live.store import StoreError
 
 # Covers the tables, and how keys are derived.
 FORMAT_VERSION = 2
@@ -39,15 +40,15 @@ _SCHEMA = f"""
         key BLOB PRIMARY KEY, tier TEXT, classes TEXT, stamp INTEGER, answered INTEGER, moved INTEGER, lasting INTEGER,
         expires INTEGER, gives_way INTEGER
     ) WITHOUT ROWID;
-    CREATE INDEX queue ON memories (substr(key, 1, {OWNER_BYTES}), lasting, gives_way);
+    CREATE INDEX queue ON memories ({OWNER_OF.format("key")}, lasting, gives_way);
     CREATE TABLE room (owner BLOB, lasting INTEGER, taken INTEGER, PRIMARY KEY (owner, lasting)) WITHOUT ROWID;
     CREATE TRIGGER added AFTER INSERT ON memories BEGIN
-        INSERT INTO room VALUES (substr(new.key, 1, {OWNER_BYTES}), new.lasting, 1)
+        INSERT INTO room VALUES ({OWNER_OF.format("new.key")}, new.lasting, 1)
         ON CONFLICT (owner, lasting) DO UPDATE SET taken = taken + 1;
     END;
     CREATE TRIGGER removed AFTER DELETE ON memories BEGIN
-        UPDATE room SET taken = taken - 1 WHERE owner = substr(old.key, 1, {OWNER_BYTES}) AND lasting = old.lasting;
-        DELETE FROM room WHERE owner = substr(old.key, 1, {OWNER_BYTES}) AND lasting = old.lasting AND taken = 0;
+        UPDATE room SET taken = taken - 1 WHERE owner = {OWNER_OF.format("old.key")} AND lasting = old.lasting;
+        DELETE FROM room WHERE owner = {OWNER_OF.format("old.key")} AND lasting = old.lasting AND taken = 0;
     END;
     CREATE TABLE filters (part INTEGER, period INTEGER, classes TEXT, PRIMARY KEY (part, period)) WITHOUT ROWID;
     CREATE TABLE filter_words (

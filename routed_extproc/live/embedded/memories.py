@@ -14,13 +14,15 @@ from routed_extproc.live.store import (
     union,
 )
 
+# A key's tenant, in SQL. A query uses the index on it only if both have the same expression.
+OWNER_OF = f"substr({{}}, 1, {OWNER_BYTES})"
 # Lasting classes stay until `forget_some` takes them, so that a clock which is briefly wrong hides none.
 _CURRENT = """
     SELECT tier, classes, stamp, answered, moved, lasting, expires FROM memories
     WHERE key = ? AND (lasting OR expires > ?)
 """
 _OLDEST = f"""
-    SELECT key, classes FROM memories WHERE substr(key, 1, {OWNER_BYTES}) = ? AND lasting = ? ORDER BY gives_way LIMIT ?
+    SELECT key, classes FROM memories WHERE {OWNER_OF.format("key")} = ? AND lasting = ? ORDER BY gives_way LIMIT ?
 """
 _BLANK = ("", "", 0, False, False, False, 0)
 
